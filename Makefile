@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: app setup test lint browser
+
+app: .venv/app.stamp
+	$(BIN)/vlm-inspector app
+
+setup: .venv/dev.stamp
+
+test: lint browser
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The browser tests take a Chromium from PATH, or else Playwright's own.
+browser: setup
+	@command -v chromium >/dev/null \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -y -qq chromium; } \
+		|| $(BIN)/playwright install chromium
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/app.stamp: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/dev.stamp: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e '.[model,dev]'
+	@touch $@ .venv/app.stamp

@@ -1,0 +1,1 @@
+"""Starts the app on a Hugging Face Space."""

@@ -1,0 +1,38 @@
+"""The command line. Each module here with a function `command` is the command of its name.
+
+Those modules import what they need inside that function, so that no command pays for another's libraries.
+"""
+
+import pkgutil
+import sys
+import warnings
+from importlib import import_module
+
+import typer
+
+from vlm_inspector.cli.arguments import USAGE_ERROR
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.render.text import printable
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        help="See exactly what your trainer feeds a vision-language model.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(__path__):
+        if command := getattr(import_module(f"{__name__}.{module.name}"), "command", None):
+            app.command(module.name.replace("_", "-"))(command)
+    return app
+
+
+def main() -> None:
+    warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")  # it is a finding
+    try:
+        build()(prog_name="vlm-inspector")
+    except InspectorError as error:
+        print(f"error: {printable(str(error), keep_lines=True)}", file=sys.stderr)
+        sys.exit(USAGE_ERROR)

@@ -1,0 +1,39 @@
+"""The arguments that several commands take."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.findings import Severity
+
+FOUND_FAULT, USAGE_ERROR = 1, 2
+
+Dataset = Annotated[str, typer.Argument(metavar="FILE", help="A dataset file, folder, glob, zip or Hub id.")]
+RecipeName = Annotated[str, typer.Option("--recipe", "-r", metavar="NAME", help="See `vlm-inspector recipes`.")]
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set an option of the recipe.")]
+MediaRoot = Annotated[
+    Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Where media paths start.")
+]
+RowNumber = Annotated[int | None, typer.Option("--row", metavar="N", min=0, help="Only this row, counted from 0.")]
+Deep = Annotated[bool, typer.Option("--deep", help="Decode every image and sampled frame.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="CODE", help="Leave out the findings with this code.")]
+FailOn = Annotated[Severity, typer.Option(help="Exit with 1 on a finding this bad.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def parse_settings(settings: list[str] | None, flag: str = "--set") -> dict[str, str]:
+    parsed = {}
+    for setting in settings or []:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InspectorError(f"{flag} takes KEY=VALUE, not {setting!r}.")
+        parsed[key.strip()] = value
+    return parsed
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")

@@ -1,0 +1,34 @@
+"""A Finding says what is wrong with a row, a batch or a recipe, where, and how to fix it."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Severity(StrEnum):
+    ERROR = "error"  # the trainer crashes or learns the wrong thing
+    WARNING = "warning"  # probably unwanted
+    NOTE = "note"  # worth knowing
+
+    @property
+    def rank(self) -> int:
+        """0 is the worst."""
+        return list(Severity).index(self)
+
+
+class Finding(Struct, omit_defaults=True):
+    code: str
+    severity: Severity
+    message: str
+    fix: str = ""
+    turn: int | None = None
+    media: int | None = None
+    positions: list[tuple[int, int]] = []  # [start, stop) in the uncut row
+    rows: list[int] = []  # for a finding about a batch
+    caused_by: str | None = None  # the code that it is folded under
+    remedies: list[dict[str, object]] = []  # option changes that were tried and remove it
+
+
+def any_as_bad_as(findings: Iterable[Finding], severity: Severity) -> bool:
+    return any(finding.severity.rank <= severity.rank for finding in findings)

@@ -1,0 +1,1 @@
+"""From a size to views, and from a frame count to sampled frames. Pure arithmetic."""

@@ -1,0 +1,55 @@
+"""Pixels, for a preview, a deep check or a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from PIL import Image
+
+from vlm_inspector.media.files import open_image, open_video
+from vlm_inspector.media.problems import MediaError
+from vlm_inspector.sample import Media
+
+if TYPE_CHECKING:
+    from vlm_inspector.sample import Source
+
+
+def decode_image(media: Media, at_least: tuple[int, int] | None = None) -> Image.Image:
+    """A measured image as stored: in its own mode, not rotated. With `at_least`, a JPEG may come out smaller."""
+    location = _location(media)
+    return _decode(media, location[0] if isinstance(location, list) else location, at_least)
+
+
+def decode_frames(media: Media, indices: Sequence[int], size: tuple[int, int] | None = None) -> Iterator[Image.Image]:
+    """Frames of a measured video, one at a time. With `size`, they may come out that small."""
+    location = _location(media)
+    if isinstance(location, list):
+        for index in indices:
+            yield _decode(media, location[index], size)
+        return
+    assert isinstance(location, str | bytes)
+    reader = open_video(location, *(size or ()))
+    for index in indices:
+        try:
+            pixels = reader[index].asnumpy()
+        except Exception as error:
+            raise MediaError(f"{media.name}: frame {index} cannot be decoded") from error
+        yield Image.fromarray(pixels)
+
+
+def _location(media: Media) -> Source | list[Source]:
+    if media.problem or media.location is None:
+        raise MediaError(media.problem.message if media.problem else f"{media.name} has not been measured")
+    return media.location
+
+
+def _decode(media: Media, location: Source, at_least: tuple[int, int] | None) -> Image.Image:
+    try:
+        with open_image(location) as image:
+            if at_least:
+                image.draft(None, at_least)
+            image.load()
+            return image
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise MediaError(f"{media.name} does not decode: {error}") from error

@@ -1,0 +1,46 @@
+"""One file a trainer. A recipe is faithful to it, bugs included."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+
+from vlm_inspector.errors import unknown_name
+from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.options import Options, parse_options
+
+__all__ = ["Recipe", "load_recipe", "recipe_class", "recipe_names"]
+
+# Named, not imported, so that a command loads only the one it needs.
+RECIPES = {
+    "minicpm-v": "minicpm:MiniCpmV",
+    "minicpm-llama3-v": "minicpm:MiniCpmLlama3V",
+    "minicpm-v-2": "minicpm:MiniCpmV2",
+    "qwen2-vl": "nemo_qwen2_vl:Qwen2Vl",
+    "llava-next": "nemo_llava_next:LlavaNext",
+    "internvl": "xtuner_internvl:InternVl",
+    "nvila": "vila:Nvila",
+    "nvila-lite": "vila:NvilaLite",
+}
+
+
+def recipe_names() -> list[str]:
+    return list(RECIPES)
+
+
+def recipe_class(name: str) -> type[Recipe[Any]]:
+    if name not in RECIPES:
+        raise unknown_name("recipe", name, RECIPES)
+    module, _, attribute = RECIPES[name].partition(":")
+    return getattr(import_module(f"{__name__}.{module}"), attribute)  # type: ignore[no-any-return]
+
+
+def load_recipe(name: str, options: Mapping[str, object] | None = None) -> Recipe[Any]:
+    """A recipe with checked options, which may be given as strings."""
+    kind = recipe_class(name)
+    return _instance(kind, parse_options(kind.options_type, options or {}, name))
+
+
+@lru_cache(maxsize=64)
+def _instance(kind: type[Recipe[Any]], options: Options) -> Recipe[Any]:
+    return kind(options)

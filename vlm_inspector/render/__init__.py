@@ -1,0 +1,1 @@
+"""The viewer, terminal output and figures."""

@@ -1,0 +1,77 @@
+"""A Sample is what the user meant: turns, text and references to media."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
+IMAGE_MARKER, VIDEO_MARKER = "<image>", "<video>"
+
+MediaKind: TypeAlias = Literal["image", "video"]
+# A path or URL as the row spells it, the bytes of a file, or H x W x 3 pixels.
+Source: TypeAlias = "str | bytes | NDArray[np.uint8]"
+
+
+class Remark(Struct, frozen=True):
+    """A fault that only a reader or a recipe can see. It becomes a finding under `code`."""
+
+    code: str
+    message: str
+    turn: int | None = None
+    media: int | None = None
+
+
+class Turn(Struct):
+    role: str  # SYSTEM, USER, ASSISTANT, or an unknown role as the row spells it
+    text: str  # with the layout's markers spelled <image> and <video>
+    written: str | None = None  # the text as the row has it, where it names its markers
+
+
+class Media(Struct):
+    """One image or video. A reader fills the first fields, and `media.measure` the rest."""
+
+    kind: MediaKind
+    name: str  # what to call it in a message
+    source: Source | list[Source]  # a list holds a video's frames
+    declared_size: tuple[int, int] | None = None
+    marker: str | None = None  # a named marker, such as <image_01>
+    listed: int = 0  # its place among the row's named markers, as stored
+    converted: bool = False  # a trainer's converter has already sampled and resized it
+
+    location: Source | list[Source] | None = None  # the source, once found
+    width: int = 0  # stored pixels, before any EXIF rotation
+    height: int = 0
+    frame_count: int = 1
+    fps: float = 0.0
+    orientation: int = 1  # EXIF
+    mode: str = "RGB"  # Pillow's
+    has_alpha: bool = False
+    problem: Remark | None = None  # why it cannot be opened
+
+
+class Origin(Struct):
+    """Where a row came from."""
+
+    index: int = 0  # from 0, over the whole dataset
+    file: str | None = None
+    line: int | None = None
+    id: str | int | None = None
+
+
+class Sample(Struct):
+    turns: list[Turn]
+    media: list[Media] = []  # in the order of the markers; unmarked media last
+    origin: Origin | None = None
+    layout: str = ""  # empty for a sample that was typed, not read
+    spellings: frozenset[str] = frozenset()  # the row's own keys and role names, such as "key:images", "role:Human"
+    remarks: list[Remark] = []
+    unreadable: str | None = None  # why the row could not be read at all
+
+    def indices_of(self, kind: MediaKind) -> list[int]:
+        return [index for index, media in enumerate(self.media) if media.kind == kind]

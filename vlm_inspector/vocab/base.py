@@ -1,0 +1,34 @@
+"""What a recipe needs of a tokenizer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+
+class Vocabulary(ABC):
+    name: str  # equal names mean equal ids for plain text
+    added: dict[str, int]  # tokens that are matched anywhere in a text
+    size: int
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]:
+        """The ids of a text, with no BOS or EOS added."""
+
+    @abstractmethod
+    def encode_parts(self, parts: Sequence[str]) -> tuple[list[int], list[int], list[int]]:
+        """Tokenize the parts as one string: its ids, where each token ends, and where each part ends.
+
+        Both lists of ends are in the same unit, which is the tokenizer's own.
+        """
+
+    @abstractmethod
+    def piece(self, token: int) -> bytes:
+        """What a token stands for, which may be part of a character."""
+
+    def single_id(self, text: str) -> int | None:
+        if text in self.added:
+            return self.added[text]
+        ids = self.encode(text)
+        return ids[0] if len(ids) == 1 else None
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return b"".join(map(self.piece, ids)).decode(errors="replace")

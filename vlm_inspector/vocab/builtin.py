@@ -1,0 +1,69 @@
+"""The default tokenizers, from the vocabulary files in their makers' packages."""
+
+import hashlib
+from binascii import a2b_base64
+from collections.abc import Iterable
+from functools import cache
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.vocab.base import Vocabulary
+from vlm_inspector.vocab.split import RankVocabulary, SentencePieceVocabulary
+
+if TYPE_CHECKING:
+    from tiktoken import Encoding as Tiktoken
+
+QWEN_PATTERN = (
+    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+LLAMA3_PATTERN = QWEN_PATTERN.replace(r"|\p{N}|", r"|\p{N}{1,3}|")
+
+# The package, the file in it, and how its SHA-256 starts.
+_FILES = {
+    "qwen": ("qwen_agent", "utils/qwen.tiktoken", "b2b1b8dfb5cc5f02"),
+    "llama3": ("llama_models", "llama3/tokenizer.model", "82e9d31979e92ab9"),
+    "mistral": ("mistral_common", "data/tokenizer.model.v1", "dadfd56d766715c6"),
+}
+
+
+def numbered(first: int, tokens: Iterable[str]) -> dict[str, int]:
+    return dict(zip(tokens, count(first)))
+
+
+def qwen_vocabulary(added: dict[str, int]) -> Vocabulary:
+    return RankVocabulary("qwen", *_ranks("qwen", QWEN_PATTERN), added, nfc=True)
+
+
+def llama3_vocabulary(added: dict[str, int]) -> Vocabulary:
+    return RankVocabulary("llama3", *_ranks("llama3", LLAMA3_PATTERN), added, nfc=False)
+
+
+def mistral_vocabulary(added: dict[str, int]) -> Vocabulary:
+    from sentencepiece import SentencePieceProcessor
+
+    return SentencePieceVocabulary("mistral", SentencePieceProcessor(model_proto=_read("mistral")), added)
+
+
+@cache
+def _ranks(name: str, pattern: str) -> tuple["Tiktoken", list[bytes]]:
+    import tiktoken
+
+    pieces = list(map(a2b_base64, _read(name).split()[::2]))
+    ranks = dict(zip(pieces, count()))
+    return tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}), pieces
+
+
+def _read(name: str) -> bytes:
+    package, file, digest = _FILES[name]
+    spec = find_spec(package)  # finds the folder without importing the package
+    path = Path(*(spec.submodule_search_locations or [])[:1], file) if spec else None
+    data = path.read_bytes() if path and path.is_file() else b""
+    if not hashlib.sha256(data).hexdigest().startswith(digest):
+        raise InspectorError(
+            f"The {name} vocabulary ({package}/{file}) is missing or is another version. "
+            "Install VLM Inspector again in an environment of its own, or set the option `tokenizer`."
+        )
+    return data

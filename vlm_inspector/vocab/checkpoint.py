@@ -1,0 +1,136 @@
+"""A checkpoint's own tokenizer, read from its data files. None of its code is run."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.vocab.base import Vocabulary
+from vlm_inspector.vocab.builtin import QWEN_PATTERN
+from vlm_inspector.vocab.split import SentencePieceVocabulary
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+_VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
+_FILES = (*_VOCABULARY_FILES, "merges.txt", "tokenizer_config.json", "added_tokens.json")
+_SUBFOLDERS = ("", "llm/")  # VILA keeps the tokenizer with the language model
+
+# Byte-level BPE spells each unprintable byte as a character from U+0100 on.
+_PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
+    chr(256 + number): byte for number, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+}
+
+
+class TokenizersVocabulary(Vocabulary):
+    """Any tokenizer of the `tokenizers` library. It is changed: pass a copy of one that is in use."""
+
+    def __init__(self, name: str, tokenizer: "Tokenizer") -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.post_processor = None  # it would trim white space from the offsets
+        self._tokenizer = tokenizer
+        self.name = name
+        self.added = {token.content: number for number, token in tokenizer.get_added_tokens_decoder().items()}
+        self.size = max(tokenizer.get_vocab_size(False), max(self.added.values(), default=0) + 1)
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def encode_parts(self, parts: Sequence[str]) -> tuple[list[int], list[int], list[int]]:
+        encoded = self._tokenizer.encode("".join(parts), add_special_tokens=False)
+        return encoded.ids, [end for _, end in encoded.offsets], list(accumulate(map(len, parts)))
+
+    @cached_property
+    def _is_byte_level(self) -> bool:
+        return "ByteLevel" in repr(self._tokenizer.decoder) + repr(self._tokenizer.pre_tokenizer)
+
+    def piece(self, token: int) -> bytes:
+        text: str = (self._tokenizer.id_to_token(token) if 0 <= token < self.size else None) or ""
+        if text in self.added:
+            return text.encode()
+        if self._is_byte_level:
+            return bytes(_BYTE_OF.get(character, ord("?")) for character in text)
+        if len(text) == 6 and text.startswith("<0x"):
+            return bytes.fromhex(text[3:5])
+        return text.replace("▁", " ").encode()
+
+
+@lru_cache(maxsize=8)
+def load_vocabulary(hub_id_or_folder: str, add_if_missing: tuple[str, ...] = ()) -> Vocabulary:
+    folder = _find_folder(hub_id_or_folder)
+    try:
+        return _read(hub_id_or_folder, folder, add_if_missing)
+    except Exception as error:  # tokenizers raises plain Exception
+        raise InspectorError(f"The tokenizer in {hub_id_or_folder} cannot be read: {error}") from error
+
+
+def _find_folder(hub_id_or_folder: str) -> Path:
+    root = Path(hub_id_or_folder).expanduser()
+    if not root.is_dir():
+        from huggingface_hub import snapshot_download
+
+        patterns = [subfolder + name for subfolder in _SUBFOLDERS for name in _FILES]
+        try:
+            root = Path(snapshot_download(hub_id_or_folder, allow_patterns=patterns))
+        except Exception as error:
+            reason = str(error).partition("\n")[0]
+            raise InspectorError(
+                f"The tokenizer {hub_id_or_folder!r} is not a folder, and the Hub did not give it: {reason}"
+            ) from error
+    for subfolder in _SUBFOLDERS:
+        if any((root / subfolder / name).is_file() for name in _VOCABULARY_FILES):
+            return root / subfolder
+    raise InspectorError(f"{hub_id_or_folder} holds no tokenizer: it needs one of {', '.join(_VOCABULARY_FILES)}.")
+
+
+def _read(name: str, folder: Path, add_if_missing: tuple[str, ...]) -> Vocabulary:
+    from tokenizers import AddedToken, Tokenizer
+
+    added = _added_tokens(folder)
+    if (folder / "tokenizer.json").is_file():
+        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    elif (folder / "tokenizer.model").is_file():
+        return _sentencepiece(name, folder / "tokenizer.model", added)
+    else:
+        tokenizer = _qwen2_from_merges(folder)
+    known = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+    wanted = [*sorted(added, key=added.__getitem__), *add_if_missing]
+    tokenizer.add_special_tokens([AddedToken(text, normalized=False) for text in wanted if text not in known])
+    return TokenizersVocabulary(name, tokenizer)
+
+
+def _added_tokens(folder: Path) -> dict[str, int]:
+    def read(name: str) -> Any:
+        return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
+
+    listed = read("tokenizer_config.json").get("added_tokens_decoder", {})
+    return {**read("added_tokens.json"), **{token["content"]: int(number) for number, token in listed.items()}}
+
+
+def _sentencepiece(name: str, path: Path, added: dict[str, int]) -> Vocabulary:
+    from sentencepiece import SentencePieceProcessor
+
+    model = SentencePieceProcessor(model_file=str(path))
+    special = {
+        model.id_to_piece(token): token for token in (model.unk_id(), model.bos_id(), model.eos_id()) if token >= 0
+    }
+    return SentencePieceVocabulary(name, model, special | added)
+
+
+def _qwen2_from_merges(folder: Path) -> "Tokenizer":
+    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+    tokenizer = Tokenizer(models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt")))
+    tokenizer.normalizer = normalizers.NFC()
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    return tokenizer
