@@ -33,3 +33,8 @@ $(BIN)/python:
 .venv/dev.stamp: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e '.[model,dev]'
 	@touch $@ .venv/app.stamp
+
+# Installs LLaMA-Factory, ms-swift and TRL, each in an environment of its own, and compares each with its recipe.
+.PHONY: test-trainers
+test-trainers: setup
+	$(BIN)/python -m tests.trainers

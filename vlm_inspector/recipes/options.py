@@ -1,7 +1,6 @@
 """A recipe's options are one typed class. The form, `--set`, validation and the docs all come from it."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -42,6 +41,7 @@ class OptionInfo(Struct, frozen=True):
     maximum: float | None
     choices: tuple[str, ...]
     budget: bool
+    annotation: Any
 
     @property
     def default_text(self) -> str:
@@ -67,19 +67,20 @@ _KINDS: dict[type, Literal["int", "float", "bool", "str", "choice"]] = {
     types.StrType: "str",
     types.LiteralType: "choice",
 }
+_DESCRIBED: dict[type[Options], dict[str, OptionInfo]] = {}
 
 
-@cache
 def describe(options_type: type[Options]) -> dict[str, OptionInfo]:
     """Every option by name: the recipe's own first, then those that all recipes have."""
-    struct = types.type_info(options_type)
-    assert isinstance(struct, types.StructType)
-    fields = sorted(struct.fields, key=lambda field: field.name in Options.__struct_fields__)
-    return {field.name: _describe_field(field) for field in fields}
+    if options_type not in _DESCRIBED:
+        fields = sorted(msgspec.structs.fields(options_type), key=lambda field: field.name in Options.__struct_fields__)
+        _DESCRIBED[options_type] = {field.name: _describe_field(field) for field in fields}
+    return _DESCRIBED[options_type]
 
 
-def _describe_field(field: types.Field) -> OptionInfo:
-    described = field.type if isinstance(field.type, types.Metadata) else types.Metadata(field.type)
+def _describe_field(field: msgspec.structs.FieldInfo) -> OptionInfo:
+    whole = types.type_info(field.type)
+    described = whole if isinstance(whole, types.Metadata) else types.Metadata(whole)
     extra = described.extra or {}
     value_type = described.type
     nullable = isinstance(value_type, types.UnionType)
@@ -97,6 +98,7 @@ def _describe_field(field: types.Field) -> OptionInfo:
         maximum=getattr(value_type, "le", None),
         choices=tuple(getattr(value_type, "values", ())),
         budget=extra.get("budget", False),
+        annotation=field.type,
     )
 
 
@@ -110,21 +112,16 @@ def parse_options(options_type: type[OptionsT], values: Mapping[str, object], re
                 if info.trainer_name == name:
                     raise InspectorError(f"Unknown option {name!r} for {recipe}. Did you mean {info.name!r}?")
             raise unknown_name(f"{recipe} option", name, known)
-        parsed[name] = _parse(options_type, known[name], value)
+        parsed[name] = _parse(known[name], value)
     return options_type(**parsed)
 
 
-def _parse(options_type: type[Options], info: OptionInfo, value: object) -> Any:
+def _parse(info: OptionInfo, value: object) -> Any:
     if isinstance(value, str) and info.nullable and value.lower() in ("null", "none"):
         return None
     if isinstance(value, str) and info.kind in ("int", "float", "bool"):
         value = value.strip().lower()
     try:
-        return msgspec.convert(value, _field_types(options_type)[info.name], strict=False)
+        return msgspec.convert(value, info.annotation, strict=False)
     except msgspec.ValidationError:
         raise InspectorError(f"{info.name} must be {info.accepts}, not {value!r}.") from None
-
-
-@cache
-def _field_types(options_type: type[Options]) -> dict[str, Any]:
-    return {field.name: field.type for field in msgspec.structs.fields(options_type)}

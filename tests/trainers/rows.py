@@ -1,0 +1,33 @@
+"""Seeded random rows in the LLaVA layout, with their media on disk."""
+
+from tests.random_text import random_size, random_turns
+from tests.support import write_image, write_video
+
+IMAGES, VIDEOS = 150, 20
+SPEAKERS = {"user": "human", "assistant": "gpt", "system": "system"}
+
+
+def random_batches(random, folder, row_count, with_video):
+    images = [write_image(folder / f"{number}.jpg", *random_size(random)).name for number in range(IMAGES)]
+    videos = [_random_video(random, folder / f"{number}.mp4") for number in range(VIDEOS * with_video)]
+    rows = [_random_row(random, images, videos) for _ in range(row_count)]
+    batches = []
+    while rows:
+        size = random.randint(1, 5)
+        batches.append(rows[:size])
+        del rows[:size]
+    return batches
+
+
+def _random_video(random, path):
+    size = 2 * random.randint(12, 240), 2 * random.randint(12, 180)
+    return write_video(path, *size, random.choice([1, 2, 3, 7, 30, 61, 150]), random.choice([2, 10, 24, 25, 30])).name
+
+
+def _random_row(random, images, videos):
+    row = {"image": random.sample(images, random.choice([0, 1, 1, 1, 1, 2, 3]))}
+    if videos and random.random() < 0.2:
+        row = {"image": row["image"][: random.randint(0, 1)], "video": random.sample(videos, random.choice([1, 1, 2]))}
+    turns = random_turns(random, [f"<{kind}>" for kind, files in row.items() for _ in files])
+    media = {kind: files for kind, files in row.items() if files}
+    return media | {"conversations": [{"from": SPEAKERS[role], "value": text} for role, text in turns]}
