@@ -9,7 +9,7 @@ def command(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None
     from rich.table import Table
     from rich.text import Text
 
-    from vlm_inspector.recipes import recipe_class, recipe_names
+    from vlm_inspector.recipes import recipe_class, recipe_names, trusted_name
     from vlm_inspector.recipes.options import describe
 
     if name is None:
@@ -17,7 +17,7 @@ def command(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None
         for each in recipe_names():
             table.add_row(*map(Text, (each, recipe_class(each).model, recipe_class(each).trainer)))
     else:
-        recipe = recipe_class(name)
+        recipe = recipe_class(trusted_name(name))
         title = Text(f"{recipe.name}: {recipe.model} in {recipe.trainer}")
         table = Table("Option", "Default", "Trainer's name", "Meaning", box=None, title=title, title_justify="left")
         for info in describe(recipe.options_type).values():
