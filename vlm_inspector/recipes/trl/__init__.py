@@ -1,0 +1,179 @@
+"""TRL's SFTTrainer, with any transformers processor."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from os.path import commonprefix
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from vlm_inspector.encoding import Batch, Encoding, Fate, Kind, Rejection, Stretch, outside, overlap
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.options import Length, Options, option
+from vlm_inspector.recipes.padding import padded_tensors
+from vlm_inspector.recipes.trl.answer_spans import Tagging, tagging_of
+from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
+from vlm_inspector.recipes.trl.dry_run import Size
+from vlm_inspector.recipes.trl.messages import Message, image_turns, messages_of
+from vlm_inspector.recipes.trl.row import Row
+from vlm_inspector.sample import ASSISTANT, SYSTEM, Remark, Sample
+from vlm_inspector.vocab import Vocabulary
+
+SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
+
+
+class TrlOptions(Options, frozen=True, kw_only=True):
+    model: Annotated[str | None, option("The Hub id or folder whose processor is loaded")] = None
+    max_length: Annotated[Length | None, option("Longer rows are cut; null keeps them whole")] = 1024
+    dataset_format: Annotated[Literal["messages", "prompt_completion"], option("The dataset's columns", None)] = (
+        "messages"
+    )
+    assistant_only_loss: Annotated[bool, option("Train only on the answers, in the messages format")] = False
+    completion_only_loss: Annotated[
+        bool | None, option("Train only on the completion; null means true for prompt_completion")
+    ] = None
+    pad_to_multiple_of: Annotated[
+        Annotated[int, Meta(ge=1, le=1 << 16)] | None, option("Round a batch's width up to a multiple of this")
+    ] = None
+
+
+class Trl(Recipe[TrlOptions]):
+    name = "trl"
+    model = "Any model with a transformers processor"
+    trainer = "TRL 1.21.0"
+    options_type = TrlOptions
+    bad_media_fate = Fate.STOPS
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return load_checkpoint(self.options.model, self.options.tokenizer)
+
+    @property
+    def control_tokens(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.checkpoint.control_tokens
+
+    def default_vocabulary(self) -> Vocabulary:
+        return self.checkpoint.vocabulary
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return self.default_vocabulary()  # transformers loads the option `tokenizer` too
+
+    @property
+    def _is_messages(self) -> bool:
+        return self.options.dataset_format == "messages"
+
+    @property
+    def _trains_everything(self) -> bool:
+        if self._is_messages:
+            return not self.options.assistant_only_loss
+        return self.options.completion_only_loss is False
+
+    @cached_property
+    def _tagging(self) -> Tagging:
+        tagging = tagging_of(self.checkpoint.template.source)
+        if tagging is Tagging.REWRITTEN:
+            raise InspectorError(
+                f"With assistant_only_loss, TRL swaps the chat template of {self.options.model} for one that this "
+                "recipe does not reproduce. Save the processor to a folder with its chat_template set to "
+                "trl.chat_template_utils.get_training_chat_template(processor), and set `model` to that folder."
+            )
+        return tagging
+
+    @cached_property
+    def _never_runs(self) -> str | None:
+        """Why TRL raises on every row under these options."""
+        options = self.options
+        if not self._is_messages:
+            return "assistant_only_loss needs dataset_format=messages" if options.assistant_only_loss else None
+        if options.completion_only_loss:
+            return "completion_only_loss needs dataset_format=prompt_completion"
+        if options.assistant_only_loss and self._tagging is Tagging.NONE:
+            return "assistant_only_loss needs a chat template that TRL knows, or one with {% generation %} tags"
+        if options.max_length and options.max_length % (options.pad_to_multiple_of or 1):
+            return "max_length must be a multiple of pad_to_multiple_of"
+        return None
+
+    def remarks(self) -> list[Remark]:
+        if self._never_runs:
+            return [Remark("trainer-cannot-run", f"TRL raises on every row: {self._never_runs}.")]
+        return []
+
+    def encode(self, sample: Sample) -> Encoding:
+        if self._never_runs:
+            raise Rejection(Fate.STOPS, self._never_runs, "trainer-cannot-run")
+        messages = messages_of(sample)
+        return self._as_messages(sample, messages) if self._is_messages else self._as_completion(sample, messages)
+
+    def encode_prompt(self, sample: Sample) -> Encoding:
+        """The row as a model is asked it: with the generation prompt, uncut, and without labels."""
+        rendered = self.checkpoint.template.render(messages_of(sample), prompt=True)
+        return self._row(sample).encode(rendered.parts)
+
+    def pixel_inputs(self, images: Sequence[Any]) -> dict[str, Any]:
+        """The model's inputs for the PIL images of one row, other than those with a value for each token."""
+        return self.checkpoint.images.tensors(images)
+
+    def _sizes(self, sample: Sample) -> tuple[Size, ...]:
+        """The `datasets` library turns images upright."""
+        images = [self.opened(media) for media in sample.media if media.kind == "image"]
+        return tuple(
+            (each.height, each.width) if each.orientation in SIDEWAYS else (each.width, each.height) for each in images
+        )
+
+    def _row(self, sample: Sample) -> Row:
+        return Row(self.checkpoint, sample.indices_of("image"), self._sizes(sample))
+
+    def _as_messages(self, sample: Sample, messages: list[Message]) -> Encoding:
+        tagging = self._tagging if self.options.assistant_only_loss else None
+        row = self._row(sample)
+        rendered = self.checkpoint.template.render(messages, tagged=tagging is Tagging.OWN)
+        encoding = row.encode(rendered.parts)
+        if tagging is None:
+            encoding.trained = [(0, encoding.full_length)]
+        else:
+            encoding.trained = row.touching(tagging.spans(rendered))
+        self._truncate(encoding)
+        return encoding
+
+    def _truncate(self, encoding: Encoding) -> None:
+        limit, length, images = self.options.max_length, encoding.full_length, self.checkpoint.images
+        if limit is None or length <= limit:
+            return
+        side = self.checkpoint.tokenizer.truncation_side
+        encoding.kept = [(length - limit, length) if side == "left" else (0, limit)]
+        guarded: list[Stretch] = []
+        if images.guards_wrappers:
+            guarded = [(span.start, span.stop) for span in encoding.spans if span.kind is Kind.MEDIA]
+        elif images.guards_placeholders:
+            guarded = [(run.start, run.stop) for run in encoding.runs]
+        if overlap(guarded, outside(encoding.kept, length)):
+            why = f"the row has {length:,} tokens, and cutting it to {limit:,} from the {side} reaches an image"
+            raise Rejection(Fate.STOPS, why, "over-length", encoding)
+
+    def _as_completion(self, sample: Sample, messages: list[Message]) -> Encoding:
+        *prompt, completion = messages
+        if image_turns([completion]):
+            raise Rejection(Fate.STOPS, "the completion, which is the last turn, holds an image")
+        if not prompt or prompt[-1]["role"] == SYSTEM:
+            raise Rejection(Fate.STOPS, "no question comes before the completion, which is the last turn")
+        template, row = self.checkpoint.template, self._row(sample)
+        continues = prompt[-1]["role"] == ASSISTANT
+        asked = template.text(prompt, add_generation_prompt=not continues, continue_final_message=continues)
+        rendered = template.render(messages)
+        encoding = row.encode(rendered.parts, split=len(commonprefix([asked, rendered.text])))
+        start = 0 if self._trains_everything else row.completion_start
+        encoding.trained = [(start, encoding.full_length)] if start < encoding.full_length else []
+        if self.options.max_length:
+            encoding.cut_at(self.options.max_length)
+        return encoding
+
+    def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
+        checkpoint = self.checkpoint
+        tensors: dict[str, Any] = padded_tensors(
+            encodings, self.ids[checkpoint.pad_token], self.options.pad_to_multiple_of or 1
+        )
+        sizes = [self._sizes(sample) for sample in samples]
+        extra, shapes = checkpoint.images.collate(sizes, tensors["input_ids"], self.options.assistant_only_loss)
+        return Batch(tensors | extra, shapes)

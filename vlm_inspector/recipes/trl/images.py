@@ -1,0 +1,163 @@
+"""What a processor puts in the text for each image, found while running it as seldom as exactness allows."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from vlm_inspector.encoding import WHOLE, Grid, Patches, Rejection
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.recipes.trl.dry_run import Size, dry_run
+from vlm_inspector.recipes.trl.layouts import Layout, centred, family_of, whole_view
+
+_APART = " \ufdd0 "  # keeps the images of a row apart in the processor's text
+_TEXT_TENSORS = ("input_ids", "attention_mask", "cross_attention_mask", "text_replacement_offsets")
+_TYPE_TENSORS = ("token_type_ids", "mm_token_type_ids")
+_PHOTO = (640, 480)
+_TRIALS = ((_PHOTO,), ((30, 50),), ((4600, 3100),), ((300, 1300), _PHOTO))
+
+
+class Block(Struct, frozen=True):
+    """What one image token is replaced by."""
+
+    text: str  # each run of placeholders stands once
+    layout: Layout
+
+
+class Images:
+    def __init__(self, processor: Any, token: str) -> None:
+        self._processor, self._token = processor, token
+        try:
+            (text,), output = dry_run(processor, [token], [[_PHOTO]])
+        except Rejection as rejection:
+            raise InspectorError(f"With one plain photo, {rejection.why}.") from None
+        tokenizer = processor.tokenizer
+        tokens = tokenizer.tokenize(text)
+        added = Counter(each for each in tokens if each in tokenizer.added_tokens_encoder and each.strip())
+        self.placeholder: str = max(added, key=added.__getitem__, default=token)
+        self.control_tokens = tuple(added)
+        types = next((output[name][0].tolist() for name in _TYPE_TENSORS if name in output), [])
+        self._types = dict(zip(output["input_ids"][0].tolist(), types, strict=False))
+        self._runs = re.compile(f"(?:{re.escape(self.placeholder)})+")
+
+        # Truncation that takes a placeholder fails in most processors. In some, so does one that takes a wrapper.
+        order = tokens if tokenizer.truncation_side == "left" else tokens[::-1]
+        wrappers = order.index(self.placeholder) if self.placeholder in order else 0
+        self.guards_placeholders = self._refuses_cut(len(tokens) - wrappers - 1)
+        self.guards_wrappers = wrappers > 0 and self._refuses_cut(len(tokens) - 1)
+
+        self._measured = lru_cache(maxsize=4096)(self._measure)
+        self.blocks = lru_cache(maxsize=4096)(self._blocks)
+        self._texts: dict[tuple[int, int], str] = {}
+        self._family = family_of(processor)
+        if not self._family_is_right():
+            self._family = None
+
+    def tensors(self, images: Sequence[Any]) -> dict[str, Any]:
+        if not images:
+            return {}
+        text = self._token * len(images)
+        output = self._processor(text=[text], images=[list(images)], add_special_tokens=False, return_tensors="pt")
+        return {name: value for name, value in output.items() if name not in (*_TEXT_TENSORS, *_TYPE_TENSORS)}
+
+    def collate(
+        self, sizes: Sequence[Sequence[Size]], ids: list[list[int]], with_offsets: bool
+    ) -> tuple[dict[str, Any], dict[str, list[tuple[int, ...]]]]:
+        """The integer tensors that the processor adds to a batch, and the shapes of its pixels."""
+        texts = [self._token * len(row) + "." for row in sizes]
+        settings = {"return_text_replacement_offsets": True} if with_offsets else {}
+        _, output = dry_run(self._processor, texts, sizes, padding=True, **settings)
+        tensors: dict[str, Any] = {}
+        shapes = {}
+        for name, value in output.items():
+            if name in _TYPE_TENSORS:
+                tensors[name] = [[self._types.get(token, 0) for token in row] for row in ids]
+            elif name in _TEXT_TENSORS or not hasattr(value, "shape"):
+                continue
+            elif "pixel" in name or "float" in str(value.dtype) or getattr(value, "is_meta", False):
+                shapes[name] = [tuple(value.shape)]
+            else:
+                tensors[name] = value.tolist()
+        return tensors, shapes
+
+    def _refuses_cut(self, length: int) -> bool:
+        try:
+            dry_run(self._processor, [self._token], [[_PHOTO]], truncation=True, max_length=max(1, length))
+        except Rejection:
+            return True
+        return False
+
+    def _family_is_right(self) -> bool:
+        """A checkpoint may configure its processor in a way that the arithmetic does not cover."""
+        try:
+            return self._family is not None and all(
+                (ours.text, ours.layout.counts) == (theirs.text, theirs.layout.counts)
+                for sizes in _TRIALS
+                for ours, theirs in zip(self._blocks(sizes), self._measured(sizes), strict=True)
+            )
+        except (AttributeError, KeyError, TypeError, ValueError, Rejection):
+            return False
+
+    def _blocks(self, sizes: tuple[Size, ...]) -> list[Block]:
+        """For the images of one row."""
+        blocks = []
+        for number, size in enumerate(sizes):
+            layout = self._family and self._family(self._processor, *size, len(sizes) == 1)
+            if not layout:
+                return self._measured(sizes)
+            # The text around the runs depends at most on how the tiles are arranged.
+            shape = len(layout.runs), layout.grids[0].columns if len(layout.runs) > 1 else 0
+            if shape not in self._texts:
+                self._texts[shape] = self._measured(sizes)[number].text
+            blocks.append(Block(self._texts[shape], layout))
+        return blocks
+
+    def _measure(self, sizes: tuple[Size, ...]) -> list[Block]:
+        (heard,), output = dry_run(self._processor, [_APART.join([self._token] * len(sizes))], [sizes])
+        blocks = []
+        for size, text in zip(sizes, heard.split(_APART), strict=True):
+            counts = tuple(len(run) // len(self.placeholder) for run in self._runs.findall(text))
+            if len(sizes) == 1:
+                layout = _read_layout(self._processor, size, counts, output)
+            elif (layout := self._measured((size,))[0].layout).counts != counts:
+                layout = _unknown_layout((), counts)
+            blocks.append(Block(self._runs.sub(lambda _: self.placeholder, text), layout))
+        return blocks
+
+
+def _read_layout(processor: Any, size: Size, counts: tuple[int, ...], output: dict[str, Any]) -> Layout:
+    """As much of one image's geometry as the shapes of its tensors show."""
+    images = processor.image_processor
+    patch = getattr(processor, "patch_size", None) or getattr(images, "patch_size", None)
+    patch = patch if isinstance(patch, int) else 0
+    if "image_grid_thw" in output and patch:
+        _, down, across = output["image_grid_thw"][0].tolist()
+        views = [Grid("image", across * patch, down * patch)]
+    else:
+        *outer, channels, height, width = (1, 0, 0, 0, *getattr(output.get("pixel_values"), "shape", ()))
+        number = math.prod(filter(None, outer)) if channels == 3 else 0
+        views = [Grid("view", width, height)] * number
+
+    if len(views) == 1 and patch and not getattr(images, "do_pad", False):
+        width, height = views[0].size
+        scale = max(width / size[0], height / size[1])
+        cropped = getattr(images, "do_center_crop", False)
+        content = centred(size[0] * scale, size[1] * scale, width, height) if cropped else WHOLE
+        grid = Grid("image", width, height, content=content)
+        for cell in (patch, 2 * patch, 3 * patch):  # neighbouring patches may be merged
+            columns, rows = width // cell, height // cell
+            if counts == (columns * rows,):
+                return whole_view(grid, columns, rows)
+            if counts == (columns,) * rows:
+                lines = [Patches(0, columns, 1, box=(0, row / rows, 1, (row + 1) / rows)) for row in range(rows)]
+                return Layout((grid,), tuple(((columns, line),) for line in lines), f"{columns} × {rows} cells")
+    return _unknown_layout(tuple(views), counts)
+
+
+def _unknown_layout(views: tuple[Grid, ...], counts: tuple[int, ...]) -> Layout:
+    arithmetic = "the processor's own count; which part of the picture each view and token covers is not known"
+    return Layout(views, tuple(((count, None),) for count in counts), arithmetic)

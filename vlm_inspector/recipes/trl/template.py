@@ -1,0 +1,243 @@
+"""Renders any chat template, and finds which turn each character came from.
+
+The template is rendered twice: as it is, which gives the text, and with each of the user's texts between marks, which
+says where they went. How a turn opens and closes is learned from a few short conversations.
+"""
+
+import re
+from collections.abc import Iterator
+from os.path import commonprefix
+from typing import Any
+
+from msgspec import Struct
+
+from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Rejection, Stretch
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.recipes.draft import Part, content, media_block, stop, template
+from vlm_inspector.recipes.trl.messages import Message, image_turns, message
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER
+
+# Noncharacters, which Unicode sets aside for a program's own use.
+_OPEN, _CLOSE, _END = "\ufdd0", "\ufdd1", "\ufdd2"
+_split_at_marks = re.compile(f"([{_OPEN}{_CLOSE}])([0-9]+){_END}").split
+_S, _Q, _A, _NEXT = "SSSS", "QQQQ", "AAAA", "NNNN"
+
+
+class Piece(Struct, gc=False):
+    """One of the user's texts or images, in the rendered text."""
+
+    start: int
+    stop: int
+    turn: int
+    image: int | None = None  # counted from 0 within the row
+
+
+class Rendered(Struct):
+    text: str
+    parts: list[Part]  # they spell the text; an image's token is a part of its own
+    marked: list[Stretch]  # the characters that the template's own {% generation %} tags hold
+    answers: list[Stretch]  # each answer's characters, from after its header to the end of its closing
+
+
+class ChatTemplate:
+    def __init__(self, name: str, processor: Any) -> None:
+        source = processor.chat_template
+        self.source: str = (source.get("default") if isinstance(source, dict) else source) or ""
+        if not self.source:
+            raise InspectorError(f"The processor of {name} has no chat template, so TRL cannot give it conversations.")
+        self._variables = dict(processor.tokenizer.special_tokens_map)
+        added = sorted(processor.tokenizer.added_tokens_encoder, key=len, reverse=True)
+        self._added = re.compile("|".join(re.escape(token) for token in added if token.strip()) or "(?!)")
+        try:
+            self._learn_turns(processor.tokenizer.eos_token)
+            self._learn_images(name, processor)
+        except Rejection as rejection:
+            raise InspectorError(f"{name} cannot render a plain conversation: {rejection.why}.") from None
+
+    def _learn_turns(self, eos: str | None) -> None:
+        question, answer = message(USER, _Q), message(ASSISTANT, _A)
+        asked, answered = self.text([question]), self.text([question, answer])
+        after_question, after_answer = asked.partition(_Q)[2], answered.partition(_A)[2]
+        to_answer = _between(answered, _Q, _A)
+        to_question = _between(self.text([question, answer, message(USER, _NEXT)]), _A, _NEXT)
+        self._closings = {USER: _shared(after_question, to_answer), ASSISTANT: _shared(after_answer, to_question)}
+        self._user_header = to_question.removeprefix(self._closings[ASSISTANT]).rstrip()
+        prompted = self.text([question], add_generation_prompt=True).partition(_Q)[2]
+        self._answer_header = _shared(prompted, to_answer).removeprefix(self._closings[USER])
+        ends = self._added.findall(after_answer)
+        self.stop_token: str | None = eos if eos in ends else next(iter(ends), None)
+        self.control_tokens: tuple[str, ...] = tuple(self._added.findall(answered))
+
+        padded = [message(role, f" {text} ") for role, text in ((SYSTEM, _S), (USER, _Q), (ASSISTANT, _A))]
+        try:
+            kept = self.text(padded)
+        except Rejection:  # it takes no system turn
+            kept = self.text(padded[1:])
+        self._trimmed_roles = {each["role"] for each in padded if each["content"][0]["text"] not in kept}
+
+    def _learn_images(self, name: str, processor: Any) -> None:
+        shown = self.text([message(USER, None, _Q)])
+        names = ("image_token", "boi_token", "fake_image_token")
+        tokens = [str(token) for attribute in names if (token := getattr(processor, attribute, None))]
+        self.image_token = next((token for token in tokens if token in shown), "")
+        if not self.image_token:
+            raise InspectorError(f"The chat template of {name} does not write its processor's image token.")
+        before, _, after = shown.partition(self.image_token)
+        wrappers = [token for token in self._added.findall(shown) if token not in self.control_tokens]
+        self._image_opening = next((token for token in wrappers if before.endswith(token)), "")
+        self._image_closing = next((token for token in wrappers if after.startswith(token)), "")
+        self.control_tokens += tuple(wrappers)
+
+    def text(self, messages: list[Message], **settings: bool) -> str:
+        return self._render(messages, **settings)[0]
+
+    def _render(self, messages: list[Message], **settings: bool) -> tuple[str, list[Stretch]]:
+        from transformers.utils.chat_template_utils import render_jinja_template
+
+        render: Any = render_jinja_template
+        try:
+            texts, marked = render([messages], chat_template=self.source, **settings, **self._variables)
+        except Exception as error:  # a template raises what it likes
+            reason = str(error).partition("\n")[0][:200]
+            raise Rejection(Fate.STOPS, f"the chat template refuses the row ({reason})") from None
+        return texts[0], marked[0] if marked else []
+
+    def render(self, messages: list[Message], *, prompt: bool = False, tagged: bool = False) -> Rendered:
+        """With `prompt`, the generation prompt is added. `tagged` is for a template with {% generation %} tags."""
+        text, marked = self._render(messages, add_generation_prompt=prompt, return_assistant_tokens_mask=tagged)
+        pieces = _with_images(text, self.image_token, list(self._texts(messages, text, prompt)), image_turns(messages))
+        rendered = Rendered(text, [], marked, [])
+        previous = Piece(0, 0, ADDED_TURN)
+        for piece in [*pieces, Piece(len(text), len(text), ADDED_TURN)]:
+            self._add_gap(rendered, messages, previous, piece)
+            shown = text[piece.start : piece.stop]
+            if piece.image is not None:
+                rendered.parts.append(media_block(shown, piece.turn, piece.image))
+            elif shown:
+                rendered.parts.append(content(shown, piece.turn, messages[piece.turn]["role"] == ASSISTANT))
+            previous = piece
+        return rendered
+
+    def _texts(self, messages: list[Message], text: str, prompt: bool) -> Iterator[Piece]:
+        """Where the user's texts are. Marks can change what a template does, so each is looked up in the real text."""
+        originals: list[tuple[int, str]] = []
+
+        def mark(turn: int, block: dict[str, str]) -> dict[str, str]:
+            if block["type"] != "text":
+                return block
+            said = block["text"].strip() if messages[turn]["role"] in self._trimmed_roles else block["text"]
+            originals.append((turn, said))
+            number, inside = len(originals) - 1, said.replace(_END, " ")
+            return {"type": "text", "text": f"{_OPEN}{number}{_END}{inside}{_CLOSE}{number}{_END}"}
+
+        marked = [
+            {"role": each["role"], "content": [mark(turn, block) for block in each["content"]]}
+            for turn, each in enumerate(messages)
+        ]
+        cursor = 0
+        for before, number, shown in _marked_texts(self.text(marked, add_generation_prompt=prompt), originals):
+            start, end = _locate(text, cursor, before, shown)
+            yield Piece(start, end, originals[number][0])
+            cursor = end
+
+    def _add_gap(self, rendered: Rendered, messages: list[Message], previous: Piece, piece: Piece) -> None:
+        """The template's own text between two pieces."""
+        gap, parts = rendered.text[previous.stop : piece.start], rendered.parts
+        if previous.image is not None and self._image_closing and gap.startswith(self._image_closing):
+            parts.append(media_block(self._image_closing, previous.turn, previous.image))
+            gap = gap.removeprefix(self._image_closing)
+        opening = self._image_opening if piece.image is not None and gap.endswith(self._image_opening) else ""
+        gap = gap.removesuffix(opening)
+        role = "" if piece.turn == ADDED_TURN else messages[piece.turn]["role"]
+
+        if previous.turn != piece.turn:
+            if previous.turn == ADDED_TURN:
+                closing = [template(gap[: self._header_start(gap, role)], ADDED_TURN)]
+            else:
+                closing = self._closing(gap, previous.turn, messages[previous.turn]["role"])
+            parts += closing
+            gap = gap[sum(len(part.text) for part in closing) :]
+            if previous.turn != ADDED_TURN and messages[previous.turn]["role"] == ASSISTANT:
+                rendered.answers[-1] = rendered.answers[-1][0], piece.start - len(opening) - len(gap)
+            if role == ASSISTANT:
+                header = gap[: _end_of(self._answer_header, gap)]
+                parts.append(template(header, piece.turn))
+                gap = gap.removeprefix(header)
+                rendered.answers.append((piece.start - len(opening) - len(gap), piece.stop))
+        parts.append(template(gap, piece.turn, Intent.EITHER if role == ASSISTANT else Intent.IGNORE))
+        if opening:
+            parts.append(media_block(opening, piece.turn, piece.image))
+
+    def _header_start(self, preamble: str, role: str) -> int:
+        header = {USER: self._user_header, ASSISTANT: self._answer_header}.get(role)
+        return max(0, preamble.rfind(header)) if header else 0
+
+    def _closing(self, gap: str, turn: int, role: str) -> list[Part]:
+        """The start of `gap` that ends a turn."""
+        if role != ASSISTANT:
+            return [template(gap[: _end_of(self._closings[USER], gap)], turn)]
+        if not self.stop_token or self.stop_token not in gap:
+            return [template(gap[: _end_of(self._closings[ASSISTANT], gap)], turn, Intent.EITHER)]
+        before, token, rest = gap.partition(self.stop_token)
+        after = _shared(self._closings[ASSISTANT].partition(token)[2], rest)
+        return [template(before, turn, Intent.EITHER), stop(token, turn), template(after, turn, Intent.EITHER)]
+
+
+def _marked_texts(marked: str, originals: list[tuple[int, str]]) -> Iterator[tuple[str, int, str]]:
+    """The template's text before each of the user's, its number, and what is left of it.
+
+    A template that removes reasoning takes the opening mark with it.
+    """
+    lead, *fields = _split_at_marks(marked)
+    marks = list(zip(fields[::3], map(int, fields[1::3]), fields[2::3], strict=True))
+    opened = None
+    for at, (mark, number, following) in enumerate(marks):
+        said = originals[number][1]
+        if mark == _OPEN:
+            whole = at + 1 < len(marks) and marks[at + 1][:2] == (_CLOSE, number)
+            shown = following if whole else _shared(said, following)
+            yield lead, number, said if shown == said.replace(_END, " ") else shown
+            lead, opened = following[len(shown) :], number
+            continue
+        if opened != number:
+            shown = _shared(said[::-1], lead[::-1])[::-1].lstrip()
+            yield lead.removesuffix(shown), number, shown
+        lead, opened = following, None
+
+
+def _locate(text: str, cursor: int, before: str, shown: str) -> Stretch:
+    if text.startswith(before + shown, cursor):
+        return cursor + len(before), cursor + len(before) + len(shown)
+    cursor += len(_shared(before, text[cursor : cursor + len(before)]))
+    for attempt in (shown, shown.strip()):
+        if (start := text.find(attempt, cursor, cursor + len(before) + 2 * len(shown) + 200)) >= 0:
+            return start, start + len(attempt)
+    return cursor, cursor
+
+
+def _with_images(text: str, token: str, texts: list[Piece], turns: list[int]) -> list[Piece]:
+    """Add the image tokens that the template wrote between the texts."""
+    pieces: list[Piece] = []
+    cursor = image = 0
+    for piece in [*texts, Piece(len(text), len(text), ADDED_TURN)]:
+        while image < len(turns) and (start := text.find(token, cursor, piece.start)) >= 0:
+            cursor = start + len(token)
+            pieces.append(Piece(start, cursor, turns[image], image))
+            image += 1
+        pieces.append(piece)
+        cursor = piece.stop
+    return pieces[:-1]
+
+
+def _between(text: str, first: str, second: str) -> str:
+    return text.partition(first)[2].partition(second)[0]
+
+
+def _shared(first: str, second: str) -> str:
+    return first if second.startswith(first) else commonprefix([first, second])
+
+
+def _end_of(expected: str, text: str) -> int:
+    """Where `expected` ends in the text, or as much of it as the text starts with."""
+    at = text.find(expected)
+    return at + len(expected) if at >= 0 else len(_shared(expected, text))
