@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from os.path import commonprefix
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Kind, Rejection, Stretch, outside, overlap
-from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
-from vlm_inspector.recipes.trl.answer_spans import Tagging, tagging_of
+from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
 from vlm_inspector.recipes.trl.messages import Message, image_turns, messages_of
 from vlm_inspector.recipes.trl.row import Row
+from vlm_inspector.recipes.trl.template import ChatTemplate, shared
 from vlm_inspector.sample import ASSISTANT, SYSTEM, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
 
@@ -70,16 +69,20 @@ class Trl(Recipe[TrlOptions]):
             return not self.options.assistant_only_loss
         return self.options.completion_only_loss is False
 
+    @property
+    def can_train_answers_only(self) -> bool:
+        return tagging_of(self.checkpoint.template.source) not in (Tagging.NONE, Tagging.REWRITTEN)
+
     @cached_property
-    def _tagging(self) -> Tagging:
-        tagging = tagging_of(self.checkpoint.template.source)
-        if tagging is Tagging.REWRITTEN:
-            raise InspectorError(
-                f"With assistant_only_loss, TRL swaps the chat template of {self.options.model} for one that this "
-                "recipe does not reproduce. Save the processor to a folder with its chat_template set to "
-                "trl.chat_template_utils.get_training_chat_template(processor), and set `model` to that folder."
-            )
-        return tagging
+    def _tagging(self) -> Tagging | None:
+        return tagging_of(self.checkpoint.template.source) if self.options.assistant_only_loss else None
+
+    @cached_property
+    def _template(self) -> ChatTemplate:
+        if self._tagging is not Tagging.REWRITTEN:
+            return self.checkpoint.template
+        name, processor = str(self.options.model), self.checkpoint.processor
+        return ChatTemplate(name, processor, rewritten_template(name, processor))
 
     @cached_property
     def _never_runs(self) -> str | None:
@@ -89,7 +92,7 @@ class Trl(Recipe[TrlOptions]):
             return "assistant_only_loss needs dataset_format=messages" if options.assistant_only_loss else None
         if options.completion_only_loss:
             return "completion_only_loss needs dataset_format=prompt_completion"
-        if options.assistant_only_loss and self._tagging is Tagging.NONE:
+        if self._tagging is Tagging.NONE:
             return "assistant_only_loss needs a chat template that TRL knows, or one with {% generation %} tags"
         if options.max_length and options.max_length % (options.pad_to_multiple_of or 1):
             return "max_length must be a multiple of pad_to_multiple_of"
@@ -126,9 +129,8 @@ class Trl(Recipe[TrlOptions]):
         return Row(self.checkpoint, sample.indices_of("image"), self._sizes(sample))
 
     def _as_messages(self, sample: Sample, messages: list[Message]) -> Encoding:
-        tagging = self._tagging if self.options.assistant_only_loss else None
-        row = self._row(sample)
-        rendered = self.checkpoint.template.render(messages, tagged=tagging is Tagging.OWN)
+        tagging, row = self._tagging, self._row(sample)
+        rendered = self._template.render(messages, tagged=tagging in TAGGED)
         encoding = row.encode(rendered.parts)
         if tagging is None:
             encoding.trained = [(0, encoding.full_length)]
@@ -162,7 +164,7 @@ class Trl(Recipe[TrlOptions]):
         continues = prompt[-1]["role"] == ASSISTANT
         asked = template.text(prompt, add_generation_prompt=not continues, continue_final_message=continues)
         rendered = template.render(messages)
-        encoding = row.encode(rendered.parts, split=len(commonprefix([asked, rendered.text])))
+        encoding = row.encode(rendered.parts, split=len(shared(asked, rendered.text)))
         start = 0 if self._trains_everything else row.completion_start
         encoding.trained = [(start, encoding.full_length)] if start < encoding.full_length else []
         if self.options.max_length:

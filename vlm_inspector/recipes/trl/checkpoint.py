@@ -19,7 +19,7 @@ class Checkpoint:
         self.processor = processor
         self.tokenizer = tokenizer
         self.vocabulary = TokenizersVocabulary(tokenizer.name_or_path, deepcopy(tokenizer.backend_tokenizer))
-        self.template = ChatTemplate(name, processor)
+        self.template = ChatTemplate(name, processor, processor.chat_template)
         self.images = Images(processor, self.template.image_token)
         self.pad_token: str = tokenizer.pad_token or tokenizer.eos_token
         # The processor counts these, and a row of TRL's never has such media.

@@ -15,8 +15,8 @@ from vlm_inspector.recipes.trl.dry_run import Size, dry_run
 from vlm_inspector.recipes.trl.layouts import Layout, centred, family_of, whole_view
 
 _APART = " \ufdd0 "  # keeps the images of a row apart in the processor's text
-_TEXT_TENSORS = ("input_ids", "attention_mask", "cross_attention_mask", "text_replacement_offsets")
 _TYPE_TENSORS = ("token_type_ids", "mm_token_type_ids")
+_TOKEN_TENSORS = ("input_ids", "attention_mask", "cross_attention_mask", "text_replacement_offsets", *_TYPE_TENSORS)
 _PHOTO = (640, 480)
 _TRIALS = ((_PHOTO,), ((30, 50),), ((4600, 3100),), ((300, 1300), _PHOTO))
 
@@ -40,8 +40,10 @@ class Images:
         added = Counter(each for each in tokens if each in tokenizer.added_tokens_encoder and each.strip())
         self.placeholder: str = max(added, key=added.__getitem__, default=token)
         self.control_tokens = tuple(added)
-        types = next((output[name][0].tolist() for name in _TYPE_TENSORS if name in output), [])
-        self._types = dict(zip(output["input_ids"][0].tolist(), types, strict=False))
+        ids = output["input_ids"][0].tolist()
+        self._types = {
+            name: dict(zip(ids, output[name][0].tolist(), strict=True)) for name in _TYPE_TENSORS if name in output
+        }
         self._runs = re.compile(f"(?:{re.escape(self.placeholder)})+")
 
         # Truncation that takes a placeholder fails in most processors. In some, so does one that takes a wrapper.
@@ -51,18 +53,28 @@ class Images:
         self.guards_wrappers = wrappers > 0 and self._refuses_cut(len(tokens) - 1)
 
         self._measured = lru_cache(maxsize=4096)(self._measure)
-        self.blocks = lru_cache(maxsize=4096)(self._blocks)
+        self._sized = lru_cache(maxsize=4096)(self._from_sizes)
         self._texts: dict[tuple[int, int], str] = {}
         self._family = family_of(processor)
         if not self._family_is_right():
             self._family = None
+        trial = f"a{token}{token}b", (_PHOTO, _PHOTO)
+        self._depends_on_text = not self._family and self._in_text(*trial) != self._sized(trial[1])
+
+    def blocks(self, text: str, sizes: tuple[Size, ...]) -> list[Block]:
+        """For the images of one row, whose text has one image token for each."""
+        return self._in_text(text, sizes) if sizes and self._depends_on_text else self._sized(sizes)
 
     def tensors(self, images: Sequence[Any]) -> dict[str, Any]:
         if not images:
             return {}
         text = self._token * len(images)
         output = self._processor(text=[text], images=[list(images)], add_special_tokens=False, return_tensors="pt")
-        return {name: value for name, value in output.items() if name not in (*_TEXT_TENSORS, *_TYPE_TENSORS)}
+        return {name: value for name, value in output.items() if name not in _TOKEN_TENSORS}
+
+    def token_types(self, ids: list[list[int]]) -> dict[str, list[list[int]]]:
+        """The tensors by which some processors tell image tokens from text."""
+        return {name: [[types.get(token, 0) for token in row] for row in ids] for name, types in self._types.items()}
 
     def collate(
         self, sizes: Sequence[Sequence[Size]], ids: list[list[int]], with_offsets: bool
@@ -71,14 +83,12 @@ class Images:
         texts = [self._token * len(row) + "." for row in sizes]
         settings = {"return_text_replacement_offsets": True} if with_offsets else {}
         _, output = dry_run(self._processor, texts, sizes, padding=True, **settings)
-        tensors: dict[str, Any] = {}
+        tensors: dict[str, Any] = self.token_types(ids)
         shapes = {}
         for name, value in output.items():
-            if name in _TYPE_TENSORS:
-                tensors[name] = [[self._types.get(token, 0) for token in row] for row in ids]
-            elif name in _TEXT_TENSORS or not hasattr(value, "shape"):
+            if name in _TOKEN_TENSORS or not hasattr(value, "shape"):
                 continue
-            elif "pixel" in name or "float" in str(value.dtype) or getattr(value, "is_meta", False):
+            if "pixel" in name or "float" in str(value.dtype) or getattr(value, "is_meta", False):
                 shapes[name] = [tuple(value.shape)]
             else:
                 tensors[name] = value.tolist()
@@ -97,13 +107,12 @@ class Images:
             return self._family is not None and all(
                 (ours.text, ours.layout.counts) == (theirs.text, theirs.layout.counts)
                 for sizes in _TRIALS
-                for ours, theirs in zip(self._blocks(sizes), self._measured(sizes), strict=True)
+                for ours, theirs in zip(self._from_sizes(sizes), self._measured(sizes), strict=True)
             )
         except (AttributeError, KeyError, TypeError, ValueError, Rejection):
             return False
 
-    def _blocks(self, sizes: tuple[Size, ...]) -> list[Block]:
-        """For the images of one row."""
+    def _from_sizes(self, sizes: tuple[Size, ...]) -> list[Block]:
         blocks = []
         for number, size in enumerate(sizes):
             layout = self._family and self._family(self._processor, *size, len(sizes) == 1)
@@ -116,6 +125,26 @@ class Images:
             blocks.append(Block(self._texts[shape], layout))
         return blocks
 
+    def _in_text(self, text: str, sizes: tuple[Size, ...]) -> list[Block]:
+        """For a processor that looks at an image's neighbours, such as one that lets two images share a wrapper."""
+        (heard,), _ = dry_run(self._processor, [text], [sizes])
+        first, *following = text.split(self._token)
+        blocks, rebuilt = [], first
+        for block, after in zip(self._sized(sizes), following, strict=True):
+            end = len(rebuilt)
+            for _ in range(sum(block.layout.counts)):
+                end = heard.find(self.placeholder, end) + len(self.placeholder)
+            tail = block.text.rpartition(self.placeholder)[2]
+            end = heard.find(after, end + len(tail) * heard.startswith(tail, end))
+            blocks.append(Block(self._folded(heard[len(rebuilt) : end]), block.layout))
+            rebuilt += heard[len(rebuilt) : end] + after
+        if rebuilt != heard:
+            raise InspectorError(f"{type(self._processor).__name__} rewrites the text itself, which is not supported.")
+        return blocks
+
+    def _folded(self, text: str) -> str:
+        return self._runs.sub(lambda _: self.placeholder, text)
+
     def _measure(self, sizes: tuple[Size, ...]) -> list[Block]:
         (heard,), output = dry_run(self._processor, [_APART.join([self._token] * len(sizes))], [sizes])
         blocks = []
@@ -125,7 +154,7 @@ class Images:
                 layout = _read_layout(self._processor, size, counts, output)
             elif (layout := self._measured((size,))[0].layout).counts != counts:
                 layout = _unknown_layout((), counts)
-            blocks.append(Block(self._runs.sub(lambda _: self.placeholder, text), layout))
+            blocks.append(Block(self._folded(text), layout))
         return blocks
 
 

@@ -9,6 +9,7 @@ from vlm_inspector.encoding import NO_MEDIA, Encoding, Fate, Intent, Kind, Rejec
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
+from vlm_inspector.recipes.trl.images import Block
 from vlm_inspector.recipes.trl.messages import count_mismatch
 
 
@@ -16,7 +17,8 @@ class Row:
     def __init__(self, checkpoint: Checkpoint, media: list[int], sizes: tuple[Size, ...]) -> None:
         self._checkpoint = checkpoint
         self._media = media  # for each image, its index in Sample.media
-        self._blocks = checkpoint.images.blocks(sizes)
+        self._sizes = sizes
+        self._blocks: list[Block] = []
         self._draft = Draft(checkpoint.vocabulary)
         self._parts: list[Part] = []
         self._image_ends: list[int] = []  # in the rendered text
@@ -25,7 +27,9 @@ class Row:
 
     def encode(self, parts: Sequence[Part], split: int | None = None) -> Encoding:
         """With `split`, the characters from there on are a completion, which is tokenized apart."""
-        self._check_markers("".join([part.text for part in parts]), split)
+        text = "".join([part.text for part in parts])
+        self._check_markers(text, split)
+        self._blocks = self._checkpoint.images.blocks(text[:split], self._sizes)
         self._expand(parts)
         prompt, completion = (self._parts, []) if split is None else _cut(self._parts, self._expanded(split))
         _, prompt_end = self._draft.write(prompt)
@@ -55,8 +59,8 @@ class Row:
         token = self._checkpoint.template.image_token
         if split is not None and token in text[split:]:
             raise Rejection(Fate.STOPS, f"the completion holds {token}", "placeholder-mismatch")
-        if (markers := text.count(token)) != len(self._blocks):
-            raise count_mismatch("the chat template's text", markers, len(self._blocks))
+        if (markers := text.count(token)) != len(self._sizes):
+            raise count_mismatch("the chat template's text", markers, len(self._sizes))
         for foreign in self._checkpoint.foreign_tokens:
             if foreign in text:
                 why = f"the text holds {foreign}, and TRL gives the processor only images"

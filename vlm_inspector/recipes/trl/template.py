@@ -6,7 +6,6 @@ says where they went. How a turn opens and closes is learned from a few short co
 
 import re
 from collections.abc import Iterator
-from os.path import commonprefix
 from typing import Any
 
 from msgspec import Struct
@@ -40,8 +39,7 @@ class Rendered(Struct):
 
 
 class ChatTemplate:
-    def __init__(self, name: str, processor: Any) -> None:
-        source = processor.chat_template
+    def __init__(self, name: str, processor: Any, source: str | dict[str, str] | None) -> None:
         self.source: str = (source.get("default") if isinstance(source, dict) else source) or ""
         if not self.source:
             raise InspectorError(f"The processor of {name} has no chat template, so TRL cannot give it conversations.")
@@ -50,6 +48,7 @@ class ChatTemplate:
         self._added = re.compile("|".join(re.escape(token) for token in added if token.strip()) or "(?!)")
         try:
             self._learn_turns(processor.tokenizer.eos_token)
+            self._learn_spaces()
             self._learn_images(name, processor)
         except Rejection as rejection:
             raise InspectorError(f"{name} cannot render a plain conversation: {rejection.why}.") from None
@@ -60,20 +59,24 @@ class ChatTemplate:
         after_question, after_answer = asked.partition(_Q)[2], answered.partition(_A)[2]
         to_answer = _between(answered, _Q, _A)
         to_question = _between(self.text([question, answer, message(USER, _NEXT)]), _A, _NEXT)
-        self._closings = {USER: _shared(after_question, to_answer), ASSISTANT: _shared(after_answer, to_question)}
+        self._closings = {USER: shared(after_question, to_answer), ASSISTANT: shared(after_answer, to_question)}
         self._user_header = to_question.removeprefix(self._closings[ASSISTANT]).rstrip()
         prompted = self.text([question], add_generation_prompt=True).partition(_Q)[2]
-        self._answer_header = _shared(prompted, to_answer).removeprefix(self._closings[USER])
+        self._answer_header = shared(prompted, to_answer).removeprefix(self._closings[USER])
         ends = self._added.findall(after_answer)
         self.stop_token: str | None = eos if eos in ends else next(iter(ends), None)
         self.control_tokens: tuple[str, ...] = tuple(self._added.findall(answered))
 
+    def _learn_spaces(self) -> None:
+        """Which white space the template trims, and how a system turn closes."""
         padded = [message(role, f" {text} ") for role, text in ((SYSTEM, _S), (USER, _Q), (ASSISTANT, _A))]
         try:
             kept = self.text(padded)
         except Rejection:  # it takes no system turn
             kept = self.text(padded[1:])
         self._trimmed_roles = {each["role"] for each in padded if each["content"][0]["text"] not in kept}
+        self._trims_each_block = f"{_Q} " not in self.text([message(USER, f"{_Q} ", None, _NEXT)])
+        self._closings[SYSTEM] = _between(kept, _S, _Q).lstrip(" ").rstrip().removesuffix(self._user_header)
 
     def _learn_images(self, name: str, processor: Any) -> None:
         shown = self.text([message(USER, None, _Q)])
@@ -122,16 +125,16 @@ class ChatTemplate:
         """Where the user's texts are. Marks can change what a template does, so each is looked up in the real text."""
         originals: list[tuple[int, str]] = []
 
-        def mark(turn: int, block: dict[str, str]) -> dict[str, str]:
+        def mark(turn: int, at: int, block: dict[str, str]) -> dict[str, str]:
             if block["type"] != "text":
                 return block
-            said = block["text"].strip() if messages[turn]["role"] in self._trimmed_roles else block["text"]
+            said = self._trimmed(messages[turn], at)
             originals.append((turn, said))
             number, inside = len(originals) - 1, said.replace(_END, " ")
             return {"type": "text", "text": f"{_OPEN}{number}{_END}{inside}{_CLOSE}{number}{_END}"}
 
         marked = [
-            {"role": each["role"], "content": [mark(turn, block) for block in each["content"]]}
+            {"role": each["role"], "content": [mark(turn, at, block) for at, block in enumerate(each["content"])]}
             for turn, each in enumerate(messages)
         ]
         cursor = 0
@@ -139,6 +142,13 @@ class ChatTemplate:
             start, end = _locate(text, cursor, before, shown)
             yield Piece(start, end, originals[number][0])
             cursor = end
+
+    def _trimmed(self, turn: Message, at: int) -> str:
+        text: str = turn["content"][at]["text"]
+        if turn["role"] not in self._trimmed_roles:
+            return text
+        text = text.lstrip() if self._trims_each_block or at == 0 else text
+        return text.rstrip() if self._trims_each_block or at == len(turn["content"]) - 1 else text
 
     def _add_gap(self, rendered: Rendered, messages: list[Message], previous: Piece, piece: Piece) -> None:
         """The template's own text between two pieces."""
@@ -175,11 +185,11 @@ class ChatTemplate:
     def _closing(self, gap: str, turn: int, role: str) -> list[Part]:
         """The start of `gap` that ends a turn."""
         if role != ASSISTANT:
-            return [template(gap[: _end_of(self._closings[USER], gap)], turn)]
+            return [template(gap[: _end_of(self._closings[SYSTEM if role == SYSTEM else USER], gap)], turn)]
         if not self.stop_token or self.stop_token not in gap:
             return [template(gap[: _end_of(self._closings[ASSISTANT], gap)], turn, Intent.EITHER)]
         before, token, rest = gap.partition(self.stop_token)
-        after = _shared(self._closings[ASSISTANT].partition(token)[2], rest)
+        after = shared(self._closings[ASSISTANT].partition(token)[2], rest)
         return [template(before, turn, Intent.EITHER), stop(token, turn), template(after, turn, Intent.EITHER)]
 
 
@@ -195,12 +205,12 @@ def _marked_texts(marked: str, originals: list[tuple[int, str]]) -> Iterator[tup
         said = originals[number][1]
         if mark == _OPEN:
             whole = at + 1 < len(marks) and marks[at + 1][:2] == (_CLOSE, number)
-            shown = following if whole else _shared(said, following)
+            shown = following if whole else shared(said, following)
             yield lead, number, said if shown == said.replace(_END, " ") else shown
             lead, opened = following[len(shown) :], number
             continue
         if opened != number:
-            shown = _shared(said[::-1], lead[::-1])[::-1].lstrip()
+            shown = shared(said[::-1], lead[::-1])[::-1].lstrip()
             yield lead.removesuffix(shown), number, shown
         lead, opened = following, None
 
@@ -208,7 +218,7 @@ def _marked_texts(marked: str, originals: list[tuple[int, str]]) -> Iterator[tup
 def _locate(text: str, cursor: int, before: str, shown: str) -> Stretch:
     if text.startswith(before + shown, cursor):
         return cursor + len(before), cursor + len(before) + len(shown)
-    cursor += len(_shared(before, text[cursor : cursor + len(before)]))
+    cursor += len(shared(before, text[cursor : cursor + len(before)]))
     for attempt in (shown, shown.strip()):
         if (start := text.find(attempt, cursor, cursor + len(before) + 2 * len(shown) + 200)) >= 0:
             return start, start + len(attempt)
@@ -233,11 +243,14 @@ def _between(text: str, first: str, second: str) -> str:
     return text.partition(first)[2].partition(second)[0]
 
 
-def _shared(first: str, second: str) -> str:
-    return first if second.startswith(first) else commonprefix([first, second])
+def shared(first: str, second: str) -> str:
+    """The text that both start with."""
+    if second.startswith(first):
+        return first
+    return first[: next((at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), len(second))]
 
 
 def _end_of(expected: str, text: str) -> int:
     """Where `expected` ends in the text, or as much of it as the text starts with."""
     at = text.find(expected)
-    return at + len(expected) if at >= 0 else len(_shared(expected, text))
+    return at + len(expected) if at >= 0 else len(shared(expected, text))
