@@ -167,21 +167,21 @@ def _read_layout(processor: Any, size: Size, counts: tuple[int, ...], output: di
         _, down, across = output["image_grid_thw"][0].tolist()
         views = [Grid("image", across * patch, down * patch)]
     else:
-        *outer, channels, height, width = (1, 0, 0, 0, *getattr(output.get("pixel_values"), "shape", ()))
-        number = math.prod(filter(None, outer)) if channels == 3 else 0
-        views = [Grid("view", width, height)] * number
+        shape = list(getattr(output.get("pixel_values"), "shape", []))
+        views = [Grid("view", shape[-1], shape[-2])] * math.prod(shape[:-3]) if shape[-3:-2] == [3] else []
 
-    if len(views) == 1 and patch and not getattr(images, "do_pad", False):
+    if len(views) == 1 and patch:
         width, height = views[0].size
         scale = max(width / size[0], height / size[1])
         cropped = getattr(images, "do_center_crop", False)
         content = centred(size[0] * scale, size[1] * scale, width, height) if cropped else WHOLE
         grid = Grid("image", width, height, content=content)
+        maybe_padded = getattr(images, "do_pad", False) and width == height
         for cell in (patch, 2 * patch, 3 * patch):  # neighbouring patches may be merged
             columns, rows = width // cell, height // cell
-            if counts == (columns * rows,):
+            if counts == (columns * rows,) and not maybe_padded:
                 return whole_view(grid, columns, rows)
-            if counts == (columns,) * rows:
+            if rows > 1 and counts == (columns,) * rows:
                 lines = [Patches(0, columns, 1, box=(0, row / rows, 1, (row + 1) / rows)) for row in range(rows)]
                 return Layout((grid,), tuple(((columns, line),) for line in lines), f"{columns} × {rows} cells")
     return _unknown_layout(tuple(views), counts)

@@ -19,6 +19,7 @@ from vlm_inspector.sample import ASSISTANT, SYSTEM, USER
 # Noncharacters, which Unicode sets aside for a program's own use.
 _OPEN, _CLOSE, _END = "\ufdd0", "\ufdd1", "\ufdd2"
 _split_at_marks = re.compile(f"([{_OPEN}{_CLOSE}])([0-9]+){_END}").split
+_SLACK = 1000  # how many characters a template may add only where there are no marks
 _S, _Q, _A, _NEXT = "SSSS", "QQQQ", "AAAA", "NNNN"
 
 
@@ -218,11 +219,13 @@ def _marked_texts(marked: str, originals: list[tuple[int, str]]) -> Iterator[tup
 def _locate(text: str, cursor: int, before: str, shown: str) -> Stretch:
     if text.startswith(before + shown, cursor):
         return cursor + len(before), cursor + len(before) + len(shown)
-    cursor += len(shared(before, text[cursor : cursor + len(before)]))
+    likely = cursor + len(shared(before, text[cursor : cursor + len(before)]))
     for attempt in (shown, shown.strip()):
-        if (start := text.find(attempt, cursor, cursor + len(before) + 2 * len(shown) + 200)) >= 0:
+        later = text.find(attempt, likely, likely + 2 * len(attempt) + _SLACK)
+        start = later if later >= 0 else text.rfind(attempt, cursor, likely + len(attempt))
+        if start >= 0:
             return start, start + len(attempt)
-    return cursor, cursor
+    return likely, likely
 
 
 def _with_images(text: str, token: str, texts: list[Piece], turns: list[int]) -> list[Piece]:
