@@ -1,0 +1,112 @@
+"""ms-swift's own processor loader, preprocessor, template, packing and collator."""
+
+import os
+from functools import cache
+
+from tests.trainers import qwen_checkpoints
+from tests.trainers.qwen_checkpoints import encoded_row, integer_tensors, media_paths, random_model, sometimes, stacked
+
+REQUIREMENTS = ("ms-swift==4.6.0", "transformers==5.19.0", "qwen-vl-utils==0.0.14", "decord", "torchvision")
+HAS_VIDEO = True
+MODEL_TYPES = {"qwen3-vl": "qwen3_vl", "qwen2.5-vl": "qwen2_5_vl"}
+VARIABLES = (
+    *("image_max_token_num", "image_min_token_num", "video_max_token_num", "video_min_token_num"),
+    *("fps", "fps_max_frames", "fps_min_frames"),
+)
+
+prepare = qwen_checkpoints.prepare
+
+
+def random_options(random, folder):
+    options = {"model": random.choice(list(MODEL_TYPES))} | sometimes(
+        random,
+        max_length=[16, 64, 150, 400, 1024, 4096],
+        truncation_strategy=["left", "right"],
+        loss_scale=["last_round", "all"],
+        system=["", "Be brief.", " <image>\n"],
+        max_pixels=[1000, 10_000, 100_000, 1_003_520],
+        image_min_token_num=[1, 8],
+        video_min_token_num=[1, 16],
+        video_max_token_num=[4, 32, 200],
+        fps=[0.3, 1.0, 3.0, 7.5],
+        fps_max_frames=[2, 5, 8],
+        fps_min_frames=[1, 7],
+        packing_length=[50, 300, 2000],
+        packing_strategy=["sequential"],
+    )
+    if random.random() < 0.95:  # without a cap, large photos take most of the time
+        options["image_max_token_num"] = random.choice([4, 16, 64, 100, 256, 1024])
+    return options | {name: True for name in random.choice([[], [], ["packing"], ["packing"], ["padding_free"]])}
+
+
+@cache
+def _load(folder, model):
+    from swift.model import get_processor
+
+    processor = get_processor(str(folder / model), model_type=MODEL_TYPES[model], use_hf=True)
+    return processor, random_model(folder / model)
+
+
+@cache
+def _default_variables():
+    from qwen_vl_utils import vision_process
+
+    return {name: getattr(vision_process, name.upper()) for name in VARIABLES}
+
+
+def _template(options, folder):
+    from qwen_vl_utils import vision_process
+    from swift.model.models.qwen import patch_qwen_vl_utils
+    from swift.template import get_template
+
+    for name, default in _default_variables().items():
+        os.environ[name.upper()] = str(options.get(name, default))
+    processor, model = _load(folder, options["model"])
+    readers = dict(vars(vision_process)), dict(vision_process.VIDEO_READER_BACKENDS)
+    del vision_process._patch  # the trainer reads its variables only once
+    patch_qwen_vl_utils(vision_process)
+    vars(vision_process).update({name: value for name, value in readers[0].items() if name.startswith("_read")})
+    vision_process.VIDEO_READER_BACKENDS.update(readers[1])
+
+    strategy = options.get("truncation_strategy", "raise")
+    given = {name: options[name] for name in ("max_length", "max_pixels", "loss_scale") if name in options}
+    template = get_template(processor, options.get("system"), truncation_strategy=strategy, **given)
+    template.padding_free = options.get("padding_free", False) or options.get("packing", False)
+    template.set_mode("train")
+    template.model = model
+    return template
+
+
+def run(rows, options, folder):
+    from swift.dataset import MessagesPreprocessor
+
+    template, results, features = _template(options, folder), [], []
+    for row in rows:
+        try:
+            native = MessagesPreprocessor().preprocess({"messages": row["conversations"]} | media_paths(row, folder))
+            feature = template.encode(native, return_length=True)
+        except Exception as error:
+            results.append({"outcome": "rejected", "why": repr(error)})
+            continue
+        patch = template.processor.image_processor.patch_size
+        results.append(encoded_row(feature["input_ids"], feature["labels"], feature, patch))
+        features.append(feature)
+    try:
+        batch = _collate(template, features, options) if features else None
+    except (RuntimeError, TypeError, StopIteration):
+        batch = None
+    return {"rows": results, "batch": batch}
+
+
+def _collate(template, features, options):
+    from swift.dataset.packing import calculate_matched_group
+
+    if not options.get("packing"):
+        return integer_tensors(template.data_collator(features))
+    template.packing = True
+    packs, _ = calculate_matched_group(
+        [(feature, feature["length"]) for feature in features],
+        options.get("packing_length", template.max_length),
+        strategy=options.get("packing_strategy", "binpack"),
+    )
+    return stacked([integer_tensors(template.data_collator([[feature for feature, _ in pack]])) for pack in packs])

@@ -1,0 +1,43 @@
+"""ms-swift's arguments and environment variables that change tokens, labels or batches."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta
+
+from vlm_inspector.recipes.options import Frames, Length, Pixels, option
+from vlm_inspector.recipes.qwen_models import QwenOptions, Rate
+
+Tokens: TypeAlias = Annotated[int, Meta(ge=1, le=1 << 20)]
+
+
+class MsSwiftOptions(QwenOptions, frozen=True, kw_only=True):
+    max_length: Annotated[Length | None, option("The longest row; null is the model's context")] = None
+    truncation_strategy: Annotated[
+        Literal["delete", "left", "right"], option("Drop a longer row, or cut its text from that side")
+    ] = "delete"
+    loss_scale: Annotated[
+        Literal["default", "last_round", "all"], option("Train on all answers, the last one, or all text")
+    ] = "default"
+    system: Annotated[str | None, option("The system text of rows that have none; null is the model's")] = None
+    max_pixels: Annotated[Pixels | None, option("A larger image is first shrunk to this area")] = None
+    image_max_token_num: Annotated[
+        Tokens, option("The most tokens for an image", "IMAGE_MAX_TOKEN_NUM", budget=True)
+    ] = 16_384
+    image_min_token_num: Annotated[Tokens, option("The fewest tokens for an image", "IMAGE_MIN_TOKEN_NUM")] = 4
+    video_max_token_num: Annotated[
+        Tokens, option("The most tokens for a pair of frames", "VIDEO_MAX_TOKEN_NUM", budget=True)
+    ] = 768
+    video_min_token_num: Annotated[Tokens, option("The fewest tokens for a pair of frames", "VIDEO_MIN_TOKEN_NUM")] = (
+        128
+    )
+    fps: Annotated[Rate, option("Frames sampled from each second", "FPS")] = 2.0
+    fps_max_frames: Annotated[Frames, option("The most frames of a video", "FPS_MAX_FRAMES", budget=True)] = 768
+    fps_min_frames: Annotated[Frames, option("The fewest frames of a video that has them", "FPS_MIN_FRAMES")] = 4
+    padding_free: Annotated[bool, option("Join a batch's rows into one line")] = False
+    packing: Annotated[bool, option("Join rows into lines of at most packing_length")] = False
+    packing_length: Annotated[Length | None, option("The room in a line; null is max_length")] = None
+    packing_strategy: Annotated[
+        Literal["binpack", "sequential"], option("Pack the longest rows first, or in their order")
+    ] = "binpack"
+    lazy_tokenize: Annotated[bool, option("Encode during training, and swap a bad row; packing turns it off")] = True
+    strict: Annotated[bool, option("Stop the run at a bad row")] = False
