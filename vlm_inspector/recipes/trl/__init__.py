@@ -6,20 +6,26 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from vlm_inspector.encoding import Batch, Encoding, Fate, Kind, Rejection, Stretch, outside, overlap
+from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
-from vlm_inspector.recipes.trl.messages import Message, image_turns, messages_of
+from vlm_inspector.recipes.trl.messages import Message, image_turns, message, messages_of
 from vlm_inspector.recipes.trl.row import Row
 from vlm_inspector.recipes.trl.template import ChatTemplate, shared
-from vlm_inspector.sample import ASSISTANT, SYSTEM, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
 
 SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
+BOX_FRAMES = {
+    "InternVLProcessor": "thousandths",
+    "Qwen2VLProcessor": "thousandths",
+    "Qwen2_5_VLProcessor": "resized",
+    "Qwen3VLProcessor": "thousandths",
+}
 
 
 class TrlOptions(Options, frozen=True, kw_only=True):
@@ -43,6 +49,7 @@ class Trl(Recipe[TrlOptions]):
     trainer = "TRL 1.21.0"
     options_type = TrlOptions
     bad_media_fate = Fate.STOPS
+    applies_exif = True  # the `datasets` library does, as it decodes an image
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -51,6 +58,18 @@ class Trl(Recipe[TrlOptions]):
     @property
     def control_tokens(self) -> tuple[str, ...]:  # type: ignore[override]
         return self.checkpoint.control_tokens
+
+    @property
+    def reserved_text(self) -> tuple[str, ...]:  # type: ignore[override]
+        return self.checkpoint.foreign_tokens
+
+    @property
+    def box_frame(self) -> str | None:  # type: ignore[override]
+        return BOX_FRAMES.get(type(self.checkpoint.processor).__name__)
+
+    @property
+    def drops_alpha(self) -> bool:  # type: ignore[override]
+        return self.checkpoint.images.drops_alpha
 
     def default_vocabulary(self) -> Vocabulary:
         return self.checkpoint.vocabulary
@@ -101,7 +120,32 @@ class Trl(Recipe[TrlOptions]):
     def remarks(self) -> list[Remark]:
         if self._never_runs:
             return [Remark("trainer-cannot-run", f"TRL raises on every row: {self._never_runs}.")]
-        return []
+        remarks = []
+        if self._trains_everything:
+            remedy = "assistant_only_loss=true" if self._is_messages else "completion_only_loss=true"
+            if self._is_messages and tagging_of(self._template.source) is Tagging.NONE:
+                remedy = "dataset_format=prompt_completion"
+            remarks += [
+                Remark(code, f"TRL trains on {what}. Set {remedy} to train on answers only.")
+                for code, what in (
+                    ("prompt-labelled", "every question and system prompt"),
+                    ("media-labelled", "every image token"),
+                    ("template-labelled", "the chat template's own text"),
+                )
+            ]
+        if why := self._never_stops():
+            remarks.append(Remark("stop-token-unlabelled", f"{why}, so the model does not learn to stop."))
+        return remarks
+
+    def _never_stops(self) -> str | None:
+        if not (token := self._template.stop_token):
+            return "The chat template ends an answer with no stop token"
+        if self._tagging not in TAGGED:
+            return None
+        rendered = self._template.render([message(USER, "Hi"), message(ASSISTANT, "Hello")], tagged=True)
+        if any(token in rendered.text[start:stop] for start, stop in rendered.marked):
+            return None
+        return f"The chat template's {{% generation %}} tags leave out {token}"
 
     def encode(self, sample: Sample) -> Encoding:
         if self._never_runs:
@@ -112,14 +156,13 @@ class Trl(Recipe[TrlOptions]):
     def encode_prompt(self, sample: Sample) -> Encoding:
         """The row as a model is asked it: with the generation prompt, uncut, and without labels."""
         rendered = self.checkpoint.template.render(messages_of(sample), prompt=True)
-        return self._row(sample).encode(rendered.parts)
+        return self._row(sample).encode(rendered)
 
     def pixel_inputs(self, images: Sequence[Any]) -> dict[str, Any]:
         """The model's inputs for the PIL images of one row, other than those with a value for each token."""
         return self.checkpoint.images.tensors(images)
 
     def _sizes(self, sample: Sample) -> tuple[Size, ...]:
-        """The `datasets` library turns images upright."""
         images = [self.opened(media) for media in sample.media if media.kind == "image"]
         return tuple(
             (each.height, each.width) if each.orientation in SIDEWAYS else (each.width, each.height) for each in images
@@ -131,7 +174,7 @@ class Trl(Recipe[TrlOptions]):
     def _as_messages(self, sample: Sample, messages: list[Message]) -> Encoding:
         tagging, row = self._tagging, self._row(sample)
         rendered = self._template.render(messages, tagged=tagging in TAGGED)
-        encoding = row.encode(rendered.parts)
+        encoding = row.encode(rendered)
         if tagging is None:
             encoding.trained = [(0, encoding.full_length)]
         else:
@@ -152,19 +195,28 @@ class Trl(Recipe[TrlOptions]):
             guarded = [(run.start, run.stop) for run in encoding.runs]
         if overlap(guarded, outside(encoding.kept, length)):
             why = f"the row has {length:,} tokens, and cutting it to {limit:,} from the {side} reaches an image"
-            raise Rejection(Fate.STOPS, why, "over-length", encoding)
+            raise Rejection(Fate.STOPS, why, "truncated-media", encoding)
 
     def _as_completion(self, sample: Sample, messages: list[Message]) -> Encoding:
         *prompt, completion = messages
         if image_turns([completion]):
-            raise Rejection(Fate.STOPS, "the completion, which is the last turn, holds an image")
+            raise Rejection(
+                Fate.STOPS, "the completion, which is the last turn, holds an image", "special-token-in-text"
+            )
         if not prompt or prompt[-1]["role"] == SYSTEM:
-            raise Rejection(Fate.STOPS, "no question comes before the completion, which is the last turn")
+            raise Rejection(Fate.STOPS, "no question comes before the completion, which is the last turn", "role-order")
         template, row = self.checkpoint.template, self._row(sample)
+        earlier = [turn for turn, each in enumerate(prompt) if each["role"] == ASSISTANT]
         continues = prompt[-1]["role"] == ASSISTANT
         asked = template.text(prompt, add_generation_prompt=not continues, continue_final_message=continues)
         rendered = template.render(messages)
-        encoding = row.encode(rendered.parts, split=len(shared(asked, rendered.text)))
+        encoding = row.encode(rendered, split=len(shared(asked, rendered.text)))
+        if earlier and not self._trains_everything:
+            why = "With prompt_completion TRL trains only on the last answer; the earlier ones are part of the prompt."
+            encoding.remarks.append(Remark("earlier-answers-ignored", why, turn=earlier[0]))
+            for span in encoding.spans:
+                if span.turn < len(prompt):
+                    span.intent = Intent.IGNORE
         start = 0 if self._trains_everything else row.completion_start
         encoding.trained = [(start, encoding.full_length)] if start < encoding.full_length else []
         if self.options.max_length:

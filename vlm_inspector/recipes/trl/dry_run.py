@@ -55,7 +55,8 @@ def dry_run(
         return run(lambda size: Image.new("RGB", size))
     except Exception as error:
         reason = str(error).strip().partition("\n")[0][:200]
-        raise Rejection(Fate.STOPS, f"the processor fails ({reason})") from None
+        cause = "extreme-aspect-ratio" if "aspect ratio" in reason else None
+        raise Rejection(Fate.STOPS, f"the processor fails ({reason})", cause) from None
 
 
 def _shape_only(size: Size) -> Any:

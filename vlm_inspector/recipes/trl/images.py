@@ -4,10 +4,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
+from PIL import Image
 
 from vlm_inspector.encoding import WHOLE, Grid, Patches, Rejection
 from vlm_inspector.errors import InspectorError
@@ -71,6 +73,16 @@ class Images:
         text = self._token * len(images)
         output = self._processor(text=[text], images=[list(images)], add_special_tokens=False, return_tensors="pt")
         return {name: value for name, value in output.items() if name not in _TOKEN_TENSORS}
+
+    @cached_property
+    def drops_alpha(self) -> bool:
+        """Whether clear black comes out as black, and not as a background colour."""
+        pictures = [Image.new("RGBA", _PHOTO, (0, 0, 0, alpha)) for alpha in (0, 255)]
+        try:
+            clear, black = (self._processor.image_processor([[each]])["pixel_values"][0] for each in pictures)
+        except (KeyError, RuntimeError, ValueError):  # it leaves the conversion to the dataset
+            return True
+        return np.array_equal(clear, black)
 
     def token_types(self, ids: list[list[int]]) -> dict[str, list[list[int]]]:
         """The tensors by which some processors tell image tokens from text."""

@@ -11,6 +11,8 @@ from vlm_inspector.recipes.trl.checkpoint import Checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
 from vlm_inspector.recipes.trl.images import Block
 from vlm_inspector.recipes.trl.messages import count_mismatch
+from vlm_inspector.recipes.trl.template import Rendered
+from vlm_inspector.sample import Remark
 
 
 class Row:
@@ -25,12 +27,11 @@ class Row:
         self._growth = [0]  # the characters that the images have added, before each of them and after the last
         self.completion_start = 0
 
-    def encode(self, parts: Sequence[Part], split: int | None = None) -> Encoding:
+    def encode(self, rendered: Rendered, split: int | None = None) -> Encoding:
         """With `split`, the characters from there on are a completion, which is tokenized apart."""
-        text = "".join([part.text for part in parts])
-        self._check_markers(text, split)
-        self._blocks = self._checkpoint.images.blocks(text[:split], self._sizes)
-        self._expand(parts)
+        self._check_markers(rendered.text, split)
+        self._blocks = self._checkpoint.images.blocks(rendered.text[:split], self._sizes)
+        self._expand(rendered.parts)
         prompt, completion = (self._parts, []) if split is None else _cut(self._parts, self._expanded(split))
         _, prompt_end = self._draft.write(prompt)
         if completion:
@@ -41,6 +42,10 @@ class Row:
         ]
         encoding = self._draft.finish(self._fills(), visuals)
         self.completion_start = self._draft.position(prompt_end)
+        if rendered.edited:
+            turn = rendered.edited[0]
+            why = f"The chat template rewrites or leaves out part of turn {turn + 1}, such as its reasoning."
+            encoding.remarks.append(Remark("text-changed", why, turn))
         return encoding
 
     def touching(self, characters: Sequence[Stretch]) -> list[Stretch]:

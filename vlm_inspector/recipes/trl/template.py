@@ -37,6 +37,7 @@ class Rendered(Struct):
     parts: list[Part]  # they spell the text; an image's token is a part of its own
     marked: list[Stretch]  # the characters that the template's own {% generation %} tags hold
     answers: list[Stretch]  # each answer's characters, from after its header to the end of its closing
+    edited: list[int]  # the turns of which some text, other than white space, is changed or left out
 
 
 class ChatTemplate:
@@ -103,14 +104,16 @@ class ChatTemplate:
             texts, marked = render([messages], chat_template=self.source, **settings, **self._variables)
         except Exception as error:  # a template raises what it likes
             reason = str(error).partition("\n")[0][:200]
-            raise Rejection(Fate.STOPS, f"the chat template refuses the row ({reason})") from None
+            cause = "role-order" if "alternate" in reason else None
+            raise Rejection(Fate.STOPS, f"the chat template refuses the row ({reason})", cause) from None
         return texts[0], marked[0] if marked else []
 
     def render(self, messages: list[Message], *, prompt: bool = False, tagged: bool = False) -> Rendered:
         """With `prompt`, the generation prompt is added. `tagged` is for a template with {% generation %} tags."""
         text, marked = self._render(messages, add_generation_prompt=prompt, return_assistant_tokens_mask=tagged)
-        pieces = _with_images(text, self.image_token, list(self._texts(messages, text, prompt)), image_turns(messages))
-        rendered = Rendered(text, [], marked, [])
+        texts = list(self._texts(messages, text, prompt))
+        pieces = _with_images(text, self.image_token, texts, image_turns(messages))
+        rendered = Rendered(text, [], marked, [], _edited(messages, text, texts))
         previous = Piece(0, 0, ADDED_TURN)
         for piece in [*pieces, Piece(len(text), len(text), ADDED_TURN)]:
             self._add_gap(rendered, messages, previous, piece)
@@ -226,6 +229,17 @@ def _locate(text: str, cursor: int, before: str, shown: str) -> Stretch:
         if start >= 0:
             return start, start + len(attempt)
     return likely, likely
+
+
+def _edited(messages: list[Message], text: str, texts: list[Piece]) -> list[int]:
+    shown: dict[int, list[str]] = {}
+    for piece in texts:
+        shown.setdefault(piece.turn, []).extend(text[piece.start : piece.stop].split())
+    return [
+        turn
+        for turn, words in shown.items()
+        if words != [word for block in messages[turn]["content"] for word in block.get("text", "").split()]
+    ]
 
 
 def _with_images(text: str, token: str, texts: list[Piece], turns: list[int]) -> list[Piece]:
