@@ -4,6 +4,7 @@ Positions count tokens in the *uncut* row, placeholders expanded. `Encoding.kept
 trainer, and only `Encoding.input_ids` and `Encoding.labels` speak in the trainer's own indices.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from enum import Enum, StrEnum
 from typing import Any, TypeAlias
@@ -144,12 +145,19 @@ class Encoding(Struct):
             positions.append(index + growth)
         return positions
 
+    def token_at(self, position: int) -> int:
+        at = bisect_right(self.runs, position, key=lambda run: run.start)
+        if not at:
+            return self.tokens[position]
+        run = self.runs[at - 1]
+        return self.tokens[run.index + max(0, position + 1 - run.stop)]
+
     def cut_at(self, limit: int) -> None:
         self.kept = [(0, min(limit, self.full_length))]
 
     @property
     def is_cut(self) -> bool:
-        return total(self.kept) < self.full_length
+        return self.kept != [(0, self.full_length)] and total(self.kept) < self.full_length
 
     @property
     def length(self) -> int:
@@ -229,12 +237,30 @@ class Fate(StrEnum):
 class Rejection(Exception):
     """The trainer makes nothing of this row, or its collator nothing of this batch."""
 
-    def __init__(self, fate: Fate, why: str, cause: str | None = None, encoding: Encoding | None = None) -> None:
-        super().__init__(fate, why, cause, encoding)
+    def __init__(
+        self, fate: Fate, why: str, cause: str | None = None, encoding: Encoding | None = None, turn: int | None = None
+    ) -> None:
+        super().__init__(fate, why, cause, encoding, turn)
         self.fate = fate
         self.why = why  # a clause: "the row has no image"
-        self.cause = cause  # the code of the finding that explains it
+        self.cause = cause  # the code of the finding that explains it; None if the trainer takes no such row
         self.encoding = encoding  # how far the trainer got
+        self.turn = turn
+
+    @property
+    def explanation(self) -> str:
+        if self.fate is Fate.UNREAD:
+            return f"The row was not inspected: {self.why}."
+        return f"The trainer {self.fate}: {self.why}."
+
+
+class Placement(Struct, frozen=True):
+    """Where a row lies in a batch: `input_ids[line][start:stop]` is its `Encoding.input_ids()`."""
+
+    row: int  # an index into the encodings that were collated
+    line: int
+    start: int
+    stop: int
 
 
 class Batch(Struct):
@@ -242,6 +268,50 @@ class Batch(Struct):
     pixel_shapes: dict[str, list[tuple[int, ...]]] = {}  # one shape for a tensor, several for a list of them
     ids_name: str = "input_ids"
     sequence_parallel_size: int = 1
+    placements: list[Placement] = []  # only if rows are packed or padded on the left; otherwise row i starts line i
+    labels_name: str = "labels"
+    loss_mask_name: str = "loss_mask"
+    mask_name: str = "attention_mask"
+    positions_name: str = "position_ids"
+    rows: list[int] = []  # the inspection's row for each encoding; rejected rows are not collated
+
+    @property
+    def ids(self) -> list[list[int]]:
+        return self.lines(self.ids_name) or []
+
+    @property
+    def labels(self) -> list[list[int]] | None:
+        return self.lines(self.labels_name)
+
+    @property
+    def attention_mask(self) -> list[list[int]] | None:
+        return self.lines(self.mask_name)
+
+    @property
+    def loss_mask(self) -> list[list[int]]:
+        """1 where a label counts, whether the trainer says so with a mask or with IGNORE."""
+        own = self.lines(self.loss_mask_name)
+        return own or [[int(label != IGNORE) for label in line] for line in self.labels or []]
+
+    def lines(self, name: str) -> list[list[int]] | None:
+        """The tensor of this name, if it has two dimensions."""
+        tensor = self.tensors.get(name)
+        if not (isinstance(tensor, list) and tensor and isinstance(tensor[0], list)):
+            return None
+        return None if tensor[0] and isinstance(tensor[0][0], list) else tensor
+
+    def placed(self, encodings: Sequence[Encoding]) -> list[Placement]:
+        """Where each row lies. What none covers is padding."""
+        return self.placements or [Placement(row, row, 0, each.length) for row, each in enumerate(encodings)]
+
+    def shards(self) -> list[Stretch]:
+        """The columns of each sequence-parallel rank."""
+        width = -(-max(map(len, self.ids), default=0) // self.sequence_parallel_size)
+        return [(rank * width, (rank + 1) * width) for rank in range(self.sequence_parallel_size)]
+
+    def trained_by_rank(self) -> list[int]:
+        counted = self.loss_mask
+        return [sum(sum(line[start:stop]) for line in counted) for start, stop in self.shards()]
 
 
 def total(stretches: Iterable[Stretch]) -> int:

@@ -1,14 +1,16 @@
 """Encode, collate, check: the one way through, for the page, the command line, the audit and inference."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from vlm_inspector import limits
+from vlm_inspector import checks, limits
+from vlm_inspector.checks.media import decoded
+from vlm_inspector.checks.remedies import Outcome, Remedies
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection
-from vlm_inspector.findings import Finding, Severity
+from vlm_inspector.findings import Finding
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Sample
 
@@ -29,8 +31,10 @@ class Row(Struct):
             "turns": [{"role": turn.role, "text": turn.text} for turn in sample.turns],
             "media": [{"kind": media.kind, "width": media.width, "height": media.height} for media in sample.media],
         }
+        if sample.origin:
+            described["origin"] = msgspec.to_builtins(sample.origin)
         if self.rejection:
-            described |= {"outcome": "rejected", "why": explain(self.rejection)}
+            described |= {"outcome": "rejected", "why": self.rejection.explanation}
         elif encoding:
             described |= {
                 "outcome": "encoded",
@@ -43,26 +47,59 @@ class Row(Struct):
 
 
 class Inspection:
-    """Some rows under one recipe and, if asked for, their batch."""
+    """Some rows under one recipe and, if asked for, their batch.
 
-    def __init__(self, samples: Iterable[Sample], recipe: Recipe[Any], collate: bool = False) -> None:
+    `deep` decodes the pixels, `remedies` tries the options that may remove a finding, and `ignore` leaves codes out.
+    """
+
+    def __init__(
+        self,
+        samples: Iterable[Sample],
+        recipe: Recipe[Any],
+        collate: bool = False,
+        *,
+        deep: bool = False,
+        remedies: bool = True,
+        ignore: Iterable[str] = (),
+    ) -> None:
         self.recipe = recipe
-        self.recipe_findings = [Finding(remark.code, Severity.ERROR, remark.message) for remark in recipe.remarks()]
-        self.rows = [inspect_sample(sample, recipe) for sample in samples]
+        self.deep = deep
+        self._ignore = checks.known_codes(ignore, [remark.code for remark in recipe.remarks()])
+        self.rows = [
+            inspect_sample(each, recipe, deep=deep, remedies=remedies, ignore=self._ignore) for each in samples
+        ]
+        self._say_once()
+        self.recipe_findings = recipe_findings(recipe, {row.sample.layout for row in self.rows}, self._ignore)
         self.collated = collate
         self.batch: Batch | None = None
         self.batch_findings: list[Finding] = []
         if collate:
             self._collate()
 
+    @property
+    def findings(self) -> list[Finding]:
+        """All of them: the recipe's, the rows' and the batch's."""
+        return [*self.recipe_findings, *(each for row in self.rows for each in row.findings), *self.batch_findings]
+
+    def _say_once(self) -> None:
+        said: set[tuple[str, str]] = set()
+        for row in self.rows:
+            row.findings = [each for each in row.findings if (each.code, each.message) not in said]
+            said |= {(each.code, each.message) for each in row.findings if checks.is_said_once(each.code)}
+
     def _collate(self) -> None:
-        kept = [(row.sample, row.encoding) for row in self.rows if row.encoding and not row.rejection]
+        kept = {index: row.encoding for index, row in enumerate(self.rows) if row.encoding and not row.rejection}
         if not kept:
             return
+        encodings = list(kept.values())
         try:
-            self.batch = self.recipe.collate([sample for sample, _ in kept], [encoding for _, encoding in kept])
+            self.batch = self.recipe.collate([self.rows[index].sample for index in kept], encodings)
         except Rejection as rejection:
-            self.batch_findings.append(Finding("batch-rejected", Severity.ERROR, explain(rejection)))
+            found = [checks.CHECKS["batch-rejected"].finding(checks.Hit(rejection.explanation, rows=list(kept)))]
+        else:
+            self.batch.rows = list(kept)
+            found = checks.check_batch(self.batch, encodings, self.recipe.pools_features)
+        self.batch_findings = checks.ordered(found, self._ignore)
 
     def to_dict(self) -> dict[str, Any]:
         described = {
@@ -70,6 +107,7 @@ class Inspection:
             "recipe": self.recipe.name,
             "trainer": self.recipe.trainer,
             "options": msgspec.to_builtins(self.recipe.options),
+            "deep": self.deep,
             "recipe_findings": msgspec.to_builtins(self.recipe_findings),
             "rows": [row.to_dict() for row in self.rows],
         }
@@ -78,10 +116,43 @@ class Inspection:
         return described | {"batch_findings": msgspec.to_builtins(self.batch_findings)}
 
 
-def inspect_sample(sample: Sample, recipe: Recipe[Any]) -> Row:
+def inspect_sample(
+    sample: Sample,
+    recipe: Recipe[Any],
+    *,
+    deep: bool = False,
+    remedies: bool = False,
+    ignore: frozenset[str] = frozenset(),
+) -> Row:
     encoding, rejection = encode(sample, recipe)
-    findings = [Finding("row-rejected", Severity.ERROR, explain(rejection))] if rejection else []
+    if deep:
+        sample = decoded(sample, encoding, recipe.drops_alpha)
+        if any(media.problem for media in sample.media):
+            encoding, rejection = encode(sample, recipe)
+    findings = checks.checker_for(recipe, deep, ignore).check(sample, encoding, rejection)
+    if remedies and findings:
+
+        def attempt(other: Recipe[Any]) -> Outcome:
+            result = encode(sample, other)
+            return checks.Checker(other, deep, frozenset()).check(sample, *result) + checks.check_recipe(other), result[
+                0
+            ]
+
+        Remedies(recipe, attempt).add(findings, sample, encoding)
     return Row(sample, encoding, rejection, findings)
+
+
+def recipe_findings(
+    recipe: Recipe[Any], layouts: Collection[str] = (), ignore: frozenset[str] = frozenset()
+) -> list[Finding]:
+    """What the trainer does to every row. `layouts` are those of the rows that were read."""
+
+    def attempt(other: Recipe[Any]) -> Outcome:
+        return checks.check_recipe(other, layouts), None
+
+    found = [finding for finding in attempt(recipe)[0] if finding.code not in ignore]
+    Remedies(recipe, attempt).add(found)
+    return found
 
 
 def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Rejection | None]:
@@ -99,9 +170,7 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
 
 
 def explain(rejection: Rejection) -> str:
-    if rejection.fate is Fate.UNREAD:
-        return f"The row was not inspected: {rejection.why}."
-    return f"The trainer {rejection.fate}: {rejection.why}."
+    return rejection.explanation
 
 
 def _past_limit(sample: Sample) -> str | None:

@@ -1,14 +1,20 @@
 """What every recipe is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar, Generic
+from typing import ClassVar, Generic, Literal, Self, TypeAlias
+
+from msgspec.structs import asdict
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection
-from vlm_inspector.recipes.options import OptionsT
+from vlm_inspector.recipes.dialect import Dialect
+from vlm_inspector.recipes.options import OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
+
+# A model's boxes run from 0 to 1000, or count the pixels of the resized image.
+BoxFrame: TypeAlias = Literal["thousandths", "resized"]
 
 
 class Recipe(ABC, Generic[OptionsT]):
@@ -20,6 +26,15 @@ class Recipe(ABC, Generic[OptionsT]):
     options_type: type[OptionsT]
     control_tokens: ClassVar[tuple[str, ...]]  # its role, stop, pad and media tokens; each must be one id
     bad_media_fate: ClassVar[Fate] = Fate.SWAPPED
+
+    # What the checks cannot see in an Encoding. Where it depends on the options, set it in __init__.
+    dialect: Dialect | None = None  # None takes any layout
+    reserved_text: tuple[str, ...] = ()  # more strings that the trainer does not take as plain text
+    adds_missing_markers: bool = False
+    applies_exif: bool = False
+    drops_alpha: bool = True  # as Pillow's convert("RGB") does
+    box_frame: BoxFrame | None = None
+    pools_features: bool = False  # the model pours a batch's features into its placeholders, and allows spare ones
 
     def __init__(self, options: OptionsT) -> None:
         self.options = options
@@ -38,6 +53,22 @@ class Recipe(ABC, Generic[OptionsT]):
     def remarks(self) -> list[Remark]:
         """What the trainer does to every row under these options."""
         return []
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        """Changes of options that may remove a finding, best first. Only those that do are offered."""
+        return []
+
+    def changed(self, changes: Mapping[str, object]) -> Self:
+        """The same recipe under other options."""
+        other = type(self)(parse_options(self.options_type, asdict(self.options) | dict(changes), self.name))
+        if "vocabulary" in vars(self) and all(isinstance(value, int | float) for value in changes.values()):
+            other.vocabulary = self.vocabulary  # no number chooses a tokenizer, and building one is slow
+        return other
+
+    @property
+    def least_frames(self) -> int:
+        """The fixed or least number of frames that it takes from a video."""
+        return 1
 
     @property
     def length_limit(self) -> int | None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection, Shift, Stretch, Visual, merged
 from vlm_inspector.errors import InspectorError
@@ -13,11 +14,12 @@ from vlm_inspector.geometry.frames import one_a_second
 from vlm_inspector.geometry.slices import PATCH, slice_grids
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.dialect import Dialect
 from vlm_inspector.recipes.draft import Draft, Part, content, index_of, stop, stripped, template
 from vlm_inspector.recipes.minicpm_markers import UNKNOWN, Placeholders, opened_media
 from vlm_inspector.recipes.options import Frames, Length, Options, Side, Tiles, option
 from vlm_inspector.recipes.padding import padded, padded_tensors
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, llama3_vocabulary, numbered, qwen_vocabulary
 
 MAX_FRAMES = 64
@@ -53,6 +55,22 @@ class MiniCpm(Recipe[MiniCpmOptions]):
     trainer = "MiniCPM-V finetune c5e82b1"
     end_token: ClassVar[str]
     slices_have_own_tags: ClassVar[bool] = False
+    dialect = Dialect(
+        "MiniCPM-V's layout: `conversations` of `role` and `content`",
+        layouts=("minicpm",),
+        roles=(USER, ASSISTANT, SYSTEM),
+        keys=("conversations", "image", "video"),
+    )
+    adds_missing_markers = True
+    box_frame = "thousandths"
+
+    def remarks(self) -> list[Remark]:
+        if self.options.video_max_slice_nums == MiniCpmOptions().video_max_slice_nums:
+            return []
+        return [Remark("option-ignored", "video_max_slice_nums has no effect: frames are sliced by max_slice_nums.")]
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        return [{"max_num_frames": frames} for frames in (16, 8, 4) if code == "video-undersampled"]
 
     @abstractmethod
     def write_turns(self, draft: Draft, sample: Sample, bodies: list[list[Part]]) -> list[Stretch]:
@@ -70,8 +88,8 @@ class MiniCpm(Recipe[MiniCpmOptions]):
         if len(sample.turns) < 2:
             raise Rejection(Fate.SWAPPED, "the row has fewer than two turns", "role-order")
         if sample.turns[0].role != USER:
-            cause = None if sample.turns[0].role == SYSTEM else "role-order"
-            raise Rejection(Fate.SWAPPED, f"the first turn's role is {sample.turns[0].role!r}, not user", cause)
+            cause = {SYSTEM: None, ASSISTANT: "role-order"}.get(sample.turns[0].role, "unknown-role")
+            raise Rejection(Fate.SWAPPED, f"the first turn's role is {sample.turns[0].role!r}, not user", cause, turn=0)
 
         placeholders = Placeholders(sample, visuals, self.slices_have_own_tags)
         draft = Draft(self.vocabulary)
@@ -84,9 +102,16 @@ class MiniCpm(Recipe[MiniCpmOptions]):
             raise Rejection(Fate.SWAPPED, "no answer token is left to train on", "no-labels", encoding)
         starts, ends = self._bounds(encoding)
         if len(starts) != len(ends):
-            why = f"{len(starts)} image or slice tags open and {len(ends)} close"
-            raise Rejection(Fate.SWAPPED, why, "truncated-media" if encoding.is_cut else None, encoding)
+            why = f"the image and slice tags do not pair up ({len(starts)} open, {len(ends)} close)"
+            raise Rejection(Fate.SWAPPED, why, self._why_unbalanced(sample, encoding), encoding)
         return encoding
+
+    def _why_unbalanced(self, sample: Sample, encoding: Encoding) -> str:
+        starts, ends = self._bounds(replace(encoding, kept=[(0, encoding.full_length)]))
+        if len(starts) == len(ends):
+            return "truncated-media"
+        is_marker = any(IMAGE_MARKER in turn.text for turn in sample.turns[1:] if turn.role != ASSISTANT)
+        return "placeholder-mismatch" if is_marker else "special-token-in-text"
 
     def _visual(self, index: int, media: Media) -> Visual:
         options = self.options
@@ -154,6 +179,16 @@ class MiniCpmV(MiniCpm):
         added = (*chat, *TAGS, "<image_id>", "</image_id>", *_reserved(0, 5))
         return qwen_vocabulary({UNKNOWN: 128244} | numbered(chatml.FIRST_ADDED_ID, added))
 
+    def remarks(self) -> list[Remark]:
+        return [
+            *super().remarks(),
+            Remark("template-labelled", "The newline after each answer's role header is trained."),
+            Remark(
+                "label-differs-from-token", f"{chatml.END} is a target twice: again in place of the newline after it."
+            ),
+            Remark("template-differs", "No <image_id> is written, though the checkpoint's processor writes one."),
+        ]
+
     def write_turns(self, draft: Draft, sample: Sample, bodies: list[list[Part]]) -> list[Stretch]:
         _refuse_other_roles(sample)
         if all(turn.role != ASSISTANT for turn in sample.turns):
@@ -181,6 +216,10 @@ class MiniCpmLlama3V(MiniCpm):
         chat = (BEGIN, "<|end_of_text|>", UNKNOWN, *_reserved(1, 3), HEADER_START, HEADER_END, *_reserved(4, 4))
         # "!" is the pad token, so it too is matched before BPE runs.
         return llama3_vocabulary({"!": 0} | numbered(128000, (*chat, END_OF_TURN, *TAGS, *_reserved(17, 250))))
+
+    def remarks(self) -> list[Remark]:
+        message = 'The pad token is "!", so each one in the text is a token of its own, id 0, and never merges.'
+        return [*super().remarks(), Remark("template-differs", message)]
 
     def write_turns(self, draft: Draft, sample: Sample, bodies: list[list[Part]]) -> list[Stretch]:
         parts = [template(BEGIN, 0)]
@@ -221,7 +260,7 @@ class MiniCpmV2(MiniCpm):
             "With llm_type minicpm every row fails: the length check in conversation_to_ids reads `input_ids.shape` "
             "of a list. Shown is what the trainer gives once it reads `ids.shape`."
         )
-        return [Remark("trainer-cannot-run", message)]
+        return [Remark("trainer-cannot-run", message), *super().remarks()]
 
     def write_turns(self, draft: Draft, sample: Sample, bodies: list[list[Part]]) -> list[Stretch]:
         _refuse_other_roles(sample)
@@ -232,7 +271,9 @@ class MiniCpmV2(MiniCpm):
             ending = [(stop if is_answer else template)(self.end_token, index)] * (index == len(sample.turns) - 1)
             start, end = draft.write([*bodies[index], *ending])
             if start == end:
-                raise Rejection(Fate.SWAPPED, f"turn {index + 1} is empty", "empty-answer" if is_answer else None)
+                raise Rejection(
+                    Fate.SWAPPED, f"turn {index + 1} is empty", "empty-answer" if is_answer else None, turn=index
+                )
             if is_answer:
                 answers.append((start, end))
         return answers
@@ -242,7 +283,7 @@ def _refuse_other_roles(sample: Sample) -> None:
     for index, turn in enumerate(sample.turns):
         if turn.role not in (USER, ASSISTANT):
             cause = "role-order" if turn.role == SYSTEM else "unknown-role"
-            raise Rejection(Fate.SWAPPED, f"turn {index + 1} has the role {turn.role!r}", cause)
+            raise Rejection(Fate.SWAPPED, f"turn {index + 1} has the role {turn.role!r}", cause, turn=index)
 
 
 def _reserved(first: int, last: int) -> list[str]:

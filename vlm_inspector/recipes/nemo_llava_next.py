@@ -19,6 +19,7 @@ from vlm_inspector.encoding import (
 )
 from vlm_inspector.geometry.any_resolution import PATCHES_ACROSS, SIDE, AnyResolution, any_resolution
 from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.dialect import llava_dialect
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, find, index_of, media_block, stop, template
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import loss_mask, padded, padded_tensors
@@ -52,6 +53,8 @@ class LlavaNext(Recipe[LlavaNextOptions]):
     options_type = LlavaNextOptions
     control_tokens = ("<s>", EOS, IMAGE_MARKER, "<pad>")
     bad_media_fate = Fate.SKIPPED
+    dialect = llava_dialect("image")
+    reserved_text = (TYPED_PLACEHOLDER,)
 
     def default_vocabulary(self) -> Vocabulary:
         return mistral_vocabulary({"<unk>": 0, "<s>": 1, EOS: 2, IMAGE_MARKER: 32000, "<pad>": 32001})
@@ -61,7 +64,8 @@ class LlavaNext(Recipe[LlavaNextOptions]):
             "NeMo divides pixels that are already between 0 and 1 by 255 again, so the model sees every image as "
             "nearly black."
         )
-        return [Remark("pixels-rescaled-twice", message)]
+        wording = "NeMo writes Vicuna's USER and ASSISTANT, with no BOS, where the checkpoint expects <s>[INST]."
+        return [Remark("pixels-rescaled-twice", message), Remark("template-differs", wording)]
 
     def encode(self, sample: Sample) -> Encoding:
         images = sample.indices_of("image")

@@ -20,10 +20,11 @@ from vlm_inspector.geometry.frames import evenly_spaced_in_float32, paired_frame
 from vlm_inspector.geometry.smart_resize import MAX_RATIO, is_too_thin, smart_resize
 from vlm_inspector.recipes import chatml, qwen_vl
 from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.dialect import LLAVA, Dialect
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, find, index_of, media_block
 from vlm_inspector.recipes.options import Length, Options, Pixels, option
 from vlm_inspector.recipes.padding import loss_mask, padded_tensors
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, MediaKind, Sample
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, MediaKind, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, numbered, qwen_vocabulary
 
 PATCH, CELL = 14, 28
@@ -32,9 +33,10 @@ BATCH_IDS: dict[MediaKind, int] = {"image": -200, "video": -300}
 # The converter's own limits, from qwen-vl-utils.
 IMAGE_PIXELS = 3_136, 12_845_056
 MIN_FRAME_PIXELS, MAX_FRAME_PIXELS, VIDEO_PIXELS = 100_352, 602_112, 90_316_800
-FPS, MAX_FRAMES = 2.0, 768
+FPS, MIN_FRAMES, MAX_FRAMES = 2.0, 4, 768
 
 _split_at_markers = re.compile("<(image|video)>").split
+_space_at_marker = re.compile(" <(?:image|video)>|<(?:image|video)> ").search
 
 
 class Qwen2VlOptions(Options, frozen=True, kw_only=True):
@@ -51,6 +53,28 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
     options_type = Qwen2VlOptions
     control_tokens = qwen_vl.CONTROL_TOKENS
     bad_media_fate = Fate.STOPS
+    dialect = Dialect(
+        "what NeMo's shard converter reads: `conversations` of `from` and `value`",
+        layouts=(LLAVA,),
+        roles=("human", "gpt", SYSTEM, USER, ASSISTANT),
+        keys=("conversations", "image", "images", "video", "videos"),
+    )
+    drops_alpha = False  # the converter puts the image on white
+    box_frame = "thousandths"
+
+    @property
+    def least_frames(self) -> int:
+        return MIN_FRAMES
+
+    def remarks(self) -> list[Remark]:
+        options, habits = self.options, []
+        if options.pre_resize:
+            habits.append(
+                "resizes each picture twice, in the converter and in the processor, which can add a row of cells"
+            )
+        if options.max_pixels == Qwen2VlOptions().max_pixels:
+            habits.append(f"caps a picture at {options.max_pixels // CELL**2:,} tokens, the processor's default")
+        return [Remark("resize-differs", f"NeMo {', and '.join(habits)}.")] if habits else []
 
     def default_vocabulary(self) -> Vocabulary:
         return qwen_vocabulary(numbered(chatml.FIRST_ADDED_ID, qwen_vl.QWEN2_VL_TOKENS))
@@ -71,6 +95,7 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
         encoding = draft.finish(fills, images + videos)
         encoding.trained = draft.placed(labelled)
         encoding.shift = Shift.LEFT
+        encoding.remarks = _changes(sample)
         return encoding
 
     def _image(self, index: int, image: Media) -> Visual:
@@ -126,7 +151,7 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
                 match = find(tokens, pattern, found[-1][1] if found else 0)
                 if match is None or match[0] == 0:
                     why = f"the answer in turn {index + 1} has other tokens on its own than in the row, so is not found"
-                    raise Rejection(Fate.SKIPPED, why, "answer-unlabelled")
+                    raise Rejection(Fate.SKIPPED, why, "answer-unlabelled", turn=index)
                 found.append(match)
         return found
 
@@ -158,6 +183,26 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
             tensors[f"{kind}_input_mask"] = [[int(token == pads[kind]) for token in row] for row in rows]
         grids, pixels = qwen_vl.vision_tensors([visual for row in encodings for visual in row.visuals], PATCH)
         return Batch(tensors | grids, pixels)
+
+
+def _changes(sample: Sample) -> list[Remark]:
+    remarks = []
+    turns = sample.turns
+    if len(turns) % 2 and turns[0].role != SYSTEM:
+        message = (
+            f"The row has an odd number of turns, so the trainer makes the first ({turns[0].role}) the system prompt."
+        )
+        remarks.append(Remark("role-changed", message, 0))
+    elif not len(turns) % 2 and turns[0].role == SYSTEM:
+        message = "The row has an even number of turns, so the trainer puts its own system turn before the row's."
+        remarks.append(Remark("role-changed", message, 0))
+    for index, turn in enumerate(turns):
+        if turn.role == USER and (" <" in turn.text or "> " in turn.text) and _space_at_marker(turn.text):
+            return [
+                *remarks,
+                Remark("text-rewritten", f"The spaces beside a marker in turn {index + 1} are removed.", index),
+            ]
+    return remarks
 
 
 def _refuse_thin(media: Media, size: tuple[int, int], fate: Fate) -> None:

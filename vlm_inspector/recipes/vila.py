@@ -14,13 +14,15 @@ from vlm_inspector.geometry.frames import evenly_spaced, from_the_start
 from vlm_inspector.geometry.tiles import describe_tiles, dynamic_s2_grids, tile_grids
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.dialect import llava_dialect
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, index_of, media_block, stripped, template
 from vlm_inspector.recipes.options import Frames, Length, Options, Tiles, option
 from vlm_inspector.recipes.padding import padded_tensors
-from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, VIDEO_MARKER, Media, Sample
+from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, VIDEO_MARKER, Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, load_vocabulary, numbered, qwen_vocabulary
 
 SIDE = 448
+LEAST_S2_TILES = 9
 PAD, SENTINEL, IMAGE, VIDEO = "[PAD]", "<vila/sentinel>", "<image>", "<vila/video>"
 DEFAULT_SYSTEM = "You are a helpful assistant"
 
@@ -55,6 +57,20 @@ class Vila(Recipe[VilaOptionsT]):
     trainer = "VILA b760c34"
     control_tokens = (chatml.END_OF_TEXT, chatml.START, chatml.END, "[BOS]", PAD, SENTINEL, IMAGE, VIDEO)
     view_patches: ClassVar[Patches]  # of a view on its own
+    dialect = llava_dialect("image", "images", "video")
+    adds_missing_markers = True
+
+    @property
+    def least_frames(self) -> int:
+        return self.options.num_video_frames
+
+    def remarks(self) -> list[Remark]:
+        options = self.options
+        if options.fps and not options.video_as_images:
+            return [Remark("option-ignored", "fps has no effect without video_as_images; num_video_frames decides.")]
+        if options.video_max_tiles > 1 and options.video_as_images:
+            return [Remark("option-ignored", "video_max_tiles has no effect with video_as_images; max_tiles decides.")]
+        return []
 
     @abstractmethod
     def tiled(self, index: int, media: Media, most: int, frames: list[int] | None = None) -> Visual: ...
@@ -99,10 +115,13 @@ class Vila(Recipe[VilaOptionsT]):
             for index, turn in enumerate(sample.turns)
         ]
         bodies[0] = stripped(self.first_turn(bodies[0][0], images, videos))
+        remarks = []
         if videos and options.video_max_tiles > 1:
             for other in videos[1:]:  # sampled, then forgotten
                 other.grids, other.features, other.arithmetic = (), 0, "dropped"
             visuals, images, videos = videos, videos[:1], []
+            message = "With video_max_tiles above 1, the frames stand after the question."
+            remarks.append(Remark("marker-moved", message, 0, images[0].media))
         elif images and videos:
             raise Rejection(Fate.STOPS, "the video's frames overwrite the image's tiles, so the model raises")
         else:
@@ -115,6 +134,7 @@ class Vila(Recipe[VilaOptionsT]):
         fills |= {index: [] for index in index_of(draft.tokens, self.ids[PAD])}
         encoding = draft.finish(fills, visuals)
         encoding.trained = draft.placed(draft.without(labelled, fills))
+        encoding.remarks = remarks
         # The collator cuts before media are expanded, and the model cuts again after.
         encoding.cut_at(min(options.max_length, draft.position(options.max_length)))
         if len(draft.tokens) > options.max_length:
@@ -124,8 +144,8 @@ class Vila(Recipe[VilaOptionsT]):
     def _refuse_roles(self, sample: Sample) -> None:
         roles = [turn.role for turn in sample.turns]
         if roles[:1] != [USER]:
-            cause = None if roles[:1] == [SYSTEM] else "role-order"
-            raise Rejection(Fate.SWAPPED, "the first turn is not the user's", cause)
+            cause = {SYSTEM: None, ASSISTANT: "role-order"}.get(roles[0], "unknown-role") if roles else "role-order"
+            raise Rejection(Fate.SWAPPED, "the first turn is not the user's", cause, turn=0)
         if unknown := [role for role in roles if role not in (SYSTEM, USER, ASSISTANT)]:
             raise Rejection(Fate.SWAPPED, f"a turn has the role {unknown[0]!r}", "unknown-role")
         if self.options.no_system_prompt and self.options.system_prompt is not None:
@@ -204,6 +224,12 @@ class Nvila(Vila[NvilaOptions]):
     model = "NVILA"
     options_type = NvilaOptions
     view_patches = Patches(0, 16, 16)
+
+    def remarks(self) -> list[Remark]:
+        if self.options.max_tiles >= LEAST_S2_TILES:
+            return super().remarks()
+        message = f"Dynamic-S2 wants at least {LEAST_S2_TILES} tiles, so with a lower max_tiles every image gets one."
+        return [*super().remarks(), Remark("option-ignored", message)]
 
     def tiled(self, index: int, media: Media, most: int, frames: list[int] | None = None) -> Visual:
         if frames is not None and len(frames) < self.options.num_video_frames:

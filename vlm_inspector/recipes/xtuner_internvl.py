@@ -10,6 +10,7 @@ from vlm_inspector.encoding import ADDED_TURN, NO_MEDIA, Batch, Encoding, Fate, 
 from vlm_inspector.geometry.tiles import describe_tiles, tile_grids
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.dialect import llava_dialect
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, index_of, media_block, stop, stripped, template
 from vlm_inspector.recipes.options import Length, Options, Side, Tiles, option
 from vlm_inspector.recipes.padding import padded, padded_tensors
@@ -21,6 +22,14 @@ CONTEXT = "<IMG_CONTEXT>"
 IMAGE_TOKENS = ("<img>", "</img>", CONTEXT)
 DEFAULT_SYSTEM = (
     "你是由上海人工智能实验室联合商汤科技开发的书生多模态大模型，英文名叫InternVL, 是一个有用无害的人工智能助手。"
+)
+TEMPLATE_NOTE = (
+    f"XTuner puts a newline after the {chatml.END} of system and user turns and none after an answer's; "
+    "the checkpoint's chat template puts none at all."
+)
+CHECKPOINT_NOTE = (
+    "XTuner's dataset accepts only InternLM2 and Phi-3 language models. For InternVL2-1B, add Qwen2ForCausalLM to that "
+    "check, with the qwen_chat template and a system prompt."
 )
 
 
@@ -43,19 +52,23 @@ class InternVl(Recipe[InternVlOptions]):
     trainer = "XTuner 0.2.0"
     options_type = InternVlOptions
     control_tokens = (chatml.END_OF_TEXT, chatml.START, chatml.END, *IMAGE_TOKENS)
+    dialect = llava_dialect("image")
+    box_frame = "thousandths"
+    pools_features = True
 
     def default_vocabulary(self) -> Vocabulary:
         grounding = ("<quad>", "</quad>", "<ref>", "</ref>", "<box>", "</box>")
         return qwen_vocabulary(numbered(chatml.FIRST_ADDED_ID, (*self.control_tokens, *grounding)))
 
     def remarks(self) -> list[Remark]:
+        habits = [Remark("template-differs", TEMPLATE_NOTE), Remark("trainer-needs-patch", CHECKPOINT_NOTE)]
         if not self.options.use_varlen_attn:
-            return []
+            return habits
         message = (
             "With use_varlen_attn XTuner's collator refuses pixels, and the dataset gives every row pixels, so the run "
             "always fails. Shown is the repair: one text-only row, its blank tile removed, through XTuner's Packer."
         )
-        return [Remark("trainer-cannot-run", message)]
+        return [Remark("trainer-cannot-run", message), *habits]
 
     def encode(self, sample: Sample) -> Encoding:
         visuals = self._visuals(sample)

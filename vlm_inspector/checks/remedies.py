@@ -1,0 +1,123 @@
+"""Options that remove a finding. Each one that is offered was tried."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from vlm_inspector.checks import length
+from vlm_inspector.checks.words import listed, sentence, trainer_name
+from vlm_inspector.encoding import Encoding
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.findings import Finding, Severity
+from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.options import OptionInfo, describe
+from vlm_inspector.sample import Sample
+
+Change: TypeAlias = dict[str, object]
+# The findings under some options, and the encoding if the trainer makes one.
+Outcome: TypeAlias = tuple[list[Finding], Encoding | None]
+
+SCANNED = 32  # tokens do not always fall with tiles, so a short range is tried value by value
+FLOAT_STEPS = 100
+DOUBLINGS = 4
+WANT_MORE = ("heavy-downscale", "video-undersampled")
+
+
+class Remedies:
+    def __init__(self, recipe: Recipe[Any], attempt: Callable[[Recipe[Any]], Outcome]) -> None:
+        self._recipe, self._attempt = recipe, attempt
+        self._options = describe(recipe.options_type)
+        self._tried: dict[tuple[tuple[str, object], ...], Outcome | None] = {}
+
+    def add(self, findings: list[Finding], sample: Sample | None = None, encoding: Encoding | None = None) -> None:
+        """Give each finding the changes that remove it, and say them in its fix."""
+        too_long = any(finding.code in length.CODES for finding in findings)
+        fitting = list(self._fitting(encoding)) if encoding and too_long else []
+        for finding in findings:
+            if finding.code in length.CODES or finding.caused_by in length.CODES:
+                finding.remedies = [change for change in fitting if self._cures(change, finding)]
+                if finding.remedies:
+                    finding.fix = sentence(self._say(finding.remedies))
+                continue
+            firsts: dict[tuple[str, ...], Change] = {}
+            for change in self._candidates(finding, sample):
+                if tuple(change) not in firsts and self._cures(change, finding):
+                    firsts[tuple(change)] = change
+            if firsts:
+                finding.remedies = list(firsts.values())
+                finding.fix = f"{finding.fix} To remove it here, {self._say(finding.remedies)}.".lstrip()
+
+    def _candidates(self, finding: Finding, sample: Sample | None) -> Iterator[Change]:
+        yield from self._recipe.suggestions(finding.code)
+        for name, info in self._options.items():
+            value = self._value(name)
+            if info.budget and finding.code in WANT_MORE and value:
+                yield from ({name: value << step} for step in range(1, DOUBLINGS + 1) if info.kind == "int")
+            elif info.budget and finding.code == "video-too-short" and sample and finding.media is not None:
+                if value == self._recipe.least_frames:
+                    yield {name: sample.media[finding.media].frame_count}
+            elif value != info.default and info.trainer_name and info.kind != "choice":
+                if finding.severity is not Severity.NOTE:
+                    yield {name: info.default}
+
+    def _fitting(self, encoding: Encoding) -> Iterator[Change]:
+        if "max_length" in self._options:
+            yield {"max_length": length.needed_length(encoding)}
+        for info in self._options.values():
+            if info.budget and encoding.visuals and (value := self._largest_that_fits(info)):
+                yield {info.name: value}
+
+    def _largest_that_fits(self, info: OptionInfo) -> float | None:
+        scale = FLOAT_STEPS if info.kind == "float" else 1
+
+        def value(step: int) -> float:
+            return step / scale if scale > 1 else step
+
+        def fits(step: int) -> bool:
+            result = self._try({info.name: value(step)})
+            return bool(result and result[1] and length.CODES.isdisjoint(each.code for each in result[0]))
+
+        low, high = max(1, int((info.minimum or 0) * scale)), int((self._value(info.name) or info.maximum or 0) * scale)
+        if low >= high or not fits(low):
+            return None
+        if high - low <= SCANNED:
+            return value(next(filter(fits, range(high - 1, low - 1, -1))))
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if fits(middle) else (low, middle)
+        return value(low)
+
+    def _cures(self, change: Change, finding: Finding) -> bool:
+        """It removes the finding, and brings no error and no cut that was not there."""
+        if not (result := self._try(change)):
+            return False
+        return not any(
+            (each.code == finding.code and (each.media == finding.media or each.code in length.CODES))
+            or (each.code not in self._old_codes and (each.severity is Severity.ERROR or each.code in length.CODES))
+            for each in result[0]
+        )
+
+    @cached_property
+    def _old_codes(self) -> set[str]:
+        return {finding.code for finding in self._attempt(self._recipe)[0]}
+
+    def _try(self, change: Change) -> Outcome | None:
+        key = tuple(change.items())
+        if key not in self._tried:
+            try:
+                self._tried[key] = self._attempt(self._recipe.changed(change))
+            except InspectorError:  # out of the option's range
+                self._tried[key] = None
+        return self._tried[key]
+
+    def _value(self, name: str) -> Any:
+        return getattr(self._recipe.options, name)
+
+    def _say(self, changes: list[Change]) -> str:
+        return ", or ".join(listed(self._setting(*each) for each in change.items()) for change in changes)
+
+    def _setting(self, name: str, value: object) -> str:
+        called, old = trainer_name(self._recipe, name), self._value(name)
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return f"set {called} to {value!r}"
+        return f"{'set' if old is None else 'raise' if value > old else 'lower'} {called} to {value:,}"

@@ -1,0 +1,174 @@
+"""Runs the checks, and puts each finding's cause before it."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from vlm_inspector.checks.datasets import converted_from_llava
+from vlm_inspector.checks.registry import CHECKS, Hit, finding_of
+from vlm_inspector.checks.subjects import (
+    BATCHES,
+    ENCODED,
+    FILES,
+    MARKERS,
+    ROWS,
+    TOKENS,
+    TOO_LONG,
+    Collated,
+    Encoded,
+    File,
+    Row,
+    Tokens,
+)
+from vlm_inspector.checks.words import sentence
+from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, merged
+from vlm_inspector.errors import unknown_name
+from vlm_inspector.findings import Finding
+from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.dialect import LLAVA
+from vlm_inspector.sample import Remark, Sample
+from vlm_inspector.vocab import Vocabulary
+
+NOTHING: frozenset[str] = frozenset()
+
+
+class Checker:
+    """The row checks for one recipe, less those whose code the recipe declares for every row."""
+
+    def __init__(self, recipe: Recipe[Any], deep: bool, ignore: frozenset[str]) -> None:
+        self._recipe, self._ignore = recipe, ignore
+        skipped = ignore | {remark.code for remark in recipe.remarks()} | ({"pixels-maybe-lost"} if deep else NOTHING)
+        self._rows, self._files = ROWS.without(skipped), FILES.without(skipped)
+        self._tokens, self._encoded = TOKENS.without(skipped), ENCODED.without(skipped)
+        self._too_long = TOO_LONG.without(skipped)
+        special = {*recipe.control_tokens, *recipe.reserved_text, *MARKERS.values()}
+        self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))))
+        self._limit = recipe.length_limit
+
+    def check(self, sample: Sample, encoding: Encoding | None, rejection: Rejection | None) -> list[Finding]:
+        found: list[Finding] = []
+        if not (rejection and rejection.fate is Fate.UNREAD):
+            self._check_text(sample, encoding, found)
+        visuals = {visual.media: visual for visual in encoding.visuals} if encoding else {}
+        for index, media in enumerate(sample.media):
+            if media.problem:
+                found.append(finding_of(Remark(media.problem.code, media.problem.message, media=index)))
+            if media.width and media.height:
+                self._files.run(File(index, media, visuals.get(index), self._recipe), found)
+        if sample.remarks:
+            found += map(finding_of, sample.remarks)
+        if encoding and encoding.remarks:
+            found += map(finding_of, encoding.remarks)
+        if rejection:
+            found += _rejected(rejection, found)
+        return _located(ordered(found, self._ignore), encoding) if found else found
+
+    def _check_text(self, sample: Sample, encoding: Encoding | None, found: list[Finding]) -> None:
+        tokens = Tokens(sample, encoding, self._recipe.vocabulary) if encoding else None
+        row = Row(sample, tokens, self._recipe, self._special)
+        self._rows.run(row, found)
+        if not (tokens and encoding):
+            return
+        placeholders: dict[int, int] = {}
+        for run in encoding.runs:
+            placeholders[run.media] = placeholders.get(run.media, 0) + run.count
+        encoded = Encoded(row, tokens, encoding, placeholders)
+        if encoding.is_cut or (self._limit and encoding.full_length > self._limit and encoding.length > self._limit):
+            self._too_long.run(encoded, found)
+        self._encoded.run(encoded, found)
+        self._tokens.run(tokens, found)
+
+
+checker_for = lru_cache(maxsize=64)(Checker)
+
+
+def check_tokens(sample: Sample, encoding: Encoding, vocabulary: Vocabulary) -> list[Finding]:
+    """Everything that ids, labels and spans show without a recipe. Of `sample`, only the turns' roles are read."""
+    found: list[Finding] = []
+    TOKENS.run(Tokens(sample, encoding, vocabulary), found)
+    return _located(ordered(found), encoding)
+
+
+def check_batch(batch: Batch, encodings: Sequence[Encoding], pools_features: bool = False) -> list[Finding]:
+    found: list[Finding] = []
+    BATCHES.run(Collated(batch, list(encodings), batch.rows or list(range(len(encodings))), pools_features), found)
+    return ordered(found)
+
+
+def check_recipe(recipe: Recipe[Any], layouts: Collection[str] = ()) -> list[Finding]:
+    """What the trainer does to every row. `layouts` are those of the rows that were read."""
+    found = [finding_of(remark) for remark in recipe.remarks()]
+    if LLAVA in layouts and (hit := converted_from_llava(recipe)):
+        found.append(CHECKS["needs-conversion"].finding(hit))
+    return sorted(found, key=lambda finding: finding.severity.rank)
+
+
+def known_codes(codes: Iterable[str], own: Collection[str] = ()) -> frozenset[str]:
+    """The codes, each of which must be in the catalogue or among a recipe's `own`."""
+    wanted = frozenset([codes] if isinstance(codes, str) else codes)
+    for code in sorted(wanted):
+        if code not in CHECKS and code not in own:
+            raise unknown_name("code", code, CHECKS)
+    return wanted
+
+
+def ordered(findings: list[Finding], ignore: frozenset[str] = NOTHING) -> list[Finding]:
+    """Each cause, then its consequences. The cause with the worst of them comes first."""
+    findings = [finding for finding in findings if finding.code not in ignore]
+    if len(findings) == 1:
+        findings[0].caused_by = None
+        return findings
+    present = {finding.code: finding for finding in reversed(findings)}
+    causes = {code: _cause(finding, present) for code, finding in present.items()}
+    worst: dict[str, int] = {}
+    for finding in findings:
+        root, path = finding.code, {finding.code}
+        while (cause := causes[root]) and cause not in path:
+            root = cause
+            path.add(cause)
+        finding.caused_by = root if root != finding.code and not causes[root] else None
+        lead = finding.caused_by or finding.code
+        worst[lead] = min(worst.get(lead, finding.severity.rank), finding.severity.rank)
+    places = {code: place for place, code in enumerate(worst)}
+
+    def order(finding: Finding) -> tuple[int, int, bool, int]:
+        lead = finding.caused_by or finding.code
+        return worst[lead], places[lead], bool(finding.caused_by), finding.severity.rank
+
+    return sorted(findings, key=order)
+
+
+def _cause(finding: Finding, present: dict[str, Finding]) -> str | None:
+    check = CHECKS.get(finding.code)
+    for code in [finding.caused_by] if finding.caused_by else check.causes if check else ():
+        if (cause := present.get(code)) and (check is None or check.family != "media" or cause.media == finding.media):
+            return code
+    return None
+
+
+def _rejected(rejection: Rejection, found: list[Finding]) -> list[Finding]:
+    """The rejection, after its cause if no check has found that."""
+    rejected = CHECKS["row-rejected"].finding(Hit(rejection.explanation))
+    rejected.caused_by = code = rejection.cause or "unsupported-row"
+    if cause := next((finding for finding in found if finding.code == code), None):
+        rejected.turn, rejected.media, rejected.positions = cause.turn, cause.media, cause.positions
+        return [rejected]
+    return [finding_of(Remark(code, sentence(rejection.why), rejection.turn)), rejected]
+
+
+def _located(findings: list[Finding], encoding: Encoding | None) -> list[Finding]:
+    """Point each finding that names only a file or a turn at its tokens."""
+    if not encoding:
+        return findings
+    places: dict[tuple[str, int | None], list[tuple[int, int]]] = {}
+    for finding in findings:
+        if finding.positions or (finding.media is None and finding.turn is None):
+            continue
+        if not places:
+            for span in encoding.spans:
+                places.setdefault(("turn", span.turn), []).append((span.start, span.stop))
+                if span.media is not None:
+                    places.setdefault(("media", span.media), []).append((span.start, span.stop))
+        finding.positions = merged(places.get(("media", finding.media)) or places.get(("turn", finding.turn), []))
+    return findings

@@ -1,0 +1,122 @@
+"""What checks look at. Each is worked out in one pass and shared, since the audit makes one for every row."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from vlm_inspector.checks.registry import Stage
+from vlm_inspector.encoding import Batch, Encoding, Intent, Kind, Span, Stretch, Visual, outside, overlap
+from vlm_inspector.recipes import Recipe
+from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, VIDEO_MARKER, Media, MediaKind, Sample
+from vlm_inspector.vocab import Vocabulary
+
+MARKERS: dict[MediaKind, str] = {"image": IMAGE_MARKER, "video": VIDEO_MARKER}
+
+_KINDS = {marker: kind for kind, marker in MARKERS.items()}
+_TRAIN, _IGNORE, _STOP, _MEDIA = Intent.TRAIN, Intent.IGNORE, Kind.STOP, Kind.MEDIA
+_BEYOND = (1 << 62, 1 << 62)
+_QUOTED_TOKENS = 12
+
+
+class Tokens:
+    """A trainer's mask beside the intended one. It needs no recipe and no media files."""
+
+    __slots__ = ("blocks", "encoding", "missing", "sample", "stopped", "surplus", "vocabulary", "written")
+
+    def __init__(self, sample: Sample, encoding: Encoding, vocabulary: Vocabulary) -> None:
+        self.sample, self.encoding, self.vocabulary = sample, encoding, vocabulary
+        self.missing: list[Span] = []  # meant to be trained, and not wholly labelled
+        self.surplus: list[Span] = []  # meant to be ignored, and partly labelled
+        self.blocks: list[Span] = []  # media
+        self.stopped: set[int] = set()  # the turns that have a stop token
+        self.written = {span.turn for span in encoding.spans}
+        stretches = iter(encoding.trained)
+        low = high = 0
+        for span in encoding.spans:
+            while high <= span.start:
+                low, high = next(stretches, _BEYOND)
+            if span.intent is _TRAIN:
+                if low > span.start or high < span.stop:
+                    self.missing.append(span)
+            elif low < span.stop and span.intent is _IGNORE:
+                self.surplus.append(span)
+            if span.kind is _MEDIA:
+                self.blocks.append(span)
+            elif span.kind is _STOP:
+                self.stopped.add(span.turn)
+
+    def is_answer(self, span: Span) -> bool:
+        return span.turn >= 0 and self.sample.turns[span.turn].role == ASSISTANT
+
+    def unlabelled(self) -> list[Stretch]:
+        """The positions that reach the trainer without a label."""
+        return overlap(self.encoding.kept, outside(self.encoding.trained, self.encoding.full_length))
+
+    def labelled(self) -> list[Stretch]:
+        """The positions whose own token the loss asks for."""
+        others = [(position, position + 1) for position in sorted(self.encoding.retargets)]
+        return overlap(self.encoding.scored, outside(others, self.encoding.full_length))
+
+    def quote(self, stretch: Stretch) -> str:
+        start, stop = stretch
+        shown = range(start, min(stop, start + _QUOTED_TOKENS))
+        text = self.vocabulary.decode([self.encoding.token_at(position) for position in shown])
+        return repr(text + "…" * (shown.stop < stop))
+
+
+class Row:
+    """A sample under one recipe. `tokens` is None if the trainer made none."""
+
+    __slots__ = ("markers", "recipe", "sample", "tokens", "typed")
+
+    def __init__(self, sample: Sample, tokens: Tokens | None, recipe: Recipe[Any], special: re.Pattern[str]) -> None:
+        self.sample, self.tokens, self.recipe = sample, tokens, recipe
+        self.markers: dict[MediaKind, list[int]] = {"image": [], "video": []}  # the turn of each marker
+        self.typed: list[tuple[int, str]] = []  # each special token in the text, after its turn
+        for index, turn in enumerate(sample.turns):
+            for text in special.findall(turn.text):
+                if kind := _KINDS.get(text):
+                    self.markers[kind].append(index)
+                if not kind or turn.role == ASSISTANT:
+                    self.typed.append((index, text))
+
+
+class Encoded(Struct):
+    row: Row
+    tokens: Tokens
+    encoding: Encoding
+    placeholders: dict[int, int]  # for each file, in the order of the text; NO_MEDIA counts the strays
+
+
+class File(Struct):
+    index: int
+    media: Media
+    visual: Visual | None
+    recipe: Recipe[Any]
+
+
+class Collated(Struct):
+    batch: Batch
+    encodings: list[Encoding]
+    rows: list[int]  # what to call each encoding in a finding
+    pools_features: bool = False
+
+
+ROWS: Stage[Row] = Stage()
+TOKENS: Stage[Tokens] = Stage()
+ENCODED: Stage[Encoded] = Stage()
+TOO_LONG: Stage[Encoded] = Stage()  # only rows that are cut or over the limit
+FILES: Stage[File] = Stage()
+BATCHES: Stage[Collated] = Stage()
+
+
+def within(spans: list[Span], stretches: list[Stretch]) -> tuple[list[Stretch], list[Span]]:
+    """The positions of these spans that lie in the stretches, and the spans that have any."""
+    positions = overlap([(span.start, span.stop) for span in spans], stretches)
+    touched: list[Span] = []
+    remaining = iter(spans)
+    for start, _ in positions:
+        if not touched or start >= touched[-1].stop:
+            touched.append(next(span for span in remaining if start < span.stop))
+    return positions, touched

@@ -1,0 +1,38 @@
+"""How a trainer's own loader wants its rows written."""
+
+from msgspec import Struct
+
+LLAVA = "llava"
+
+# Spellings that mean the same to this program's readers.
+_SYNONYMS = {
+    "role": (("human", "user"), ("gpt", "assistant", "bot"), ("system", "developer")),
+    "key": (
+        ("conversations", "conversation", "messages"),
+        ("image", "images", "image_path", "img_path", "file_name", "image_bytes"),
+        ("video", "videos", "video_path"),
+        ("system", "system_prompt"),
+    ),
+}
+
+
+class Dialect(Struct, frozen=True, cache_hash=True):
+    described: str  # completes "Convert the rows to ..."
+    layouts: tuple[str, ...]  # as in Sample.layout
+    roles: tuple[str, ...]
+    keys: tuple[str, ...]
+
+    def instead_of(self, what: str, name: str) -> list[str] | None:
+        """For a role or key that the trainer would not read, those that it would. None if there is nothing to change."""
+        read = self.roles if what == "role" else self.keys
+        synonyms = next((group for group in _SYNONYMS.get(what, ()) if name.lower() in group), None)
+        if synonyms is None or name in read:
+            return None
+        wanted = [each for each in read if each in synonyms]
+        # A system turn or a video that the trainer has no place for is another fault; a system key is just not read.
+        return wanted if wanted or (what == "key" and "system" in synonyms) else None
+
+
+def llava_dialect(*media_keys: str, layouts: tuple[str, ...] = ()) -> Dialect:
+    described = "LLaVA's layout: `conversations` of `from` and `value`"
+    return Dialect(described, (LLAVA, *layouts), ("human", "gpt", "system"), ("conversations", *media_keys))
