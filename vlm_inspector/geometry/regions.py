@@ -64,6 +64,12 @@ def view_box(grid: Grid, view: int) -> Box:
     return _cell(grid.columns, grid.rows, column, row)
 
 
+def content_size(grid: Grid) -> tuple[int, int]:
+    """The size that the picture is resized to, before any padding."""
+    (width, height), (left, top, right, bottom) = grid.size, grid.content
+    return max(1, round(width * (right - left))), max(1, round(height * (bottom - top)))
+
+
 def _blocks_of(run: Run, patches: Patches, visual: Visual) -> Iterator[Block]:
     size = (patches.columns + patches.newline) * patches.rows
     grids = range(len(visual.grids)) if patches.grid is None else [patches.grid]

@@ -1,0 +1,102 @@
+"""The viewer as self-contained HTML: for a notebook, or a file to send to someone."""
+
+import uuid
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.geometry.regions import content_size
+from vlm_inspector.media.previews import preview_urls
+from vlm_inspector.pipeline import Inspection
+from vlm_inspector.render.payload import row_payload
+from vlm_inspector.sample import Media
+
+STATIC = Path(__file__).parent / "static"
+SCRIPTS = ("dom", "sequence", "tokens", "pictures", "details", "findings", "summary", "viewer")
+NOTEBOOK_ROWS = 50
+# How many pixels are embedded at the model's resolution. Past that, the switch enlarges the screen preview.
+NOTEBOOK_PIXELS, FILE_PIXELS = 12_000_000, 100_000_000
+
+
+@cache
+def viewer_script() -> str:
+    """A JavaScript expression whose value is the viewer's exports: see the end of viewer.js."""
+    sources = [(STATIC / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS]
+    return "\n".join(['(() => { "use strict";', *sources, "return exported; })()"])
+
+
+@cache
+def viewer_style() -> str:
+    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in ("theme.css", "viewer.css"))
+
+
+def notebook_html(inspection: Inspection) -> str:
+    """A fragment with the first rows."""
+    return _fragment(inspection, min(len(inspection.rows), NOTEBOOK_ROWS), NOTEBOOK_PIXELS)
+
+
+def standalone_html(inspection: Inspection) -> str:
+    """A whole page with every row. It needs no other file and no network."""
+    return page("VLM Inspector", _fragment(inspection, len(inspection.rows), FILE_PIXELS))
+
+
+def page(title: str, body: str) -> str:
+    """A document that follows the system's theme. Both arguments are markup, so neither may hold users' text."""
+    return (
+        '<!doctype html><html lang="en" class="vi vi-document"><head><meta charset="utf-8">'
+        f'<meta name="viewport" content="width=device-width, initial-scale=1"><title>{title}</title></head>'
+        f"<body><main>{body}</main></body></html>"
+    )
+
+
+def script_literal(value: object) -> str:
+    """JSON that is safe inside a script element."""
+    return msgspec.json.encode(value).decode().replace("<", "\\u003c")
+
+
+def _fragment(inspection: Inspection, count: int, pixels: int) -> str:
+    rows = [row_payload(inspection, number) for number in range(count)]
+    gallery = _Gallery(pixels)
+    for row, payload in zip(inspection.rows, rows, strict=False):
+        for media, described in zip(row.sample.media, payload["media"], strict=True):
+            gallery.add(media, described)
+    report = {
+        "rows": rows,
+        "numbers": [row.sample.origin.index if row.sample.origin else 0 for row in inspection.rows[:count]],
+        "total": len(inspection.rows),
+        "pictures": gallery.urls,
+        "batchFindings": inspection.batch_findings,
+    }
+    name = f"vi-{uuid.uuid4().hex}"
+    return (
+        f'<style>{viewer_style()}</style><div id="{name}" class="vi vi-report">This view needs JavaScript.</div>'
+        f'<script>{viewer_script()}.drawReport(document.getElementById("{name}"), {script_literal(report)})</script>'
+    )
+
+
+class _Gallery:
+    """Data URLs under the keys that `pictureKey` in pictures.js makes."""
+
+    def __init__(self, pixels: int) -> None:
+        self.urls: dict[str, str] = {}
+        self._pixels_left = pixels
+
+    def add(self, media: Media, described: dict[str, Any]) -> None:
+        frames = described["frames"] or [0]
+        self._embed(media, described["key"], frames, None)
+        for grid in described["grids"]:
+            width, height = content_size(grid)
+            if len(frames) * width * height <= self._pixels_left:
+                self._pixels_left -= len(frames) * width * height
+                self._embed(media, described["key"], frames, (width, height))
+
+    def _embed(self, media: Media, key: str, frames: list[int], size: tuple[int, int] | None) -> None:
+        ending = f"{size[0]}x{size[1]}" if size else "screen"
+        if wanted := [frame for frame in frames if f"{key}/{frame}/{ending}" not in self.urls]:
+            with suppress(InspectorError):  # the viewer says that it has no picture
+                for frame, url in zip(wanted, preview_urls(media, wanted, size), strict=False):
+                    self.urls[f"{key}/{frame}/{ending}"] = url

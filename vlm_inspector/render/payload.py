@@ -1,0 +1,108 @@
+"""What the viewer draws, as data for `msgspec.json.encode`. Placeholders stay runs, and pictures travel apart."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from vlm_inspector.encoding import Encoding, Visual, overlap, total
+from vlm_inspector.geometry.regions import blocks
+from vlm_inspector.media.previews import fingerprint
+from vlm_inspector.pipeline import Inspection, Row, explain
+from vlm_inspector.sample import Media
+from vlm_inspector.vocab import Vocabulary
+
+
+class Overlay(Struct):
+    """A number on some tokens, such as the loss. The keys are positions in the uncut row."""
+
+    name: str
+    values: dict[int, float]
+    ceiling: float  # the value that gets the strongest colour
+    alternatives: dict[int, list[tuple[int, float]]] = {}  # token ids with their probabilities
+
+
+def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None = None) -> dict[str, Any]:
+    """One row, for `Viewer.draw`."""
+    recipe, row = inspection.recipe, inspection.rows[number]
+    return {
+        "recipe": {"name": recipe.name, "model": recipe.model, "trainer": recipe.trainer},
+        "limit": recipe.length_limit,
+        "rejection": explain(row.rejection) if row.rejection else None,
+        "roles": [turn.role for turn in row.sample.turns],
+        "media": media_payload(row),
+        "encoding": _encoding(row.encoding, recipe.vocabulary, overlay) if row.encoding else None,
+        "findings": row.findings,
+        "recipeFindings": inspection.recipe_findings,
+        "overlay": overlay,
+    }
+
+
+def media_payload(row: Row) -> list[dict[str, Any]]:
+    """Each image and video, with its grids and with its placeholders beside its embeddings."""
+    visuals: dict[int, Visual] = {}
+    written: Counter[int] = Counter()
+    kept: Counter[int] = Counter()
+    if encoding := row.encoding:
+        visuals = {visual.media: visual for visual in encoding.visuals}
+        for run in encoding.runs:
+            written[run.media] += run.count
+            kept[run.media] += total(overlap([(run.start, run.stop)], encoding.kept))
+    return [
+        _media(media, visuals.get(index)) | {"written": written[index], "placeholders": kept[index]}
+        for index, media in enumerate(row.sample.media)
+    ]
+
+
+def _media(media: Media, visual: Visual | None) -> dict[str, Any]:
+    return {
+        "key": fingerprint(media),
+        "kind": media.kind,
+        "name": media.name,
+        "width": media.width,
+        "height": media.height,
+        "frameCount": media.frame_count,
+        "fps": media.fps,
+        "problem": media.problem.message if media.problem else None,
+        "used": visual is not None,
+        "grids": visual.grids if visual else (),
+        "frames": list(visual.frames) if visual and visual.frames is not None else None,
+        "features": visual.features if visual else 0,
+        "arithmetic": visual.arithmetic if visual else "",
+    }
+
+
+def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | None) -> dict[str, Any]:
+    shown = {*encoding.tokens, *encoding.retargets.values()}
+    if overlay:
+        shown.update(token for likely in overlay.alternatives.values() for token, _ in likely)
+    return {
+        "length": encoding.length,
+        "fullLength": encoding.full_length,
+        "visualCount": encoding.visual_count,
+        "trainedCount": encoding.trained_count,
+        "tokens": encoding.tokens,
+        "runs": encoding.runs,
+        "spans": encoding.spans,
+        "kept": encoding.kept,
+        "trained": encoding.trained,
+        "scored": encoding.scored,
+        "retargets": encoding.retargets,
+        "shift": encoding.shift,
+        "blocks": list(blocks(encoding)),
+        "pieces": pieces(shown, vocabulary),
+        "special": [token for token in vocabulary.added.values() if token in shown],
+    }
+
+
+def pieces(tokens: Iterable[int], vocabulary: Vocabulary) -> dict[int, str | list[int]]:
+    """The text of each token, or its bytes where they are not whole characters."""
+    spelled: dict[int, str | list[int]] = {}
+    for token in tokens:
+        piece = vocabulary.piece(token)
+        try:
+            spelled[token] = piece.decode() or f"<id {token}>"
+        except UnicodeDecodeError:
+            spelled[token] = list(piece)
+    return spelled

@@ -1,0 +1,179 @@
+// The slicing grids: each picture as the trainer resizes and pads it, with its views numbered in token order.
+
+const FRAMES_A_REQUEST = 8;
+const REMEMBERED_PICTURES = 2000;
+
+const pictureKey = (media, frame, size) => `${media.key}/${frame}/${size ? size.join("x") : "screen"}`;
+const gridSize = (grid) => [grid.columns * grid.view_width, grid.rows * grid.view_height];
+const viewsOf = (grid) => grid.columns * grid.rows;
+const sized = (width, height) => `${width} × ${height}`;
+const mediaTitle = (row, index) =>
+  `${row.media[index].kind} ${row.media.slice(0, index + 1).filter(({ kind }) => kind === row.media[index].kind).length}`;
+
+function contentSize(grid) {
+  const side = (length, axis) => Math.max(1, Math.round(length * (grid.content[axis + 2] - grid.content[axis])));
+  return gridSize(grid).map(side);
+}
+
+function clock(seconds) {
+  return seconds < 60 ? `${seconds.toFixed(2)} s` : `${Math.floor(seconds / 60)}:${(seconds % 60).toFixed(1).padStart(4, "0")}`;
+}
+
+/** A view's number within its picture, from 1, in the order that the encoder gets them. */
+function viewNumber(grids, grid, view) {
+  return grids.slice(0, grid).reduce((sum, earlier) => sum + viewsOf(earlier), view + 1);
+}
+
+/** Asks `load(index, frames, size)` for each picture once, several frames at a time. */
+class PictureCache {
+  constructor(load) {
+    this.load = load;
+    this.urls = new Map();
+  }
+
+  get(media, index, at, size) {
+    const frames = (media.frames ?? [0]).slice(at, at + FRAMES_A_REQUEST);
+    const missing = frames.filter((frame) => !this.urls.has(pictureKey(media, frame, size)));
+    if (missing[0] === frames[0]) {
+      if (this.urls.size > REMEMBERED_PICTURES) this.urls.clear();
+      const loading = this.load(index, missing, size);
+      missing.forEach((frame, place) => this.urls.set(pictureKey(media, frame, size), loading.then((urls) => urls[place])));
+      loading.catch(() => missing.forEach((frame) => this.urls.delete(pictureKey(media, frame, size))));
+    }
+    return this.urls.get(pictureKey(media, frames[0], size));
+  }
+}
+
+class PicturePane {
+  constructor(load) {
+    this.element = h(".vi-scroll.vi-pictures", { tabindex: 0, role: "group", "aria-label": "Pictures", "data-testid": "pictures" });
+    this.cache = new PictureCache(load);
+    this.lazy = new Lazy(this.element);
+    this.exact = false;
+    this.patches = [];
+  }
+
+  draw(row, sequence) {
+    Object.assign(this, { row, sequence });
+    // An edit to the text moves positions but leaves the pictures as they are.
+    const signature = JSON.stringify([this.exact, row.recipe.name, !sequence, row.media]);
+    if (signature === this.signature) return;
+    this.signature = signature;
+    this.grids = new Map();
+    this.lazy.clear();
+    this.element.classList.toggle("vi-exact", this.exact);
+    const empty = h("p.vi-empty", "This row has no image or video.");
+    fill(this.element, row.media.length ? row.media.map((media, index) => this.medium(media, index)) : empty);
+    for (const first of [...this.lazy.waiting.keys()].slice(0, 2)) this.lazy.now(first);
+  }
+
+  medium(media, index) {
+    const length = media.kind === "video" && media.fps ? `, ${clock(media.frameCount / media.fps)} at ${+media.fps.toFixed(2)} fps` : "";
+    const heading = h(
+      ".vi-media-heading",
+      h("b", mediaTitle(this.row, index)),
+      h("bdi.vi-name", { title: media.name }, media.name),
+      !media.problem && h("span.vi-push", sized(media.width, media.height) + length),
+    );
+    const section = (...body) => h(".vi-medium", { "data-media": index }, heading, body);
+    if (media.problem) return section(h("p.vi-empty.vi-bad", media.problem));
+    const note = media.used ? "How this trainer cuts the picture is not known." : "The model gets nothing of this file.";
+    const pictures = range(media.frames?.length ?? 1).map((frame) => {
+      const picture = h(".vi-picture", { "data-frame": frame });
+      return this.lazy.later(picture, () => this.picture(picture, index, frame));
+    });
+    const film = `.vi-film${media.grids.length > 1 ? ".vi-wide" : ""}`;
+    return section(
+      !media.grids.length && h("p.vi-note", note),
+      media.frames ? [this.timeline(media, pictures), h(film, pictures)] : pictures,
+    );
+  }
+
+  timeline(media, pictures) {
+    const share = (frame) => frame / Math.max(1, media.frameCount - 1);
+    const seek = (event) => {
+      const { left, width } = event.currentTarget.getBoundingClientRect();
+      const distances = media.frames.map((frame) => Math.abs(share(frame) - (event.clientX - left) / width));
+      scrollWithin(this.element, pictures[distances.indexOf(Math.min(...distances))]);
+    };
+    const sampled = `${number(media.frames.length)} of ${counted(media.frameCount, "frame")} sampled`;
+    const ticks = media.frames.map((frame) => h("i", { style: `left:${share(frame) * 100}%` }));
+    return h(
+      ".vi-timeline",
+      { "data-testid": "timeline" },
+      h(".vi-track", { onclick: seek }, ticks),
+      h(".vi-axis", h("span", "0 s"), h("span", sampled), h("span", clock(media.frameCount / media.fps))),
+    );
+  }
+
+  picture(element, index, frame) {
+    const media = this.row.media[index];
+    const whole = { name: "as stored", view_width: media.width, view_height: media.height, columns: 1, rows: 1, content: WHOLE };
+    const grids = media.grids.length ? media.grids : [whole];
+    const figures = grids.map((grid, at) => this.figure(media, grid, { media: index, frame, grid: at }));
+    const time = media.frames && h(".vi-time", h("b", clock(media.frames[frame] / media.fps)), `frame ${media.frames[frame]}`);
+    fill(element, time, h(".vi-grids", figures));
+  }
+
+  figure(media, grid, place) {
+    const [width, height] = gridSize(grid);
+    const known = media.grids.length > 0;
+    const image = h("img", { alt: `${media.name}, ${grid.name}`, style: placed(grid.content), draggable: "false" });
+    const tiles = known ? range(viewsOf(grid)).map((view) => this.tile(media, grid, place, view)) : [];
+    const canvas = h(".vi-grid.vi-loading", { style: `aspect-ratio:${width}/${height}` }, image, tiles);
+    this.grids.set(placeKey(place), canvas);
+    const shape = viewsOf(grid) > 1 ? `${sized(grid.columns, grid.rows)} of ${sized(grid.view_width, grid.view_height)} = ` : "";
+    const caption = h("figcaption", h("b", grid.name), ` ${shape}${sized(width, height)}`);
+    this.show(image, canvas, caption, place, this.exact && known ? contentSize(grid) : null);
+    const style = `--vi-width:${width};--vi-aspect:${width / height}`;
+    return h(`figure.vi-figure${known ? "" : ".vi-unused"}`, { style }, canvas, caption);
+  }
+
+  async show(image, canvas, caption, { media: index, frame }, size) {
+    const media = this.row.media[index];
+    try {
+      let url = await this.cache.get(media, index, frame, size);
+      if (!url && size) {
+        caption.append(" (a preview: the exact pixels were not saved)");
+        url = await this.cache.get(media, index, frame, null);
+      }
+      if (!url) throw new Error("This picture does not decode.");
+      image.src = url;
+    } catch (error) {
+      image.remove();
+      caption.append(h("span.vi-bad", error.message));
+    }
+    canvas.classList.remove("vi-loading");
+  }
+
+  tile(media, grid, place, view) {
+    const box = viewBox(grid, view);
+    const stretches = this.sequence.seeing(place, box);
+    const lost = stretches.length && !stretches.some(([start, stop]) => touches(this.sequence.kept, start, stop));
+    const tokens = (this.sequence.isFused(place) ? "in " : "") + counted(totalOf(stretches), "token");
+    const facts = [sized(grid.view_width, grid.view_height), this.sequence.blocks.length ? tokens : "no tokens mapped"];
+    const ordinal = viewNumber(media.grids, place.grid, view);
+    const name = `${mediaTitle(this.row, place.media)}, ${grid.name} (view ${ordinal})`;
+    const tile = h(
+      `button.vi-tile${lost ? ".vi-lost" : ""}`,
+      { type: "button", style: placed(box), "aria-label": `${name}: ${facts.join(", ")}`, tabindex: view ? -1 : 0 },
+      h("span.vi-number", `${ordinal}${lost ? " cut" : ""}`),
+      h("span.vi-facts", facts.map((fact) => h("span", fact))),
+    );
+    return Object.assign(tile, { place, box, facts, columns: grid.columns });
+  }
+
+  /** Marks these areas of the grids, and no others. */
+  light(areas) {
+    for (const patch of this.patches) patch.remove();
+    this.patches = areas.flatMap((area) => this.grids.get(placeKey(area))?.appendChild(h(".vi-patch", { style: placed(area.box) })) ?? []);
+  }
+
+  reveal(media, frame) {
+    const medium = this.element.querySelector(`[data-media="${media}"]`);
+    const picture = medium?.querySelector(`[data-frame="${frame}"]`);
+    if (picture) this.lazy.now(picture);
+    if (medium) scrollWithin(this.element, picture ?? medium);
+    return medium;
+  }
+}
