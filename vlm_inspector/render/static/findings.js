@@ -51,7 +51,7 @@ function rowFindings(row, actions) {
   const notes = row.findings.filter((finding) => !faults.includes(finding));
   const general = worstFirst(row.recipeFindings);
   const asides = [
-    general.length > 0 && foldedFindings([severityMark(general[0].severity), "On every row, this trainer has"], general, actions),
+    general.length > 0 && foldedFindings([severityMark(general[0].severity), "About this trainer, on every row"], general, actions),
     notes.length > 0 && foldedFindings([severityMark("note"), counted(notes.length, "note")], notes, actions),
   ];
   return [faults.length > 0 && findingList(faults, actions), asides.some(Boolean) && h(".vi-asides", asides)];

@@ -123,10 +123,16 @@ class PicturePane {
     const canvas = h(".vi-grid.vi-loading", { style: `aspect-ratio:${width}/${height}` }, image, tiles);
     this.grids.set(placeKey(place), canvas);
     const shape = viewsOf(grid) > 1 ? `${sized(grid.columns, grid.rows)} of ${sized(grid.view_width, grid.view_height)} = ` : "";
-    const caption = h("figcaption", h("b", grid.name), ` ${shape}${sized(width, height)}`);
+    const alike = known && tiles.every(({ tokens }) => tokens === tiles[0].tokens);
+    const count = alike && h("span", tiles[0].tokens, tiles.length > 1 && " each");
+    const caption = h("figcaption", h("span", h("b", grid.name), ` ${shape}${sized(width, height)}`), count);
     this.show(image, canvas, caption, place, this.exact && known ? contentSize(grid) : null);
     const style = `--vi-width:${width};--vi-aspect:${width / height}`;
-    return h(`figure.vi-figure${known ? "" : ".vi-unused"}`, { style }, canvas, caption);
+    const figure = h("figure.vi-figure", { style }, canvas, caption);
+    figure.classList.toggle("vi-unused", !known);
+    figure.classList.toggle("vi-alike", alike);
+    figure.classList.toggle("vi-minor", tiles.length === 1 && media.grids.length > 1);
+    return figure;
   }
 
   async show(image, canvas, caption, { media: index, frame }, size) {
@@ -150,8 +156,9 @@ class PicturePane {
     const box = viewBox(grid, view);
     const stretches = this.sequence.seeing(place, box);
     const lost = stretches.length && !stretches.some(([start, stop]) => touches(this.sequence.kept, start, stop));
-    const tokens = (this.sequence.isFused(place) ? "in " : "") + counted(totalOf(stretches), "token");
-    const facts = [sized(grid.view_width, grid.view_height), this.sequence.blocks.length ? tokens : "no tokens mapped"];
+    const count = counted(totalOf(stretches), this.sequence.isFused(place) ? "shared token" : "token");
+    const tokens = stretches.length || !media.written ? count : "no tokens mapped";
+    const facts = [sized(grid.view_width, grid.view_height), tokens];
     const ordinal = viewNumber(media.grids, place.grid, view);
     const name = `${mediaTitle(this.row, place.media)}, ${grid.name} (view ${ordinal})`;
     const tile = h(
@@ -160,7 +167,7 @@ class PicturePane {
       h("span.vi-number", `${ordinal}${lost ? " cut" : ""}`),
       h("span.vi-facts", facts.map((fact) => h("span", fact))),
     );
-    return Object.assign(tile, { place, box, facts, columns: grid.columns });
+    return Object.assign(tile, { place, box, tokens, columns: grid.columns });
   }
 
   /** Marks these areas of the grids, and no others. */

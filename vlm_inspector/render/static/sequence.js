@@ -67,6 +67,7 @@ class Sequence {
       this.blocks.flatMap((block) => block.areas.map((area) => ({ block, area }))),
       ({ area }) => placeKey(area),
     );
+    this.segments = this.segmented();
   }
 
   idAt(position) {
@@ -132,7 +133,7 @@ class Sequence {
   }
 
   /** The row in order as {start, stop, turn, fold}: a fold is placeholders or padding that are all alike. */
-  segments() {
+  segmented() {
     const marked = this.findings.flatMap((finding) => finding.positions);
     const ends = [...this.runs, ...this.blocks].map(({ start, stop }) => [start, stop]);
     const edges = [...ends, ...this.kept, ...this.trained, ...this.scored, ...marked].flat().sort((a, b) => a - b);

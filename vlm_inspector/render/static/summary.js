@@ -43,11 +43,13 @@ function meter({ limit, encoding: { fullLength, runs, scored, kept } }) {
 function legend(row, sequence) {
   if (!sequence) return null;
   const kept = totalOf(sequence.kept);
-  const padding = totalOf(sequence.spans.filter(({ kind }) => kind === "padding").map(({ start, stop }) => [start, stop]));
+  const folds = sequence.segments.filter(({ fold, start }) => fold && sequence.isKept(start));
+  const inFolds = (test) => totalOf(folds.filter(test).map(({ start, stop }) => [start, stop]));
+  const padding = inFolds(({ fold }) => fold === "padding");
   const entry = (classes, name, count) => h("span", h(`span.vi-key${classes}`, name), count != null && ` ${number(count)}`);
   return [
     entry(".vi-trained", "trained", sequence.trainedCount),
-    entry("", "ignored", kept - sequence.trainedCount),
+    entry("", "ignored", kept - sequence.trainedCount - inFolds(({ start }) => !sequence.isTrained(start))),
     entry(".vi-pill.vi-media", "visual", sequence.visualCount),
     padding > 0 && entry(".vi-pill.vi-padding", "pad", padding),
     kept < sequence.fullLength && entry(".vi-cut", "cut", sequence.fullLength - kept),

@@ -45,7 +45,7 @@ class TokenPane {
     this.lazy.clear();
     if (!sequence?.fullLength) return fill(this.element, h("p.vi-empty", "The trainer makes no tokens of this row."));
     const turns = [];
-    for (const segment of sequence.segments()) {
+    for (const segment of sequence.segments) {
       if (turns.at(-1)?.[0].turn !== segment.turn) turns.push([]);
       turns.at(-1).push(segment);
     }

@@ -34,11 +34,17 @@ class Viewer {
     this.tokens.draw(row, this.sequence);
     this.pictures.draw(row, this.sequence);
     fill(this.summary, summaryLine(row));
-    fill(this.findings, rowFindings(row, this.actions));
+    this.drawFindings(row);
     fill(this.legend, legend(row, this.sequence));
     fill(this.counts, countsTable(row));
     this.details.classList.toggle("vi-tall", Boolean(row.overlay));
     this.pin(null);
+  }
+
+  drawFindings({ findings, recipeFindings }) {
+    const opened = [...this.findings.querySelectorAll("details[open] > summary")].map((summary) => summary.textContent);
+    fill(this.findings, rowFindings({ findings, recipeFindings }, this.actions));
+    for (const summary of this.findings.querySelectorAll("summary")) summary.parentElement.open = opened.includes(summary.textContent);
   }
 
   showExact(exact) {

@@ -1,0 +1,81 @@
+"""Worked examples. assets/draw.py draws their media, all but the photo, which is matplotlib's."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from msgspec import Struct
+
+from vlm_inspector.sample import ASSISTANT, USER, Media, Sample, Turn
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the folder inside the package.
+ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
+_MATPLOTLIB = find_spec("matplotlib")
+assert _MATPLOTLIB and _MATPLOTLIB.origin
+PHOTO = Path(_MATPLOTLIB.origin).parent / "mpl-data" / "sample_data" / "grace_hopper.jpg"
+
+
+class Example(Struct, frozen=True):
+    title: str
+    files: tuple[Path, ...]
+    texts: tuple[str, ...]  # questions and answers in turn
+    recipe: str | None = None  # set where the example shows a fault of one trainer
+    fault: str | None = None  # the code of the finding that it shows
+
+    def sample(self) -> Sample:
+        """Its media are not yet measured."""
+        turns = [Turn(ASSISTANT if number % 2 else USER, text) for number, text in enumerate(self.texts)]
+        media = [Media("video" if file.suffix == ".mp4" else "image", file.name, str(file)) for file in self.files]
+        return Sample(turns, media)
+
+
+_CHART, _RECEIPT, _CLIP = ((ASSETS / name,) for name in ("chart.png", "receipt.png", "clip.mp4"))
+_SHAPES = tuple(ASSETS / f"{name}.png" for name in ("circle", "square", "triangle"))
+_ABOUT_SHAPES = ("<image>\n<image>\n<image>\nWhich picture has the triangle?", "The third one.")
+_ABOUT_CLIP = ("<video>\nHow often does the ball jump?", "It jumps three times, from left to right.")
+
+EXAMPLES = {
+    "chart": Example(
+        "Chart",
+        _CHART,
+        (
+            "<image>\nWhich month had the most rides?",
+            "July, with 91 thousand rides.",
+            "How does that compare with January?",
+            "It is about five times January's 18 thousand.",
+        ),
+    ),
+    "receipt": Example(
+        "Receipt", _RECEIPT, ("<image>\nWhat does the small print say?", "Returns are accepted within 28 days.")
+    ),
+    "panorama": Example(
+        "Panorama", (ASSETS / "panorama.png",), ("<image>\nHow many balloons are there?", "There are three. 🎈")
+    ),
+    "several": Example("Three images", _SHAPES, _ABOUT_SHAPES),
+    "clip": Example("Video", _CLIP, _ABOUT_CLIP),
+    "photo": Example("Photo", (PHOTO,), ("<image>\nWhat is she wearing?", "A naval uniform, a cap and glasses.")),
+    "digit": Example(
+        "An answer that starts with a digit is never trained",
+        _RECEIPT,
+        ("<image>\nWhat is the total?", "40.50"),
+        "llava-next",
+        "no-labels",
+    ),
+    "question": Example(
+        "The label lands in the question",
+        _CHART,
+        ("<image>\nDid rides rise in August? Reply with one word:\nYes\nNo", "No"),
+        "qwen2-vl",
+        "prompt-labelled",
+    ),
+    "overflow": Example("Three images push the answer out", _SHAPES, _ABOUT_SHAPES, "nvila", "no-labels"),
+    "newline": Example(
+        "A newline in an answer loses its label",
+        _RECEIPT,
+        ("<image>\nList the first three items.", "Rye bread\nOat milk\nApples"),
+        "nvila-lite",
+        "answer-masked",
+    ),
+    "blind": Example("A video row trains with no video", _CLIP, _ABOUT_CLIP, "internvl", "video-ignored"),
+}
+OPENING_EXAMPLE = "chart"

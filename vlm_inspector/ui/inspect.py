@@ -1,0 +1,92 @@
+"""The Inspect tab: an editor beside the viewer."""
+
+from io import BytesIO
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from vlm_inspector import limits
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.examples import EXAMPLES
+from vlm_inspector.media.previews import preview_urls
+from vlm_inspector.pipeline import Inspection
+from vlm_inspector.render.html import standalone_html
+from vlm_inspector.render.payload import row_payload
+from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.shared import Shared
+from vlm_inspector.ui.state import Current, Draft
+from vlm_inspector.ui.views import mount, saved_as
+
+Natural = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+
+
+class PictureRequest(Struct):
+    draft: Draft
+    media: Natural
+    frames: Annotated[list[Natural], Meta(max_length=16)]
+    size: tuple[Positive, Positive] | None
+
+
+class DownloadRequest(Struct):
+    current: Current
+    format: Literal["json", "png", "svg", "html"]
+
+
+def build(shared: Shared) -> None:
+    calls = _Calls(shared.policy)
+    examples = [
+        {"title": example.title, "recipe": example.recipe, "draft": Draft.of(example.sample())}
+        for example in EXAMPLES.values()
+    ]
+    served = [calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(shared.policy)]
+    mount("editor.js", "inspect.js", calls=served, data={"examples": examples, "rowBytes": limits.ROW_CHARACTERS})
+
+
+def picture_call(policy: Policy) -> Any:
+    """The call that `vi.pictureLoader` needs, for any view that shows a Viewer."""
+
+    def pictures(request: PictureRequest) -> list[str]:
+        media = request.draft.sample(policy).media
+        if request.media >= len(media):
+            raise InspectorError("The row no longer has this file.")
+        return preview_urls(media[request.media], request.frames, request.size)
+
+    return pictures
+
+
+class _Calls:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def inspect(self, current: Current) -> dict[str, Any]:
+        return row_payload(self._inspection(current))
+
+    def remedies(self, current: Current) -> dict[str, Any]:
+        """Trying options takes many encodings, so the page asks once it has drawn the row."""
+        inspection = self._inspection(current, remedies=True)
+        return {"findings": inspection.rows[0].findings, "recipeFindings": inspection.recipe_findings}
+
+    def as_turns(self, draft: Draft) -> Draft:
+        sample = draft.sample(self._policy)
+        if sample.unreadable:
+            raise InspectorError(f"The row cannot be read: {sample.unreadable}.")
+        return Draft.of(sample)
+
+    def download(self, request: DownloadRequest) -> dict[str, str]:
+        from vlm_inspector.render.figure import save_figure
+
+        inspection = self._inspection(request.current, remedies=True)
+        file = BytesIO()
+        if request.format == "json":
+            file.write(msgspec.json.encode(inspection.to_dict()))
+        elif request.format == "html":
+            file.write(standalone_html(inspection).encode())
+        else:
+            save_figure(inspection, file, file_format=request.format)
+        return saved_as(f"{inspection.recipe.name}.{request.format}", file.getvalue())
+
+    def _inspection(self, current: Current, remedies: bool = False) -> Inspection:
+        recipe = current.load_recipe(self._policy)
+        return Inspection([current.draft.sample(self._policy)], recipe, remedies=remedies)

@@ -1,0 +1,65 @@
+"""What a visitor may reach. Every path, tokenizer and model that comes from a page goes through here."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from gradio.utils import get_upload_folder
+from msgspec import Struct
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.examples import ASSETS, PHOTO
+from vlm_inspector.media import Locator
+from vlm_inspector.recipes import Recipe, load_recipe
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
+
+
+class Policy(Struct, frozen=True):
+    local: bool  # the visitor is the one who started the app, and may reach anything
+    folders: tuple[Path, ...] = ()  # what other visitors may read, beside their uploads and the examples
+    checkpoints: tuple[str, ...] = ()  # the tokenizers and models that they may load
+
+    @classmethod
+    def for_host(cls, host: str) -> "Policy":
+        shared = "SPACE_ID" in os.environ
+        return cls(local=host in LOOPBACK and not shared)
+
+    def allowed(self, held: Iterable[str] = ()) -> list[Path] | None:
+        """Where a visitor who names these paths may read, or None for anywhere.
+
+        Gradio keeps each upload in a folder whose name cannot be guessed, so to name that folder is to own it.
+        """
+        if self.local:
+            return None
+        uploads = Path(get_upload_folder()).resolve()
+        paths = [Path(os.path.realpath(path)) for path in held if "\0" not in path]
+        owned = [uploads / path.relative_to(uploads).parts[0] for path in paths if uploads in path.parents]
+        return [ASSETS, PHOTO, *self.folders, *owned]
+
+    def locator(self, held: Iterable[str] = (), files: Mapping[str, str] | None = None) -> Locator:
+        """Finds a row's media. `files` maps the names of uploads to their paths."""
+        return Locator(self.folders, files=files or {}, allowed=self.allowed([*held, *(files or {}).values()]))
+
+    def path(self, path: str) -> Path:
+        """A file or folder that a visitor named, if they may read it."""
+        allowed = self.allowed([path])
+        if allowed is None:
+            return Path(path).expanduser()
+        if "\0" not in path and any(Path(path).resolve().is_relative_to(root.resolve()) for root in allowed):
+            return Path(path).resolve()
+        raise InspectorError(f"This app is shared, so it opens only uploads and its examples, not {path}.")
+
+    def checkpoint(self, name: str) -> str:
+        """A tokenizer or model that a visitor named, if they may load it."""
+        if self.local or name in self.checkpoints:
+            return name
+        offered = ", ".join(self.checkpoints) or "none"
+        raise InspectorError(f"This app is shared, so it does not load {name}. Checkpoints on offer: {offered}.")
+
+    def recipe(self, name: str, options: Mapping[str, object]) -> Recipe[Any]:
+        recipe = load_recipe(name, options)  # reads no file until it encodes
+        if recipe.options.tokenizer:
+            self.checkpoint(recipe.options.tokenizer)
+        return recipe

@@ -1,0 +1,120 @@
+"""What the page is looking at. The browser holds it and sends it with each call, so visitors share nothing."""
+
+from io import BytesIO
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from gradio.processing_utils import save_bytes_to_cache
+from gradio.utils import get_upload_folder
+from msgspec import Meta, Struct
+from PIL import Image
+
+from vlm_inspector import limits
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats import samples_from_text
+from vlm_inspector.media import measure
+from vlm_inspector.recipes import Recipe
+from vlm_inspector.sample import Media, MediaKind, Origin, Remark, Sample, Turn
+from vlm_inspector.ui.policy import Policy
+
+if TYPE_CHECKING:
+    from vlm_inspector.sample import Source
+
+_CARRIED = ("declared_size", "marker", "listed", "converted", "problem")
+
+
+class File(Struct):
+    """A Media whose source is a path, or the paths of its frames."""
+
+    kind: MediaKind
+    name: str
+    source: str | list[str]
+    declared_size: tuple[int, int] | None = None
+    marker: str | None = None
+    listed: int = 0
+    converted: bool = False
+    problem: Remark | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        return self.source if isinstance(self.source, list) else [self.source]
+
+
+class Draft(Struct):
+    """A sample as the editor holds it: turns and files, or dataset rows that name those files."""
+
+    turns: list[Turn] = []
+    files: Annotated[list[File], Meta(max_length=limits.ROW_MEDIA)] = []
+    mode: Literal["turns", "row"] = "turns"
+    text: str = ""
+    row: Annotated[int, Meta(ge=0)] = 0  # which of the rows in `text`
+    # What a reader knew of a sample that came from a dataset.
+    origin: Origin | None = None
+    layout: str = ""
+    spellings: frozenset[str] = frozenset()
+    remarks: list[Remark] = []
+    unreadable: str | None = None
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Draft":
+        """Media that exist only in memory become uploads."""
+        files = [
+            File(media.kind, media.name, _stored(media), **{name: getattr(media, name) for name in _CARRIED})
+            for media in sample.media
+        ]
+        return cls(
+            sample.turns,
+            files,
+            origin=sample.origin,
+            layout=sample.layout,
+            spellings=sample.spellings,
+            remarks=sample.remarks,
+            unreadable=sample.unreadable,
+        )
+
+    def sample(self, policy: Policy) -> Sample:
+        """With its media measured."""
+        if self.mode == "row":
+            return self._pasted(policy)
+        locator = policy.locator(path for file in self.files for path in file.paths)
+        media = []
+        for file in self.files:
+            source: Source | list[Source] = file.source if isinstance(file.source, str) else [*file.source]
+            media.append(Media(file.kind, file.name, source, **{name: getattr(file, name) for name in _CARRIED}))
+            if not file.problem:
+                measure(media[-1], locator)
+        return Sample(self.turns, media, self.origin, self.layout, self.spellings, self.remarks, self.unreadable)
+
+    def _pasted(self, policy: Policy) -> Sample:
+        if not self.text.strip():
+            raise InspectorError("Paste a row of your dataset, and drop the files that it names.")
+        locator = policy.locator(files={file.name: file.source for file in self.files if isinstance(file.source, str)})
+        for sample in islice(samples_from_text(self.text, locator), self.row, None):
+            return sample
+        raise InspectorError(f"The pasted text has no row {self.row}. Rows count from 0.")
+
+
+class Current(Struct):
+    """`vi.app.state` in app.js."""
+
+    recipe: str
+    options: dict[str, Any]  # only those that were set
+    draft: Draft
+
+    def load_recipe(self, policy: Policy) -> Recipe[Any]:
+        return policy.recipe(self.recipe, self.options)
+
+
+def _stored(media: Media) -> str | list[str]:
+    found = media.source if media.location is None else media.location
+    return [_path_of(frame) for frame in found] if isinstance(found, list) else _path_of(found)
+
+
+def _path_of(source: "Source") -> str:
+    if isinstance(source, str):
+        return source
+    if not isinstance(source, bytes):
+        file = BytesIO()
+        Image.fromarray(source).save(file, "PNG")
+        source = file.getvalue()
+    return save_bytes_to_cache(source, "media", get_upload_folder())

@@ -1,0 +1,85 @@
+// The Inspect tab. It redraws on every change.
+
+const REMEDY_DELAY = 150; // ms without a change before options are tried
+const FORMATS = { json: "JSON", png: "PNG", svg: "SVG", html: "HTML" };
+
+const alert = h(".vi-alert", { role: "alert", "data-testid": "error" });
+const stage = h(".vi-stage.vi-first");
+let drawnDraft;
+const viewer = new vi.Viewer(stage, {
+  loadPictures: vi.pictureLoader(api, () => drawnDraft),
+  onRemedy: (options) => app.setOptions(options),
+});
+const exampleSources = new Set(data.examples.flatMap(({ draft }) => draft.files.map(({ source }) => source)));
+const editor = new Editor(complain, ({ source }) => exampleSources.has(source));
+const main = h(".vi-main", alert, stage, downloads());
+fill(root, h(".vi-inspect", h(".vi-side", editor.element, examples()), main));
+
+function complain(message) {
+  const aboutOption = app.recipes.find(({ name }) => name === app.state.recipe).options.some(({ name }) => message.includes(name));
+  const open = () => app.showOptions(true);
+  fill(alert, message, aboutOption && h("button.vi-button", { type: "button", onclick: open }, "Show the options"));
+}
+
+function examples() {
+  const [faults, plain] = [true, false].map((faulty) => data.examples.filter(({ recipe }) => Boolean(recipe) === faulty));
+  const button = (example) => h("button.vi-button", { type: "button", onclick: () => app.open(example) }, example.title);
+  return h(
+    ".vi-card.vi-examples",
+    { "data-testid": "examples" },
+    h(".vi-card-heading", h("h2", "Examples")),
+    h(".vi-chips", plain.map(button)),
+    h(".vi-faults", h("span.vi-note", "Faults that real trainers don't report"), faults.map(button)),
+  );
+}
+
+function downloads() {
+  const download = async (format, button) => {
+    button.disabled = true;
+    await api.download({ current: app.state, format }).then(vi.save, (error) => complain(error.message));
+    button.disabled = false;
+  };
+  const buttons = Object.entries(FORMATS).map(([format, label]) =>
+    h("button.vi-button", { type: "button", onclick: ({ target }) => download(format, target) }, label),
+  );
+  return h(".vi-downloads", { role: "group", "aria-label": "Download" }, h("span.vi-note", "Download"), buttons);
+}
+
+async function offerRemedies(state) {
+  if (state !== app.state) return;
+  const found = await api.remedies(state).catch(() => null);
+  if (found && state === app.state) viewer.drawFindings(found);
+}
+
+const redraw = vi.latestOnly(async (state) => {
+  main.setAttribute("aria-busy", "true");
+  try {
+    const row = await api.inspect(state);
+    drawnDraft = state.draft;
+    viewer.draw(row);
+    fill(alert);
+    stage.classList.remove("vi-first");
+    if (row.findings.length + row.recipeFindings.length) setTimeout(offerRemedies, REMEDY_DELAY, state);
+  } catch (error) {
+    complain(error.message);
+  }
+  // What is left on show belongs to an earlier input.
+  stage.inert = alert.hasChildNodes();
+  main.setAttribute("aria-busy", String(state !== app.state));
+});
+app.subscribe((state) => redraw(state));
+
+function acceptFiles(event, files) {
+  if (!files.length || !root.checkVisibility()) return;
+  event.preventDefault();
+  editor.add([...files]);
+}
+
+document.addEventListener("paste", (event) => acceptFiles(event, event.clipboardData.files));
+document.addEventListener("drop", (event) => acceptFiles(event, event.dataTransfer.files));
+document.addEventListener("dragover", (event) => {
+  if (!event.dataTransfer.types.includes("Files") || !root.checkVisibility()) return;
+  event.preventDefault();
+  root.classList.add("vi-dragging");
+});
+for (const type of ["dragleave", "drop"]) document.addEventListener(type, () => root.classList.remove("vi-dragging"));
