@@ -7,12 +7,26 @@ import pkgutil
 import sys
 import warnings
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from vlm_inspector import __version__
 from vlm_inspector.cli.arguments import USAGE_ERROR
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.render.text import printable
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+def _common_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def build() -> typer.Typer:
@@ -23,6 +37,7 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_common_options)
     for module in pkgutil.iter_modules(__path__):
         if command := getattr(import_module(f"{__name__}.{module.name}"), "command", None):
             app.command(module.name.replace("_", "-"))(command)

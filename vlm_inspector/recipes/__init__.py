@@ -23,6 +23,9 @@ RECIPES = {
     "internvl": "xtuner_internvl:InternVl",
     "nvila": "vila:Nvila",
     "nvila-lite": "vila:NvilaLite",
+    "llamafactory": "llamafactory:LlamaFactory",
+    "ms-swift": "ms_swift:MsSwift",
+    "trl": "trl:Trl",
 }
 
 
