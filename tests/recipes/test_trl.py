@@ -12,10 +12,11 @@ from PIL import Image
 import vlm_inspector
 from tests.random_text import random_turns
 from tests.recipes.trl_processors import BUILDERS, SMOL, blocks, chatml, save_processor
-from tests.support import llava_row, sample_of, sized_image
+from tests.support import llava_row, sample_of, sized_image, sized_video
 from vlm_inspector.encoding import ADDED_TURN, Intent, Kind, Rejection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import regions
+from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import load_recipe
 from vlm_inspector.recipes.trl import images as trl_images
 from vlm_inspector.recipes.trl.messages import messages_of
@@ -227,3 +228,91 @@ def test_a_checkpoints_own_code_is_not_run(tmp_path):
 def test_the_recipe_imports_without_transformers():
     code = "import sys, vlm_inspector.recipes.trl; sys.exit('transformers' in sys.modules or 'torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+ANSWERS, COMPLETION = {"assistant_only_loss": True}, {"dataset_format": "prompt_completion"}
+LONG = "The harbour is full of small boats. " * 30
+EVERYTHING = {"prompt-labelled", "media-labelled", "template-labelled"}
+
+
+def photo_row(*texts, size=(640, 480)):
+    return sample_of(*(texts or ("<image>\nWhat is it?", "A cat.")), media=[sized_image(*size)])
+
+
+def codes(findings):
+    return {finding.code for finding in findings}
+
+
+@pytest.mark.parametrize("name", ALL)
+@pytest.mark.parametrize("options", [{}, COMPLETION, COMPLETION | {"completion_only_loss": False}], ids=str)
+def test_a_clean_row_has_no_fault_of_its_own(trl, name, options):
+    result = Inspection([photo_row(), sample_of("Hello", "Hi.")], trl(name, **options), collate=True)
+
+    assert [finding for row in result.rows for finding in row.findings if finding.severity != "note"] == []
+    assert result.batch and not result.batch_findings
+    never_stops = {"stop-token-unlabelled"} if name.startswith("llava") else set()
+    assert codes(result.recipe_findings) == never_stops | (set() if options == COMPLETION else EVERYTHING)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("smol", ANSWERS, set()),
+        ("onevision", ANSWERS, {"stop-token-unlabelled"}),
+        ("internvl", ANSWERS, {"trainer-cannot-run"}),
+        ("smol", ANSWERS | COMPLETION, {"trainer-cannot-run"}),
+        ("smol", {"completion_only_loss": True}, {"trainer-cannot-run"}),
+        ("smol", {"max_length": 1000, "pad_to_multiple_of": 64}, {"trainer-cannot-run"}),
+    ],
+)
+def test_what_happens_to_every_row_is_said_once(trl, name, options, expected):
+    result = Inspection([photo_row("<image>What?", "A cat.", "And?", "A dog.")], trl(name, **options))
+    assert codes(result.recipe_findings) == expected
+    assert result.rows[0].rejection if "trainer-cannot-run" in expected else not result.rows[0].findings
+
+
+@pytest.mark.parametrize(("name", "remedy"), [("smol", ANSWERS), ("internvl", COMPLETION)])
+def test_training_on_questions_has_a_remedy_that_suits_the_template(trl, name, remedy):
+    assert Inspection([photo_row()], trl(name)).recipe_findings[0].remedies[0] == remedy
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "sample", "code", "rejected"),
+    [
+        ("smol", {"max_length": 1024}, photo_row(size=(512, 512)), "truncated-media", True),
+        ("smol", {"max_length": 1024}, photo_row(f"{LONG}<image>", "Yes."), "truncated-prompt", False),
+        ("qwen", {"max_length": 512}, photo_row("<image>", LONG), "truncated-answer", False),
+        ("smol", COMPLETION | {"max_length": 1024}, photo_row(f"<image>{LONG}", "Yes."), "no-labels", False),
+        ("smol", COMPLETION | {"max_length": 500}, photo_row(), "truncated-media", False),
+        ("smol", COMPLETION, photo_row("<image>A?", "B.", "C?", "D."), "earlier-answers-ignored", False),
+        ("smol", ANSWERS, photo_row("Draw it.", "Here: <image>"), "media-labelled", False),
+        ("smol", {}, photo_row(size=(40, 40)), "heavy-upscale", False),
+        ("smol", {}, photo_row("<image><image>", "Two."), "placeholder-mismatch", True),
+        ("smol", {}, sample_of("<video>What?", "A cat.", media=[sized_video()]), "media-ignored", False),
+        ("qwen", {}, photo_row("<image><|video_pad|>", "No."), "special-token-in-text", True),
+        ("qwen", {}, photo_row(size=(3000, 10)), "extreme-aspect-ratio", True),
+        ("gemma3", {}, photo_row("<image><image_soft_token>", "No."), "feature-count-mismatch", False),
+        ("gemma3", {}, Sample([Turn("assistant", "Hi.")]), "role-order", True),
+        ("onevision", {}, photo_row("Look: <image>", "Yes."), "marker-moved", False),
+    ],
+)
+def test_a_planted_fault_is_found(trl, name, options, sample, code, rejected):
+    (row,) = Inspection([sample], trl(name, **options)).rows
+    assert code in codes(row.findings)
+    assert bool(row.rejection) == rejected
+
+
+def test_dropped_reasoning_is_reported(trl):
+    (row,) = Inspection([sample_of("A?", "<think>hm</think>B.", "C?", "D.")], trl("qwen", THINKING)).rows
+    assert [(finding.code, finding.turn) for finding in row.findings] == [("text-rewritten", 1)]
+
+
+def test_a_batch_with_images_must_not_start_with_a_text_row(trl):
+    recipe, rows = trl("smol", **ANSWERS), [photo_row(), sample_of("Hello", "Hi.")]
+    assert not Inspection(rows, recipe, collate=True).batch_findings
+    (finding,) = Inspection(rows[::-1], recipe, collate=True).batch_findings
+    assert finding.code == "batch-rejected" and "start with a text row" in finding.message
+
+
+def test_transparency_is_lost_only_where_the_processor_drops_it(trl):
+    assert [trl(name).drops_alpha for name in ("smol", "idefics2")] == [False, True]

@@ -7,25 +7,31 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
-from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.base import BoxFrame, Recipe
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
+from vlm_inspector.recipes.trl.marks import shared
 from vlm_inspector.recipes.trl.messages import Message, image_turns, message, messages_of
 from vlm_inspector.recipes.trl.row import Row
-from vlm_inspector.recipes.trl.template import ChatTemplate, shared
+from vlm_inspector.recipes.trl.template import ChatTemplate
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
 
 SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
-BOX_FRAMES = {
+BOX_FRAMES: dict[str, BoxFrame] = {
     "InternVLProcessor": "thousandths",
     "Qwen2VLProcessor": "thousandths",
     "Qwen2_5_VLProcessor": "resized",
     "Qwen3VLProcessor": "thousandths",
 }
+TRAINS_EVERYTHING = (
+    Remark("prompt-labelled", "TRL trains on every question and system prompt."),
+    Remark("media-labelled", "TRL trains on every image token, and those far outnumber the answer's."),
+    Remark("template-labelled", "TRL trains on the chat template's own text, such as role headers."),
+)
 
 
 class TrlOptions(Options, frozen=True, kw_only=True):
@@ -49,6 +55,7 @@ class Trl(Recipe[TrlOptions]):
     trainer = "TRL 1.21.0"
     options_type = TrlOptions
     bad_media_fate = Fate.STOPS
+    adds_missing_markers = True
     applies_exif = True  # the `datasets` library does, as it decodes an image
 
     @cached_property
@@ -64,7 +71,7 @@ class Trl(Recipe[TrlOptions]):
         return self.checkpoint.foreign_tokens
 
     @property
-    def box_frame(self) -> str | None:  # type: ignore[override]
+    def box_frame(self) -> BoxFrame | None:  # type: ignore[override]
         return BOX_FRAMES.get(type(self.checkpoint.processor).__name__)
 
     @property
@@ -120,22 +127,25 @@ class Trl(Recipe[TrlOptions]):
     def remarks(self) -> list[Remark]:
         if self._never_runs:
             return [Remark("trainer-cannot-run", f"TRL raises on every row: {self._never_runs}.")]
-        remarks = []
-        if self._trains_everything:
-            remedy = "assistant_only_loss=true" if self._is_messages else "completion_only_loss=true"
-            if self._is_messages and tagging_of(self._template.source) is Tagging.NONE:
-                remedy = "dataset_format=prompt_completion"
-            remarks += [
-                Remark(code, f"TRL trains on {what}. Set {remedy} to train on answers only.")
-                for code, what in (
-                    ("prompt-labelled", "every question and system prompt"),
-                    ("media-labelled", "every image token"),
-                    ("template-labelled", "the chat template's own text"),
-                )
-            ]
+        remarks = list(TRAINS_EVERYTHING) if self._trains_everything else []
         if why := self._never_stops():
             remarks.append(Remark("stop-token-unlabelled", f"{why}, so the model does not learn to stop."))
         return remarks
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        all_answers: dict[str, object] = {"assistant_only_loss": True}
+        if not self._is_messages:
+            all_answers |= {"dataset_format": "messages", "completion_only_loss": None}
+        choices = [all_answers] if self.can_train_answers_only else []
+        if code == "earlier-answers-ignored":
+            return choices
+        if not any(code == remark.code for remark in TRAINS_EVERYTHING):
+            return []
+        return (
+            [*choices, {"dataset_format": "prompt_completion"}]
+            if self._is_messages
+            else [{"completion_only_loss": True}]
+        )
 
     def _never_stops(self) -> str | None:
         if not (token := self._template.stop_token):

@@ -29,7 +29,7 @@ class _Listener:
 
     def __call__(self, text: str | list[str], **settings: Any) -> Any:
         self.heard = self.heard or ([text] if isinstance(text, str) else list(text))
-        return self._tokenizer(text, **settings)
+        return self._tokenizer(text, **settings | {"verbose": False})
 
 
 def dry_run(
@@ -55,6 +55,8 @@ def dry_run(
         return run(lambda size: Image.new("RGB", size))
     except Exception as error:
         reason = str(error).strip().partition("\n")[0][:200]
+        if "text_replacement_offsets" in reason:
+            reason = "with assistant_only_loss, a batch with images must not start with a text row"
         cause = "extreme-aspect-ratio" if "aspect ratio" in reason else None
         raise Rejection(Fate.STOPS, f"the processor fails ({reason})", cause) from None
 

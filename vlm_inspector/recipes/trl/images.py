@@ -38,9 +38,12 @@ class Images:
         except Rejection as rejection:
             raise InspectorError(f"With one plain photo, {rejection.why}.") from None
         tokenizer = processor.tokenizer
-        tokens = tokenizer.tokenize(text)
+        self._bos: str = tokenizer.bos_token or ""  # some processors add one to a text that has none
+        tokens = tokenizer.tokenize(text, verbose=False)
         added = Counter(each for each in tokens if each in tokenizer.added_tokens_encoder and each.strip())
-        self.placeholder: str = max(added, key=added.__getitem__, default=token)
+        if not added:
+            raise InspectorError(f"{token} is not one of the tokenizer's special tokens, so it cannot hold an image.")
+        self.placeholder: str = max(added, key=added.__getitem__)
         self.control_tokens = tuple(added)
         ids = output["input_ids"][0].tolist()
         self._types = {
@@ -50,7 +53,7 @@ class Images:
 
         # Truncation that takes a placeholder fails in most processors. In some, so does one that takes a wrapper.
         order = tokens if tokenizer.truncation_side == "left" else tokens[::-1]
-        wrappers = order.index(self.placeholder) if self.placeholder in order else 0
+        wrappers = order.index(self.placeholder)
         self.guards_placeholders = self._refuses_cut(len(tokens) - wrappers - 1)
         self.guards_wrappers = wrappers > 0 and self._refuses_cut(len(tokens) - 1)
 
@@ -60,7 +63,7 @@ class Images:
         self._family = family_of(processor)
         if not self._family_is_right():
             self._family = None
-        trial = f"a{token}{token}b", (_PHOTO, _PHOTO)
+        trial = f"{self._bos}a{token}{token}b", (_PHOTO, _PHOTO)
         self._depends_on_text = not self._family and self._in_text(*trial) != self._sized(trial[1])
 
     def blocks(self, text: str, sizes: tuple[Size, ...]) -> list[Block]:
@@ -79,7 +82,9 @@ class Images:
         """Whether clear black comes out as black, and not as a background colour."""
         pictures = [Image.new("RGBA", _PHOTO, (0, 0, 0, alpha)) for alpha in (0, 255)]
         try:
-            clear, black = (self._processor.image_processor([[each]])["pixel_values"][0] for each in pictures)
+            clear, black = (
+                self._processor(text=[self._token], images=[[each]])["pixel_values"][0] for each in pictures
+            )
         except (KeyError, RuntimeError, ValueError):  # it leaves the conversion to the dataset
             return True
         return np.array_equal(clear, black)
@@ -126,14 +131,14 @@ class Images:
 
     def _from_sizes(self, sizes: tuple[Size, ...]) -> list[Block]:
         blocks = []
-        for number, size in enumerate(sizes):
+        for size in sizes:
             layout = self._family and self._family(self._processor, *size, len(sizes) == 1)
             if not layout:
                 return self._measured(sizes)
             # The text around the runs depends at most on how the tiles are arranged.
             shape = len(layout.runs), layout.grids[0].columns if len(layout.runs) > 1 else 0
             if shape not in self._texts:
-                self._texts[shape] = self._measured(sizes)[number].text
+                self._texts[shape] = self._measured((size,) * min(2, len(sizes)))[0].text
             blocks.append(Block(self._texts[shape], layout))
         return blocks
 
@@ -158,9 +163,9 @@ class Images:
         return self._runs.sub(lambda _: self.placeholder, text)
 
     def _measure(self, sizes: tuple[Size, ...]) -> list[Block]:
-        (heard,), output = dry_run(self._processor, [_APART.join([self._token] * len(sizes))], [sizes])
+        (heard,), output = dry_run(self._processor, [self._bos + (_APART + self._token) * len(sizes)], [sizes])
         blocks = []
-        for size, text in zip(sizes, heard.split(_APART), strict=True):
+        for size, text in zip(sizes, heard.split(_APART)[1:], strict=True):
             counts = tuple(len(run) // len(self.placeholder) for run in self._runs.findall(text))
             if len(sizes) == 1:
                 layout = _read_layout(self._processor, size, counts, output)
@@ -200,5 +205,7 @@ def _read_layout(processor: Any, size: Size, counts: tuple[int, ...], output: di
 
 
 def _unknown_layout(views: tuple[Grid, ...], counts: tuple[int, ...]) -> Layout:
-    arithmetic = "the processor's own count; which part of the picture each view and token covers is not known"
-    return Layout(views, tuple(((count, None),) for count in counts), arithmetic)
+    """Several views get no grid, since a grid says where in the picture they lie."""
+    sizes = f" for {len(views)} views of {views[0].view_width} × {views[0].view_height}" if len(views) > 1 else ""
+    arithmetic = f"the processor's own count{sizes}; where these tokens lie on the picture is not known"
+    return Layout(() if sizes else views, tuple(((count, None),) for count in counts), arithmetic)

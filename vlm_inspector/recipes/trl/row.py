@@ -45,7 +45,7 @@ class Row:
         if rendered.edited:
             turn = rendered.edited[0]
             why = f"The chat template rewrites or leaves out part of turn {turn + 1}, such as its reasoning."
-            encoding.remarks.append(Remark("text-changed", why, turn))
+            encoding.remarks.append(Remark("text-rewritten", why, turn))
         return encoding
 
     def touching(self, characters: Sequence[Stretch]) -> list[Stretch]:

@@ -1,11 +1,9 @@
 """Renders any chat template, and finds which turn each character came from.
 
-The template is rendered twice: as it is, which gives the text, and with each of the user's texts between marks, which
-says where they went. How a turn opens and closes is learned from a few short conversations.
+How a turn opens and closes is learned from a few short conversations.
 """
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -13,23 +11,11 @@ from msgspec import Struct
 from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Rejection, Stretch
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.draft import Part, content, media_block, stop, template
+from vlm_inspector.recipes.trl.marks import Marks, Piece, edited_turns, shared, with_images
 from vlm_inspector.recipes.trl.messages import Message, image_turns, message
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER
 
-# Noncharacters, which Unicode sets aside for a program's own use.
-_OPEN, _CLOSE, _END = "\ufdd0", "\ufdd1", "\ufdd2"
-_split_at_marks = re.compile(f"([{_OPEN}{_CLOSE}])([0-9]+){_END}").split
-_SLACK = 1000  # how many characters a template may add only where there are no marks
 _S, _Q, _A, _NEXT = "SSSS", "QQQQ", "AAAA", "NNNN"
-
-
-class Piece(Struct, gc=False):
-    """One of the user's texts or images, in the rendered text."""
-
-    start: int
-    stop: int
-    turn: int
-    image: int | None = None  # counted from 0 within the row
 
 
 class Rendered(Struct):
@@ -111,9 +97,10 @@ class ChatTemplate:
     def render(self, messages: list[Message], *, prompt: bool = False, tagged: bool = False) -> Rendered:
         """With `prompt`, the generation prompt is added. `tagged` is for a template with {% generation %} tags."""
         text, marked = self._render(messages, add_generation_prompt=prompt, return_assistant_tokens_mask=tagged)
-        texts = list(self._texts(messages, text, prompt))
-        pieces = _with_images(text, self.image_token, texts, image_turns(messages))
-        rendered = Rendered(text, [], marked, [], _edited(messages, text, texts))
+        marks = Marks(messages, self._trimmed)
+        texts = list(marks.locate(self.text(marks.messages, add_generation_prompt=prompt), text))
+        pieces = with_images(text, self.image_token, texts, image_turns(messages))
+        rendered = Rendered(text, [], marked, [], edited_turns(messages, text, texts))
         previous = Piece(0, 0, ADDED_TURN)
         for piece in [*pieces, Piece(len(text), len(text), ADDED_TURN)]:
             self._add_gap(rendered, messages, previous, piece)
@@ -124,28 +111,6 @@ class ChatTemplate:
                 rendered.parts.append(content(shown, piece.turn, messages[piece.turn]["role"] == ASSISTANT))
             previous = piece
         return rendered
-
-    def _texts(self, messages: list[Message], text: str, prompt: bool) -> Iterator[Piece]:
-        """Where the user's texts are. Marks can change what a template does, so each is looked up in the real text."""
-        originals: list[tuple[int, str]] = []
-
-        def mark(turn: int, at: int, block: dict[str, str]) -> dict[str, str]:
-            if block["type"] != "text":
-                return block
-            said = self._trimmed(messages[turn], at)
-            originals.append((turn, said))
-            number, inside = len(originals) - 1, said.replace(_END, " ")
-            return {"type": "text", "text": f"{_OPEN}{number}{_END}{inside}{_CLOSE}{number}{_END}"}
-
-        marked = [
-            {"role": each["role"], "content": [mark(turn, at, block) for at, block in enumerate(each["content"])]}
-            for turn, each in enumerate(messages)
-        ]
-        cursor = 0
-        for before, number, shown in _marked_texts(self.text(marked, add_generation_prompt=prompt), originals):
-            start, end = _locate(text, cursor, before, shown)
-            yield Piece(start, end, originals[number][0])
-            cursor = end
 
     def _trimmed(self, turn: Message, at: int) -> str:
         text: str = turn["content"][at]["text"]
@@ -197,74 +162,8 @@ class ChatTemplate:
         return [template(before, turn, Intent.EITHER), stop(token, turn), template(after, turn, Intent.EITHER)]
 
 
-def _marked_texts(marked: str, originals: list[tuple[int, str]]) -> Iterator[tuple[str, int, str]]:
-    """The template's text before each of the user's, its number, and what is left of it.
-
-    A template that removes reasoning takes the opening mark with it.
-    """
-    lead, *fields = _split_at_marks(marked)
-    marks = list(zip(fields[::3], map(int, fields[1::3]), fields[2::3], strict=True))
-    opened = None
-    for at, (mark, number, following) in enumerate(marks):
-        said = originals[number][1]
-        if mark == _OPEN:
-            whole = at + 1 < len(marks) and marks[at + 1][:2] == (_CLOSE, number)
-            shown = following if whole else shared(said, following)
-            yield lead, number, said if shown == said.replace(_END, " ") else shown
-            lead, opened = following[len(shown) :], number
-            continue
-        if opened != number:
-            shown = shared(said[::-1], lead[::-1])[::-1].lstrip()
-            yield lead.removesuffix(shown), number, shown
-        lead, opened = following, None
-
-
-def _locate(text: str, cursor: int, before: str, shown: str) -> Stretch:
-    if text.startswith(before + shown, cursor):
-        return cursor + len(before), cursor + len(before) + len(shown)
-    likely = cursor + len(shared(before, text[cursor : cursor + len(before)]))
-    for attempt in (shown, shown.strip()):
-        later = text.find(attempt, likely, likely + 2 * len(attempt) + _SLACK)
-        start = later if later >= 0 else text.rfind(attempt, cursor, likely + len(attempt))
-        if start >= 0:
-            return start, start + len(attempt)
-    return likely, likely
-
-
-def _edited(messages: list[Message], text: str, texts: list[Piece]) -> list[int]:
-    shown: dict[int, list[str]] = {}
-    for piece in texts:
-        shown.setdefault(piece.turn, []).extend(text[piece.start : piece.stop].split())
-    return [
-        turn
-        for turn, words in shown.items()
-        if words != [word for block in messages[turn]["content"] for word in block.get("text", "").split()]
-    ]
-
-
-def _with_images(text: str, token: str, texts: list[Piece], turns: list[int]) -> list[Piece]:
-    """Add the image tokens that the template wrote between the texts."""
-    pieces: list[Piece] = []
-    cursor = image = 0
-    for piece in [*texts, Piece(len(text), len(text), ADDED_TURN)]:
-        while image < len(turns) and (start := text.find(token, cursor, piece.start)) >= 0:
-            cursor = start + len(token)
-            pieces.append(Piece(start, cursor, turns[image], image))
-            image += 1
-        pieces.append(piece)
-        cursor = piece.stop
-    return pieces[:-1]
-
-
 def _between(text: str, first: str, second: str) -> str:
     return text.partition(first)[2].partition(second)[0]
-
-
-def shared(first: str, second: str) -> str:
-    """The text that both start with."""
-    if second.startswith(first):
-        return first
-    return first[: next((at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), len(second))]
 
 
 def _end_of(expected: str, text: str) -> int:
