@@ -166,12 +166,17 @@ class Encoding(Struct):
         return max(0, kept - 1) if self.shift is Shift.LEFT_DROPPING_LAST else kept
 
     @property
-    def scored(self) -> list[Stretch]:
-        """The positions whose prediction the loss scores. Nothing predicts the first one."""
+    def predicted(self) -> list[Stretch]:
+        """The kept positions but the first, which nothing predicts."""
         if not self.kept:
             return []
         (start, stop), *rest = self.kept
-        return overlap(self.trained, [(start + 1, stop), *rest])
+        return [(start + 1, stop), *rest]
+
+    @property
+    def scored(self) -> list[Stretch]:
+        """The positions whose prediction the loss scores."""
+        return overlap(self.trained, self.predicted)
 
     @property
     def trained_count(self) -> int:

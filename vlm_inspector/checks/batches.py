@@ -102,6 +102,15 @@ def rank_without_labels(collated: Collated) -> Hit | None:
     return Hit(message, rows=collated.rows)
 
 
+@declared(WARNING)
+def packed_rows_mix() -> None:
+    """Rows that share a packed line attend to each other, and their positions run on, so each is trained with unrelated
+    rows as its context.
+
+    Fix: Use the trainer's option that keeps packed rows apart.
+    """
+
+
 def _placements(collated: Collated) -> list[Placement]:
     return collated.batch.placed(collated.encodings)
 

@@ -42,7 +42,10 @@ def answer_unlabelled(tokens: Tokens) -> Hit | None:
     """
     if not tokens.missing:
         return None
-    answers = [span for span in tokens.missing if span.kind is Kind.TEXT and tokens.is_answer(span)]
+    text = _answer_text(tokens)
+    # A token that straddles an edge is no fault, unless it is the whole answer and the stop token is missed too.
+    missed = {span.turn for span in tokens.missing} - {span.turn for span in text if span.intent is Intent.TRAIN}
+    answers = [span for span in text if span.intent is Intent.TRAIN or span.turn in missed]
     return _wrong(tokens, answers, tokens.unlabelled(), "answer token", "no label, so the model never learns")
 
 
@@ -82,8 +85,7 @@ def stop_token_unlabelled(tokens: Tokens) -> Hit | None:
     turns, encoding = tokens.sample.turns, tokens.encoding
     if not tokens.missing and len(tokens.stopped) == sum([turn.role == ASSISTANT for turn in turns]):
         return None
-    text = [span for span in encoding.spans if span.kind is Kind.TEXT and span.intent is Intent.TRAIN]
-    answers = [span for span in text if tokens.is_answer(span)]
+    answers = _answer_text(tokens)
     labelled = {span.turn for span in within(answers, encoding.scored)[1]}
     _, bare = within([span for span in tokens.missing if span.kind is Kind.STOP], tokens.unlabelled())
     ends = {span.turn: span for span in answers if span.turn not in tokens.stopped}
@@ -136,6 +138,14 @@ def double_bos(tokens: Tokens) -> Hit | None:
     return Hit(f"The row starts with {tokens.quote((0, 1))} twice.", positions=[(0, 2)])
 
 
+@declared(WARNING)
+def earlier_answers_ignored() -> None:
+    """Only the last answer of a conversation is trained, though no option asks for that.
+
+    Fix: Split the conversation into one row for each answer, or use a format that trains every answer.
+    """
+
+
 @declared(ERROR)
 def tokenizer_mismatch() -> None:
     """A role or media token of the recipe is not one id in the chosen tokenizer.
@@ -144,6 +154,11 @@ def tokenizer_mismatch() -> None:
 
     Seen: `tokenization mismatch`
     """
+
+
+def _answer_text(tokens: Tokens) -> list[Span]:
+    text = [span for span in tokens.encoding.spans if span.kind is Kind.TEXT and span.intent is not Intent.IGNORE]
+    return [span for span in text if tokens.is_answer(span)]
 
 
 def _surplus(tokens: Tokens, kind: Kind, noun: str) -> Hit | None:

@@ -1,9 +1,12 @@
 """Length"""
 
+from typing import Any
+
 from vlm_inspector.checks.registry import ERROR, WARNING, Hit
 from vlm_inspector.checks.subjects import TOO_LONG, Encoded, within
 from vlm_inspector.checks.words import counted, listed, named_turns, trainer_name
 from vlm_inspector.encoding import Encoding, Intent, Kind, Span, Stretch, merged, outside, total
+from vlm_inspector.recipes import Recipe
 
 CODES = frozenset({"truncated-media", "truncated-answer", "truncated-prompt", "over-length"})
 
@@ -70,7 +73,8 @@ def truncated_prompt(row: Encoded) -> Hit | None:
 
 @TOO_LONG.check(WARNING)
 def over_length(row: Encoded) -> Hit | None:
-    """The row exceeds the length limit, and the trainer keeps it whole or rejects it. Memory runs out, or rows are lost.
+    """The row exceeds the length limit, and the trainer keeps it whole or rejects it. Memory runs out, or rows are
+    lost.
 
     Fix: Raise the limit, lower the tiles, pixels or frames, or drop the row.
 
@@ -86,9 +90,10 @@ def over_length(row: Encoded) -> Hit | None:
     return Hit(message, _raise_limit(row), positions=[(limit, encoding.full_length)])
 
 
-def needed_length(encoding: Encoding) -> int:
-    """The limit that keeps the whole row."""
-    return encoding.full_length if encoding.is_cut else encoding.length
+def needed_length(encoding: Encoding, recipe: Recipe[Any]) -> int:
+    """The max_length that keeps the whole row. Some trainers hold back part of it."""
+    held_back = (getattr(recipe.options, "max_length", None) or limit) - limit if (limit := recipe.length_limit) else 0
+    return (encoding.full_length if encoding.is_cut else encoding.length) + held_back
 
 
 def _cut(row: Encoded, lost: str, positions: list[Stretch], turn: int, media: int | None = None) -> Hit:
@@ -98,7 +103,7 @@ def _cut(row: Encoded, lost: str, positions: list[Stretch], turn: int, media: in
 
 
 def _raise_limit(row: Encoded) -> str:
-    return f"Raise {trainer_name(row.row.recipe, 'max_length')} to {needed_length(row.encoding):,}."
+    return f"Raise {trainer_name(row.row.recipe, 'max_length')} to {needed_length(row.encoding, row.row.recipe):,}."
 
 
 def _is_trained_answer(row: Encoded, span: Span) -> bool:

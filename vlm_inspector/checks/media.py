@@ -121,8 +121,8 @@ def huge_image(file: File) -> Hit | None:
 
 @declared(WARNING)
 def pixels_lost() -> None:
-    """The trainer drops transparency that is in use, or clips values over 255, so the image turns black or white. Only a
-    deep check finds it.
+    """The trainer drops transparency that is in use, or clips values over 255, so the image turns black or white. Only
+    a deep check finds it.
 
     Fix: Flatten the image on white, and save it with 8 bits a channel.
     """
@@ -204,16 +204,27 @@ def video_undersampled(file: File) -> Hit | None:
     return Hit(f"{media.name} lasts {seconds:,.1f} s, and the model sees {seen}.", media=file.index)
 
 
+@declared(NOTE)
+def costly_image() -> None:
+    """An image costs thousands of tokens because no pixel limit is set.
+
+    Fix: Set a limit on pixels or tokens.
+    """
+
+
 @declared(WARNING)
 def video_timing() -> None:
-    """The times that the model is told for a video's frames are not the frames' own, so it learns a wrong order or pace.
+    """The times that the model is told for a video's frames are not the frames' own, so it learns a wrong order or
+    pace.
 
     Fix: Keep one video in a row, and sample it at a rate that the model's time positions can tell apart.
     """
 
 
 def decoded(sample: Sample, encoding: Encoding | None, drops_alpha: bool) -> Sample:
-    """The sample with what its pixels show: a problem for each file that fails, and a remark for each that loses some."""
+    """The sample with what its pixels show: a problem for each file that fails, and a remark for each that loses
+    some.
+    """
     frames = {visual.media: visual.frames for visual in encoding.visuals} if encoding else {}
     files, remarks = list(sample.media), list(sample.remarks)
     for index, media in enumerate(files):

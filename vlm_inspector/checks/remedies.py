@@ -1,12 +1,14 @@
 """Options that remove a finding. Each one that is offered was tried."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, TypeAlias
 
 from vlm_inspector.checks import length
 from vlm_inspector.checks.words import listed, sentence, trainer_name
-from vlm_inspector.encoding import Encoding
+from vlm_inspector.encoding import Encoding, Kind
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.recipes import Recipe
@@ -48,6 +50,7 @@ class Remedies:
                 finding.fix = f"{finding.fix} To remove it here, {self._say(finding.remedies)}.".lstrip()
 
     def _candidates(self, finding: Finding, sample: Sample | None) -> Iterator[Change]:
+        is_fault = finding.severity is not Severity.NOTE
         yield from self._recipe.suggestions(finding.code)
         for name, info in self._options.items():
             value = self._value(name)
@@ -56,36 +59,40 @@ class Remedies:
             elif info.budget and finding.code == "video-too-short" and sample and finding.media is not None:
                 if value == self._recipe.least_frames:
                     yield {name: sample.media[finding.media].frame_count}
-            elif value != info.default and info.trainer_name and info.kind != "choice":
-                if finding.severity is not Severity.NOTE:
-                    yield {name: info.default}
+            elif value != info.default and info.trainer_name and info.kind != "choice" and is_fault:
+                yield {name: info.default}
 
     def _fitting(self, encoding: Encoding) -> Iterator[Change]:
         if "max_length" in self._options:
-            yield {"max_length": length.needed_length(encoding)}
-        for info in self._options.values():
-            if info.budget and encoding.visuals and (value := self._largest_that_fits(info)):
-                yield {info.name: value}
+            yield {"max_length": length.needed_length(encoding, self._recipe)}
+        text = sum(span.stop - span.start for span in encoding.spans if span.kind is not Kind.MEDIA)
+        if text < (self._recipe.length_limit or 0):
+            for info in self._options.values():
+                if info.budget and (change := self._largest_that_fits(info)):
+                    yield change
 
-    def _largest_that_fits(self, info: OptionInfo) -> float | None:
+    def _largest_that_fits(self, info: OptionInfo) -> Change | None:
         scale = FLOAT_STEPS if info.kind == "float" else 1
 
-        def value(step: int) -> float:
-            return step / scale if scale > 1 else step
+        def change(step: int) -> Change:
+            return {info.name: step / scale if scale > 1 else step}
 
-        def fits(step: int) -> bool:
-            result = self._try({info.name: value(step)})
-            return bool(result and result[1] and length.CODES.isdisjoint(each.code for each in result[0]))
+        def is_too_long(step: int) -> bool:
+            """A value that the trainer refuses is too low, not too high."""
+            findings, _ = self._try(change(step)) or ([], None)
+            return any(finding.code in length.CODES for finding in findings)
 
-        low, high = max(1, int((info.minimum or 0) * scale)), int((self._value(info.name) or info.maximum or 0) * scale)
-        if low >= high or not fits(low):
+        steps = range(
+            max(1, int((info.minimum or 0) * scale)), int((self._value(info.name) or info.maximum or 0) * scale)
+        )
+        if not steps or is_too_long(steps[0]):
             return None
-        if high - low <= SCANNED:
-            return value(next(filter(fits, range(high - 1, low - 1, -1))))
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if fits(middle) else (low, middle)
-        return value(low)
+        if len(steps) <= SCANNED:
+            best = next(filterfalse(is_too_long, reversed(steps)))
+        else:
+            best = steps[bisect_left(steps, True, key=is_too_long) - 1]
+        _, encoding = self._try(change(best)) or ([], None)
+        return change(best) if encoding else None
 
     def _cures(self, change: Change, finding: Finding) -> bool:
         """It removes the finding, and brings no error and no cut that was not there."""

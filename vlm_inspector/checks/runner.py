@@ -59,9 +59,12 @@ class Checker:
         if sample.remarks:
             found += map(finding_of, sample.remarks)
         if encoding and encoding.remarks:
-            found += map(finding_of, encoding.remarks)
+            told = {remark.code for remark in encoding.remarks}  # the recipe knows more than a check can derive
+            found = [*(each for each in found if each.code not in told), *map(finding_of, encoding.remarks)]
         if rejection:
             found += _rejected(rejection, found)
+        for finding in found:
+            finding.fix = self._recipe.fixes.get(finding.code, finding.fix)
         return _located(ordered(found, self._ignore), encoding) if found else found
 
     def _check_text(self, sample: Sample, encoding: Encoding | None, found: list[Finding]) -> None:
@@ -142,9 +145,17 @@ def ordered(findings: list[Finding], ignore: frozenset[str] = NOTHING) -> list[F
 def _cause(finding: Finding, present: dict[str, Finding]) -> str | None:
     check = CHECKS.get(finding.code)
     for code in [finding.caused_by] if finding.caused_by else check.causes if check else ():
-        if (cause := present.get(code)) and (check is None or check.family != "media" or cause.media == finding.media):
+        if (cause := present.get(code)) and (finding.caused_by or _are_near(cause, finding)):
             return code
     return None
+
+
+def _are_near(cause: Finding, effect: Finding) -> bool:
+    """Two faults in different files, or in turns far apart, are not one story."""
+    family = CHECKS[effect.code].family
+    if family == "media":
+        return cause.media == effect.media
+    return family != "labels" or cause.turn is None or effect.turn is None or abs(cause.turn - effect.turn) <= 1
 
 
 def _rejected(rejection: Rejection, found: list[Finding]) -> list[Finding]:

@@ -50,8 +50,8 @@ class Tokens:
         return span.turn >= 0 and self.sample.turns[span.turn].role == ASSISTANT
 
     def unlabelled(self) -> list[Stretch]:
-        """The positions that reach the trainer without a label."""
-        return overlap(self.encoding.kept, outside(self.encoding.trained, self.encoding.full_length))
+        """The positions that could be scored, and are not."""
+        return overlap(self.encoding.predicted, outside(self.encoding.trained, self.encoding.full_length))
 
     def labelled(self) -> list[Stretch]:
         """The positions whose own token the loss asks for."""

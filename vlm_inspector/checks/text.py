@@ -17,8 +17,8 @@ _NUMBERS = re.compile(r"-?\d+(?:\.\d+)?")
 
 @ROWS.check(ERROR)
 def special_token_in_text(row: Row) -> Hit | None:
-    """A turn spells a role, stop, pad or media token of the recipe, or an answer holds a media marker. The trainer takes
-    it for the real thing, so turns end early, labels move or placeholders outnumber features.
+    """A turn spells a role, stop, pad or media token of the recipe, or an answer holds a media marker. The trainer
+    takes it for the real thing, so turns end early, labels move or placeholders outnumber features.
 
     Fix: Escape or remove it.
 

@@ -5,8 +5,8 @@ from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, declared
 
 @declared(ERROR)
 def row_rejected() -> None:
-    """The trainer raises on the row, skips it, or trains on a random other row in its place. Its own message often names
-    the wrong cause.
+    """The trainer raises on the row, skips it, or trains on a random other row in its place. Its own message often
+    names the wrong cause.
 
     Fix: Fix the cause that is listed with it.
 

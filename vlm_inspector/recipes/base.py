@@ -34,6 +34,7 @@ class Recipe(ABC, Generic[OptionsT]):
     applies_exif: bool = False
     drops_alpha: bool = True  # as Pillow's convert("RGB") does
     box_frame: BoxFrame | None = None
+    fixes: ClassVar[Mapping[str, str]] = {}  # by code, where this trainer calls for its own advice
     pools_features: bool = False  # the model pours a batch's features into its placeholders, and allows spare ones
 
     def __init__(self, options: OptionsT) -> None:

@@ -23,7 +23,9 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     keys: tuple[str, ...]
 
     def instead_of(self, what: str, name: str) -> list[str] | None:
-        """For a role or key that the trainer would not read, those that it would. None if there is nothing to change."""
+        """For a role or key that the trainer would not read, those that it would. None if there is nothing to
+        change.
+        """
         read = self.roles if what == "role" else self.keys
         synonyms = next((group for group in _SYNONYMS.get(what, ()) if name.lower() in group), None)
         if synonyms is None or name in read:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from vlm_inspector.encoding import (
     ADDED_TURN,
@@ -55,6 +55,10 @@ class LlavaNext(Recipe[LlavaNextOptions]):
     bad_media_fate = Fate.SKIPPED
     dialect = llava_dialect("image")
     reserved_text = (TYPED_PLACEHOLDER,)
+    fixes: ClassVar = {
+        "answer-unlabelled": "NeMo does not find an answer that has white space at either end, or that starts with a "
+        "digit, a CJK character or an emoji, and then labels no later answer. Strip it, and start it with a word."
+    }
 
     def default_vocabulary(self) -> Vocabulary:
         return mistral_vocabulary({"<unk>": 0, "<s>": 1, EOS: 2, IMAGE_MARKER: 32000, "<pad>": 32001})

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from vlm_inspector.encoding import (
     ADDED_TURN,
@@ -61,6 +61,10 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
     )
     drops_alpha = False  # the converter puts the image on white
     box_frame = "thousandths"
+    fixes: ClassVar = {
+        "answer-unlabelled": "NeMo labels the first place where the answer's tokens and <|im_end|> occur. Strip the "
+        "white space before the answer, and reword any earlier turn that ends with the same words."
+    }
 
     @property
     def least_frames(self) -> int:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from vlm_inspector import limits
 from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Grid, Patches, Rejection, Stretch, Visual
 from vlm_inspector.geometry.frames import evenly_spaced, from_the_start
-from vlm_inspector.geometry.tiles import describe_tiles, dynamic_s2_grids, tile_grids
+from vlm_inspector.geometry.tiles import S2_MIN_TILES, describe_tiles, dynamic_s2_grids, tile_grids
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.dialect import llava_dialect
@@ -22,7 +22,6 @@ from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, VIDEO_MA
 from vlm_inspector.vocab import Vocabulary, load_vocabulary, numbered, qwen_vocabulary
 
 SIDE = 448
-LEAST_S2_TILES = 9
 PAD, SENTINEL, IMAGE, VIDEO = "[PAD]", "<vila/sentinel>", "<image>", "<vila/video>"
 DEFAULT_SYSTEM = "You are a helpful assistant"
 
@@ -59,6 +58,10 @@ class Vila(Recipe[VilaOptionsT]):
     view_patches: ClassVar[Patches]  # of a view on its own
     dialect = llava_dialect("image", "images", "video")
     adds_missing_markers = True
+    fixes: ClassVar = {
+        "answer-unlabelled": "VILA masks an answer's tokens where they equal the next ones of its template, such as "
+        "a lone newline. Reword the answer, or mask by turn in preprocess_conversation."
+    }
 
     @property
     def least_frames(self) -> int:
@@ -226,9 +229,9 @@ class Nvila(Vila[NvilaOptions]):
     view_patches = Patches(0, 16, 16)
 
     def remarks(self) -> list[Remark]:
-        if self.options.max_tiles >= LEAST_S2_TILES:
+        if self.options.max_tiles >= S2_MIN_TILES:
             return super().remarks()
-        message = f"Dynamic-S2 wants at least {LEAST_S2_TILES} tiles, so with a lower max_tiles every image gets one."
+        message = f"Dynamic-S2 wants at least {S2_MIN_TILES} tiles, so with a lower max_tiles every image gets one."
         return [*super().remarks(), Remark("option-ignored", message)]
 
     def tiled(self, index: int, media: Media, most: int, frames: list[int] | None = None) -> Visual:
