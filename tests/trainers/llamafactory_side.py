@@ -25,7 +25,7 @@ def random_options(random, folder):
     options = {"model": random.choice(list(TEMPLATES))} | sometimes(
         random,
         max_length=[16, 64, 100, 256, 400, 1024, 4096],
-        image_max_pixels=[1000, 10_000, 65_536, 100_000, 262_144, 1_500_000],
+        image_max_pixels=[1024, 10_000, 65_536, 100_000, 262_144, 1_500_000],
         image_min_pixels=[1, 4096, 100_000],
         video_max_pixels=[900, 4096, 16_384, 200_000],
         video_min_pixels=[1, 2048, 30_000],
@@ -38,8 +38,11 @@ def random_options(random, folder):
     )
     if options["model"] == "qwen3-vl" and random.random() < 0.4:
         options["template"] = "qwen3_vl"
+    for kind, default in (("image", 589_824), ("video", 65_536)):
+        if options.get(f"{kind}_min_pixels", 0) > options.get(f"{kind}_max_pixels", default):
+            del options[f"{kind}_min_pixels"]
     for names in (["train_on_prompt", "mask_history"], ["packing", "neat_packing"]):
-        options |= {name: True for name in random.choice([[], [], names[:1], names[1:]])}
+        options |= dict.fromkeys(random.choice([[], [], names[:1], names[1:]]), True)
     return options
 
 
@@ -85,19 +88,14 @@ def run(rows, options, folder):
     from llamafactory.data.processor import PackedSupervisedDatasetProcessor, SupervisedDatasetProcessor
 
     arguments, parts, model = _set_up(options, folder)
-    processor, results, kept, features = parts["processor"], [], [], []
+    results, kept, features = [], [], []
     for row in rows:
         try:
             (feature,) = _preprocess(SupervisedDatasetProcessor, [row], arguments, parts, folder)
         except Exception as error:
             results.append({"outcome": "rejected", "why": repr(error)})
             continue
-        media = parts["template"].mm_plugin._get_mm_inputs(
-            feature["images"] or [], feature["videos"] or [], [], processor
-        )
-        results.append(
-            encoded_row(feature["input_ids"], feature["labels"], media, processor.image_processor.patch_size)
-        )
+        results.append(_described(feature, parts["template"].mm_plugin, parts["processor"]))
         kept.append(row)
         features.append(feature)
     if kept and arguments.packing:
@@ -107,6 +105,16 @@ def run(rows, options, folder):
     except (RuntimeError, ValueError, TypeError, StopIteration):
         batch = None
     return {"rows": results, "batch": batch}
+
+
+def _described(feature, plugin, processor):
+    videos, frames = feature["videos"] or [], []
+    for video in videos:
+        taken = plugin._get_qwen_video_stream_metadata(video, processor.video_fps, processor.video_maxlen)
+        indices = taken["sample_indices"].tolist()
+        frames.append(indices + indices[-1:] * (len(indices) % 2))
+    media = plugin._get_mm_inputs(feature["images"] or [], videos, [], processor)
+    return encoded_row(feature["input_ids"], feature["labels"], media, processor.image_processor.patch_size, frames)
 
 
 def _collate(features, options, parts, model):

@@ -1,6 +1,5 @@
 """ms-swift's own processor loader, preprocessor, template, packing and collator."""
 
-import os
 from functools import cache
 
 from tests.trainers import qwen_checkpoints
@@ -36,7 +35,7 @@ def random_options(random, folder):
     )
     if random.random() < 0.95:  # without a cap, large photos take most of the time
         options["image_max_token_num"] = random.choice([4, 16, 64, 100, 256, 1024])
-    return options | {name: True for name in random.choice([[], [], ["packing"], ["packing"], ["padding_free"]])}
+    return options | dict.fromkeys(random.choice([[], [], ["packing"], ["packing"], ["padding_free"]]), True)
 
 
 @cache
@@ -56,21 +55,15 @@ def _default_variables():
 
 def _template(options, folder):
     from qwen_vl_utils import vision_process
-    from swift.model.models.qwen import patch_qwen_vl_utils
     from swift.template import get_template
 
-    for name, default in _default_variables().items():
-        os.environ[name.upper()] = str(options.get(name, default))
     processor, model = _load(folder, options["model"])
-    readers = dict(vars(vision_process)), dict(vision_process.VIDEO_READER_BACKENDS)
-    del vision_process._patch  # the trainer reads its variables only once
-    patch_qwen_vl_utils(vision_process)
-    vars(vision_process).update({name: value for name, value in readers[0].items() if name.startswith("_read")})
-    vision_process.VIDEO_READER_BACKENDS.update(readers[1])
-
+    for name, default in _default_variables().items():  # as the trainer does with its variables, but only once
+        setattr(vision_process, name.upper(), options.get(name, default))
     strategy = options.get("truncation_strategy", "raise")
     given = {name: options[name] for name in ("max_length", "max_pixels", "loss_scale") if name in options}
-    template = get_template(processor, options.get("system"), truncation_strategy=strategy, **given)
+    name = MODEL_TYPES[options["model"]]
+    template = get_template(processor, options.get("system"), template_type=name, truncation_strategy=strategy, **given)
     template.padding_free = options.get("padding_free", False) or options.get("packing", False)
     template.set_mode("train")
     template.model = model
@@ -88,14 +81,21 @@ def run(rows, options, folder):
         except Exception as error:
             results.append({"outcome": "rejected", "why": repr(error)})
             continue
+        frames = [_frames(video) for video in native["videos"]]
         patch = template.processor.image_processor.patch_size
-        results.append(encoded_row(feature["input_ids"], feature["labels"], feature, patch))
+        results.append(encoded_row(feature["input_ids"], feature["labels"], feature, patch, frames))
         features.append(feature)
     try:
         batch = _collate(template, features, options) if features else None
     except (RuntimeError, TypeError, StopIteration):
         batch = None
     return {"rows": results, "batch": batch}
+
+
+def _frames(video):
+    from qwen_vl_utils.vision_process import VIDEO_READER_BACKENDS
+
+    return VIDEO_READER_BACKENDS["decord"]({"video": video})[1]["frames_indices"]
 
 
 def _collate(template, features, options):

@@ -76,21 +76,16 @@ def random_model(checkpoint):
 
 
 def media_paths(row, folder):
-    def found(source):
-        return [found(frame) for frame in source] if isinstance(source, list) else str(folder / source)
-
-    return {f"{kind}s": found(row.get(kind, [])) for kind in ("image", "video")}
+    return {f"{kind}s": [str(folder / name) for name in row.get(kind, [])] for kind in ("image", "video")}
 
 
-def encoded_row(input_ids, labels, media_inputs, patch):
+def encoded_row(input_ids, labels, media_inputs, patch, frames):
     """A row as `Inspection.to_dict` has it. The views are read from the grids."""
     views = []
-    for kind, pictures in (("image", 1), ("video", 2)):
-        for pairs, down, across in (
-            media_inputs[f"{kind}_grid_thw"].tolist() if f"{kind}_grid_thw" in media_inputs else ()
-        ):
+    for name, pictures in (("image_grid_thw", 1), ("video_grid_thw", 2)):
+        for pairs, down, across in media_inputs[name].tolist() if name in media_inputs else ():
             views += [[[across * patch, down * patch]]] * (pairs * pictures)
-    return {"outcome": "encoded", "input_ids": list(input_ids), "labels": list(labels), "views": views}
+    return {"outcome": "encoded", "input_ids": input_ids, "labels": labels, "views": views, "frames": frames}
 
 
 def integer_tensors(batch):

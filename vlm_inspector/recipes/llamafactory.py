@@ -7,9 +7,10 @@ from vlm_inspector.recipes import qwen_vl
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
 from vlm_inspector.recipes.llamafactory_batch import Collator
 from vlm_inspector.recipes.llamafactory_media import Sampling, frame_size, image_size, sampling, states_no_frame_count
-from vlm_inspector.recipes.llamafactory_options import LlamaFactoryOptions
+from vlm_inspector.recipes.llamafactory_options import MULTIPLE, LlamaFactoryOptions, option_remarks
 from vlm_inspector.recipes.llamafactory_text import Writer
-from vlm_inspector.recipes.qwen_models import QwenRecipe, refuse_tool_turns, time_stamps
+from vlm_inspector.recipes.padding import round_up
+from vlm_inspector.recipes.qwen_models import QwenRecipe, is_frame_list, refuse_tool_turns, time_stamps
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 
 TOOL_ROLES = frozenset({"observation", "function_call"})
@@ -20,6 +21,19 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
     trainer = "LLaMA-Factory 0.9.5"
     options_type = LlamaFactoryOptions
     bad_media_fate = Fate.STOPS
+    reserved_text = ("<audio>",)
+
+    def remarks(self) -> list[Remark]:
+        return option_remarks(self.options, self.family)
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        changes: dict[str, dict[str, object]] = {
+            "packed-rows-mix": {"neat_packing": True},
+            "template-labelled": {"template": "qwen3_vl_nothink"},
+            "trainer-cannot-run": {"max_length": round_up(self.options.max_length, MULTIPLE)},
+            "attention-mask-wrong": {"neat_packing": True, "flash_attn": "fa2"},
+        }
+        return [changes[code]] if code in changes else []
 
     @property
     def length_limit(self) -> int:
@@ -32,6 +46,10 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
         image_turns = _marked_turns(sample, first, "image", len(images))
         video_turns = _marked_turns(sample, first, "video", len(videos))
         _marked_turns(sample, first, "audio", 0)
+
+        listed = [is_frame_list(sample.media[index]) for index in videos]
+        if any(listed) and not listed[0]:
+            raise Rejection(Fate.STOPS, "a video file is followed by a list of frames")
 
         options, family, media = self.options, self.family, sample.media
         visuals = {

@@ -8,12 +8,11 @@ from msgspec import Struct
 from vlm_inspector.encoding import IGNORE, Batch, Encoding, Fate, Rejection, Visual
 from vlm_inspector.recipes import chatml, mrope, packing, qwen_vl
 from vlm_inspector.recipes.llamafactory_media import image_size, sampling
-from vlm_inspector.recipes.llamafactory_options import LlamaFactoryOptions
+from vlm_inspector.recipes.llamafactory_options import MULTIPLE, LlamaFactoryOptions
 from vlm_inspector.recipes.padding import padded, round_up
 from vlm_inspector.recipes.qwen_models import TIME_STEPS_A_SECOND, QwenRecipe
 from vlm_inspector.sample import Media, Sample
 
-MULTIPLE = 8
 DUMMY_IMAGE = Media("image", "the dummy image", "", width=64, height=64)
 
 
@@ -110,7 +109,7 @@ class Collator:
         length, width = self.options.max_length, len(tensors["input_ids"][0])
         if width != length and not has_dummy:
             why = f"with neat_packing, cutoff_len must be a multiple of {MULTIPLE}, and it is {length:,}"
-            raise Rejection(Fate.STOPS, why)
+            raise Rejection(Fate.STOPS, why, "trainer-cannot-run")
         numbered = []
         for line in lines:
             axes: mrope.Axes = [[], [], []]

@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.options import Frames, Length, Pixels, option
-from vlm_inspector.recipes.qwen_models import QwenOptions, Rate
+from vlm_inspector.recipes.qwen_models import QwenModel, QwenOptions, Rate
+from vlm_inspector.sample import Remark
 
+MULTIPLE = 8  # the collator pads to this
 TEMPLATE_MODELS = {"qwen3_vl_nothink": "qwen3-vl", "qwen3_vl": "qwen3-vl", "qwen2_vl": "qwen2.5-vl"}
 
 
@@ -46,9 +48,52 @@ class LlamaFactoryOptions(QwenOptions, frozen=True, kw_only=True):
             raise InspectorError(
                 f"The template {self.template} is for {TEMPLATE_MODELS[self.template]}, not {self.model}."
             )
+        if self.image_max_pixels < self.image_min_pixels or self.video_max_pixels < self.video_min_pixels:
+            raise InspectorError("LLaMA-Factory refuses an image_max_pixels or video_max_pixels under its minimum.")
         if self.packs and self.max_length < 2:
             raise InspectorError("With packing, max_length must be at least 2.")
 
     @property
     def packs(self) -> bool:
         return self.packing or self.neat_packing
+
+
+def option_remarks(options: LlamaFactoryOptions, model: QwenModel) -> list[Remark]:
+    """What these options do to every row."""
+    floor = options.processor_image_min_pixels or model.image_area[0]
+    habits = [
+        (
+            options.train_on_prompt,
+            "media-labelled",
+            "train_on_prompt also trains the placeholders of every image and video.",
+        ),
+        (
+            options.image_max_pixels < floor,
+            "option-ignored",
+            f"Images are shrunk to image_max_pixels {options.image_max_pixels:,} and then enlarged to the processor's "
+            f"minimum of {floor:,} pixels: they lose detail, and save no more tokens.",
+        ),
+        (
+            options.template == "qwen3_vl" and options.enable_thinking,
+            "template-labelled",
+            "The template qwen3_vl trains an empty think block before each answer that has none. "
+            "An Instruct checkpoint needs qwen3_vl_nothink.",
+        ),
+        (
+            options.packing and not options.neat_packing,
+            "packed-rows-mix",
+            "Without neat_packing, the rows of a pack attend to each other, and their positions run on.",
+        ),
+        (
+            options.neat_packing and options.max_length % MULTIPLE,
+            "trainer-cannot-run",
+            f"With neat_packing, the collator raises on media unless cutoff_len is a multiple of {MULTIPLE}.",
+        ),
+        (
+            options.neat_packing and options.flash_attn != "fa2",
+            "attention-mask-wrong",
+            "With neat_packing and without fa2, a step that has no media gets a mask wider than its ids, "
+            "and the model raises.",
+        ),
+    ]
+    return [Remark(code, message) for holds, code, message in habits if holds]

@@ -27,7 +27,7 @@ class Writer:
     ) -> None:
         self.draft, self.turns, self.blocks, self.options = draft, sample.turns, blocks, options
         self.remarks: list[Remark] = []
-        self.around = Intent.EITHER if options.train_on_prompt else Intent.IGNORE
+        self.around = Intent.TRAIN if options.train_on_prompt else Intent.IGNORE
 
     def rounds(self, first: int, default_system: str) -> list[tuple[int, int, int]]:
         """Where each round starts, where its target starts, and where it ends."""

@@ -19,17 +19,34 @@ from vlm_inspector.encoding import (
 from vlm_inspector.recipes import chatml, qwen_vl
 from vlm_inspector.recipes.draft import Draft, Fill, index_of
 from vlm_inspector.recipes.ms_swift_batch import Collator
-from vlm_inspector.recipes.ms_swift_media import frame_size, image_size, sampled_frames, seconds
+from vlm_inspector.recipes.ms_swift_media import frame_size, image_size, sampled_frames, seconds, surprises
 from vlm_inspector.recipes.ms_swift_options import MsSwiftOptions
 from vlm_inspector.recipes.ms_swift_text import Writer, first_message
 from vlm_inspector.recipes.qwen_models import QwenRecipe, time_stamps
-from vlm_inspector.sample import Media, Sample
+from vlm_inspector.sample import Media, Remark, Sample
 
 
 class MsSwift(QwenRecipe[MsSwiftOptions]):
     name = "ms-swift"
     trainer = "ms-swift 4.6.0"
     options_type = MsSwiftOptions
+    adds_missing_markers = True
+
+    def remarks(self) -> list[Remark]:
+        least, most = self.options.video_min_token_num, self.options.video_max_token_num
+        message = f"VIDEO_MAX_TOKEN_NUM is {most}, but VIDEO_MIN_TOKEN_NUM keeps a pair of frames near {least} tokens."
+        return [Remark("option-ignored", message)] if most < least else []
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        changes: dict[str, dict[str, object]] = {
+            "option-ignored": {"video_min_token_num": self.options.video_max_token_num},
+            "costly-image": {"image_max_token_num": 1024},
+        }
+        return [changes[code]] if code in changes else []
+
+    @property
+    def least_frames(self) -> int:
+        return min(self.options.fps_min_frames, self.options.fps_max_frames)
 
     @property
     def length_limit(self) -> int:
@@ -39,7 +56,7 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
         try:
             return self._encode(sample)
         except Rejection as rejection:
-            raise Rejection(self._fate(rejection), rejection.why, rejection.cause, rejection.encoding) from None
+            raise Rejection(self._fate(rejection), rejection.why, *rejection.args[2:]) from None
 
     def _fate(self, rejection: Rejection) -> Fate:
         """Rows are swapped only where they are encoded during training."""
@@ -69,6 +86,8 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
         encoding = draft.finish(fills, images + videos)
         encoding.trained = draft.placed(labelled)
         encoding.remarks = writer.remarks
+        for visual in encoding.visuals:
+            encoding.remarks += surprises(sample.media[visual.media], visual, options, self.family)
         if encoding.full_length > self.length_limit:
             self._cut(encoding)
         return encoding

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 
-from vlm_inspector.encoding import Fate, Rejection
+from vlm_inspector.encoding import Fate, Rejection, Visual
 from vlm_inspector.geometry.frames import evenly_spaced_in_float32
 from vlm_inspector.geometry.qwen_trainers import scaled_under, shrinks_below_a_cell
 from vlm_inspector.geometry.smart_resize import MAX_RATIO, is_too_thin, smart_resize
 from vlm_inspector.recipes.ms_swift_options import MsSwiftOptions
 from vlm_inspector.recipes.padding import round_up
-from vlm_inspector.recipes.qwen_models import is_frame_list
-from vlm_inspector.sample import Media
+from vlm_inspector.recipes.qwen_models import QwenModel, is_frame_list
+from vlm_inspector.sample import Media, Remark
 
 VIDEO_TOKENS = 128_000  # nine tenths of this are shared out among a video's frames
+COSTLY_TOKENS = 4096
+_UNCAPPED = MsSwiftOptions().image_max_token_num
 
 
 def image_size(image: Media, options: MsSwiftOptions, cell: int) -> tuple[int, int]:
@@ -47,6 +49,25 @@ def seconds(video: Media, frames: Sequence[int], options: MsSwiftOptions) -> lis
 
 def sampling_rate(video: Media, frames: int, options: MsSwiftOptions) -> float:
     return options.fps if is_frame_list(video) else frames / video.frame_count * video.fps
+
+
+def surprises(media: Media, visual: Visual, options: MsSwiftOptions, model: QwenModel) -> list[Remark]:
+    """Where a picture comes out otherwise than the options suggest."""
+    width, height = visual.grids[0].size
+    cap, found = options.max_pixels, []
+    if visual.frames is None:
+        if cap and width * height > cap:
+            found.append(("resize-differs", f"is rounded to {width} × {height}, which is over max_pixels {cap:,}"))
+        elif not cap and visual.features > COSTLY_TOKENS and options.image_max_token_num == _UNCAPPED:
+            found.append(("costly-image", f"costs {visual.features:,} tokens, since no limit is set"))
+    else:
+        if cap and width * height > cap:
+            found.append(("option-ignored", f"has frames of {width} × {height}: max_pixels is for images only"))
+        if media.width * media.height < options.video_min_token_num * model.cell**2 <= width * height:
+            found.append(("resize-differs", f"is enlarged to {width} × {height} to reach VIDEO_MIN_TOKEN_NUM"))
+        if model.writes_times:
+            found.append(("template-differs", "gets one more vision_start and vision_end around all its frames"))
+    return [Remark(code, f"{media.name} {clause}.", media=visual.media) for code, clause in found]
 
 
 def _fit_image(media: Media, size: tuple[int, int], options: MsSwiftOptions, cell: int) -> tuple[int, int]:

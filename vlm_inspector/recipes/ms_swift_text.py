@@ -41,7 +41,7 @@ class Writer:
         self.waiting = {kind: iter(files) for kind, files in self.files.items()}
         self.texts = [turn.text for turn in sample.turns]
         self.all = loss_scale == "all"
-        self.around = Intent.EITHER if self.all else Intent.IGNORE
+        self.around = Intent.TRAIN if self.all else Intent.IGNORE
         self.parts: list[tuple[bool, Part]] = []
         self.remarks: list[Remark] = []
 
@@ -80,7 +80,7 @@ class Writer:
                 message = (
                     f"The trainer puts {missing} missing {marker} marker(s) at the very start of turn {first + 1}."
                 )
-                self.remarks.append(Remark("marker-added", message, first, files[-missing]))
+                self.remarks.append(Remark("text-rewritten", message, first, files[-missing]))
 
     def _rewrite(self, turn: int, text: str, what: str, how: str) -> None:
         if text != self.texts[turn]:

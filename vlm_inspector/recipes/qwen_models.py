@@ -1,14 +1,13 @@
 """Qwen2.5-VL and Qwen3-VL, as the trainers that run both see them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Annotated, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
 from vlm_inspector.encoding import Fate, Grid, Patches, Rejection, Visual
 from vlm_inspector.recipes import chatml, qwen_vl
-from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.base import BoxFrame, Recipe
 from vlm_inspector.recipes.draft import Fill
 from vlm_inspector.recipes.options import Options, option
 from vlm_inspector.sample import Media, Sample
@@ -29,6 +28,7 @@ class QwenModel(Struct, frozen=True):
     context: int
     image_area: tuple[int, int]  # the checkpoint's own limits
     video_area: tuple[int, int]
+    box_frame: BoxFrame
     writes_times: bool  # each pair of frames is a block of its own, after its time in words
 
     @property
@@ -45,6 +45,7 @@ MODELS = {
         context=262_144,
         image_area=(65_536, 16_777_216),
         video_area=(4_096, 25_165_824),
+        box_frame="thousandths",
         writes_times=True,
     ),
     "qwen2.5-vl": QwenModel(
@@ -55,6 +56,7 @@ MODELS = {
         context=128_000,
         image_area=(3_136, 12_845_056),
         video_area=(3_136, 12_845_056),
+        box_frame="resized",
         writes_times=False,
     ),
 }
@@ -71,9 +73,10 @@ class QwenRecipe(Recipe[QwenOptionsT]):
     model = "Qwen3-VL, Qwen2.5-VL"
     control_tokens = qwen_vl.CONTROL_TOKENS
 
-    @cached_property
-    def family(self) -> QwenModel:
-        return MODELS[self.options.model]
+    def __init__(self, options: QwenOptionsT) -> None:
+        super().__init__(options)
+        self.family = MODELS[options.model]
+        self.box_frame = self.family.box_frame
 
     def default_vocabulary(self) -> Vocabulary:
         return qwen_vocabulary(numbered(chatml.FIRST_ADDED_ID, self.family.added_tokens))
@@ -118,4 +121,4 @@ def refuse_tool_turns(sample: Sample, tool_roles: frozenset[str]) -> None:
     for number, turn in enumerate(sample.turns, 1):
         if turn.role in tool_roles:
             why = f"turn {number} has the role {turn.role!r}, which the trainer reads and this recipe does not model"
-            raise Rejection(Fate.UNREAD, why, "unknown-role")
+            raise Rejection(Fate.UNREAD, why, "unknown-role", turn=number - 1)
