@@ -1,0 +1,1 @@
+"""NVILA and NVILA-Lite."""

@@ -1,0 +1,113 @@
+"""What goes into a model and what comes out. Positions count as in an Encoding."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from vlm_inspector.encoding import WHOLE, Box, Encoding
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.pipeline import SCHEMA
+from vlm_inspector.recipes import Recipe
+
+
+class Sampling(Struct, frozen=True, kw_only=True):
+    max_new_tokens: int = 256
+    temperature: float = 0.0  # 0 takes the likeliest token
+    top_p: float = 1.0
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.max_new_tokens, int) or self.max_new_tokens < 1:
+            raise InspectorError(f"max_new_tokens must be a whole number from 1, not {self.max_new_tokens}.")
+        if not 0 <= self.temperature <= 100:
+            raise InspectorError(f"temperature must be from 0 to 100, not {self.temperature}.")
+        if not 0 < self.top_p <= 1:
+            raise InspectorError(f"top_p must be above 0 and at most 1, not {self.top_p}.")
+        if self.seed is not None and not 0 <= self.seed < 2**63:
+            raise InspectorError(f"seed must be from 0 to {2**63 - 1}, not {self.seed}.")
+
+
+class Reply(Struct, frozen=True):
+    """An answer so far. Only the last one of a stream has `finish`."""
+
+    text: str
+    tokens: tuple[int, ...]
+    prompt_tokens: int
+    seconds_to_first_token: float | None
+    tokens_per_second: float | None  # after the first
+    finish: Literal["stop", "length", "cancelled"] | None = None
+
+
+class Blank(Struct, frozen=True):
+    """A part of a picture to paint grey."""
+
+    media: int  # an index into Sample.media
+    box: Box = WHOLE  # as shares of the picture
+    frame: int | None = None  # an index into Visual.frames; None for every frame
+
+
+class Alternative(Struct, frozen=True):
+    id: int
+    text: str
+    probability: float
+
+
+class TokenScore(Struct):
+    position: int
+    id: int  # the target
+    text: str
+    loss: float
+    alternatives: list[Alternative]  # the model's likeliest tokens here
+    blank_loss: float | None = None  # with every picture grey
+
+
+class Score(Struct):
+    """The loss of each trained token of one Encoding."""
+
+    recipe: Recipe[Any]
+    encoding: Encoding
+    tokens: list[TokenScore]
+
+    @property
+    def loss(self) -> float | None:
+        """What the trainer would log for this row alone. None if nothing is trained."""
+        return _mean([token.loss for token in self.tokens])
+
+    @property
+    def blank_loss(self) -> float | None:
+        return _mean([token.blank_loss for token in self.tokens if token.blank_loss is not None])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "recipe": self.recipe.name,
+            "trainer": self.recipe.trainer,
+            "options": msgspec.to_builtins(self.recipe.options),
+            "loss": self.loss,
+            "blank_loss": self.blank_loss,
+            "tokens": msgspec.to_builtins(self.tokens),
+        }
+
+
+class TileEffect(Struct, frozen=True):
+    """How much one token's loss rises when one tile, or one frame of a video, is grey."""
+
+    tile: Blank
+    loss: float
+    change: float
+    tiles: int  # how many are tried in all
+
+
+class Difference(Struct, frozen=True):
+    """Where the prompt at inference first departs from the training tokens."""
+
+    turn: int  # the answer that is asked for
+    position: int  # in the trainer's `input_ids`
+    before: str  # the end of what both share
+    training: str  # what each has from there on
+    serving: str
+
+
+def _mean(values: list[float]) -> float | None:
+    return sum(values) / len(values) if values else None

@@ -1,0 +1,1 @@
+"""NVILA on the offline Engine of SGLang, in a worker process."""
