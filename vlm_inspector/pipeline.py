@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from vlm_inspector import checks, limits
-from vlm_inspector.checks.media import decoded
+from vlm_inspector.checks.pixels import decoded
 from vlm_inspector.checks.remedies import Outcome, Remedies
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection
 from vlm_inspector.findings import Finding
@@ -126,7 +126,7 @@ def inspect_sample(
 ) -> Row:
     encoding, rejection = encode(sample, recipe)
     if deep:
-        sample = decoded(sample, encoding, recipe.drops_alpha)
+        sample = decoded(sample, encoding, recipe)
         if any(media.problem for media in sample.media):
             encoding, rejection = encode(sample, recipe)
     findings = checks.checker_for(recipe, deep, ignore).check(sample, encoding, rejection)
@@ -159,6 +159,8 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
     try:
         if why := sample.unreadable or _past_limit(sample):
             raise Rejection(Fate.UNREAD, why, "unreadable-row")
+        if not sample.turns:
+            raise Rejection(Fate.UNREAD, "it has no turns", "unreadable-row")
         _ = recipe.ids  # a tokenizer that lacks a control token fails every row
         encoding = recipe.encode(sample)
         if encoding.full_length > limits.ROW_TOKENS:

@@ -51,6 +51,12 @@ def test_no_smaller_picture_is_offered_for_text_that_is_too_long():
     ("name", "sample", "options", "remedy"),
     [
         ("llava-next", clean_sample(), {"stop_string": "###"}, {"stop_string": "</s>"}),
+        (
+            "nvila",
+            sample_of("<image><image>", "Two.", media=[sized_image()] * 2),
+            {"max_num_images": 1},
+            {"max_num_images": None},
+        ),
         ("nvila", sample_of("<video>", "Rain.", media=[sized_video(frames=3)]), {}, {"num_video_frames": 3}),
         ("minicpm-v", sample_of("<video>", "Rain.", media=[sized_video(frames=300)]), {}, {"max_num_frames": 16}),
         (

@@ -24,7 +24,8 @@ def test_a_jpeg_cut_in_half_passes_all_but_a_deep_check(tmp_path):
 
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert codes(path, deep=False) == []
-    assert codes(path, deep=True) == ["media-corrupt", "row-rejected"]
+    assert codes(path, deep=True, name="internvl") == ["media-corrupt", "row-rejected"]
+    assert codes(path, deep=True) == ["media-corrupt"]  # VILA trains on what there is
 
 
 @pytest.mark.parametrize(

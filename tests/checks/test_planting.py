@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.checks.planting import PLANTS, clean_sample, found, with_image, with_text
+from tests.recipes.test_minicpm_v2 import folder  # noqa: F401
 from tests.support import sample_of, sized_image, sized_video
 from vlm_inspector.encoding import Kind
 from vlm_inspector.pipeline import inspect_sample
@@ -39,6 +40,25 @@ def test_a_planted_fault_is_found_alone(name, code):
     for seed in range(5):
         expected = [code, *CONSEQUENCES.get(code, {}).get(name, ())]
         assert found(recipe, PLANTS[code](clean_sample(seed), recipe)) == expected
+
+
+@pytest.fixture
+def stand_in(folder):  # noqa: F811
+    return load_recipe("minicpm-v-2", {"tokenizer": str(folder)})
+
+
+def test_minicpm_v_2(stand_in):
+    """It has no built-in tokenizer."""
+    assert found(stand_in, clean_sample()) == []
+    for code, plant in PLANTS.items():
+        assert found(stand_in, plant(clean_sample(), stand_in)) == [
+            code,
+            *CONSEQUENCES.get(code, {}).get("minicpm-v", ()),
+        ]
+
+
+def test_another_checkpoints_tokenizer(folder):  # noqa: F811
+    assert found(load_recipe("internvl"), clean_sample(), tokenizer=str(folder)) == ["tokenizer-mismatch", REJECTED]
 
 
 def limit_inside(recipe, sample, kind, turn):
@@ -125,7 +145,7 @@ QUIRKS = [
     (NVILA, LATER, {}, ["media-in-wrong-turn"]),
     (NVILA, BOTH, {}, UNSUPPORTED),
     (NVILA, asked(media=two_images()), {}, ["marker-added"]),
-    (NVILA, asked("<image><image>", media=two_images()), {"max_num_images": 1}, ["media-ignored"]),
+    (NVILA, asked("<image><image>", media=two_images()), {"max_num_images": 1}, []),
     (("nvila-lite",), VIDEO, {"video_as_images": True, "fps": 4.0, "max_tiles": 1}, ["video-undersampled"]),
 ]
 

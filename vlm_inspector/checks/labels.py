@@ -3,7 +3,7 @@
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import TOKENS, Tokens, within
 from vlm_inspector.checks.words import counted, named_turns
-from vlm_inspector.encoding import Intent, Kind, Span, Stretch, merged, overlap, total
+from vlm_inspector.encoding import Encoding, Intent, Kind, Span, Stretch, merged, overlap, total
 from vlm_inspector.sample import ASSISTANT
 
 FOOLED = ("special-token-in-text", "empty-answer", "role-order", "unknown-role")
@@ -89,11 +89,7 @@ def stop_token_unlabelled(tokens: Tokens) -> Hit | None:
     labelled = {span.turn for span in within(answers, encoding.scored)[1]}
     _, bare = within([span for span in tokens.missing if span.kind is Kind.STOP], tokens.unlabelled())
     ends = {span.turn: span for span in answers if span.turn not in tokens.stopped}
-    _, kept = within(
-        list(ends.values()), [(stop - 1, stop) for _, stop in encoding.kept if stop < encoding.full_length]
-    )
-    cut = {span.turn for span in kept}
-    bare += [span for span in ends.values() if span.turn not in cut and span.stop not in encoding.retargets]
+    bare += [span for span in ends.values() if span.stop not in encoding.retargets and _is_whole(encoding, span)]
     if not (bare := sorted((span for span in bare if span.turn in labelled), key=lambda span: span.start)):
         return None
     message = (
@@ -138,11 +134,11 @@ def double_bos(tokens: Tokens) -> Hit | None:
     return Hit(f"The row starts with {tokens.quote((0, 1))} twice.", positions=[(0, 2)])
 
 
-@declared(WARNING)
+@declared(NOTE)
 def earlier_answers_ignored() -> None:
-    """Only the last answer of a conversation is trained, though no option asks for that.
+    """The trainer learns only the row's last answer; the earlier ones are part of the prompt.
 
-    Fix: Split the conversation into one row for each answer, or use a format that trains every answer.
+    Fix: To learn them all, use a format that trains on every answer, or split the row.
     """
 
 
@@ -154,6 +150,13 @@ def tokenizer_mismatch() -> None:
 
     Seen: `tokenization mismatch`
     """
+
+
+def _is_whole(encoding: Encoding, last: Span) -> bool:
+    """Nothing is cut at the end of an answer, where its stop token would stand."""
+    return any(
+        start < last.stop and (last.stop < stop or stop == encoding.full_length) for start, stop in encoding.kept
+    )
 
 
 def _answer_text(tokens: Tokens) -> list[Span]:

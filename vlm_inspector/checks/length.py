@@ -28,7 +28,7 @@ def truncated_media(row: Encoded) -> Hit | None:
         return None
     files = [span.media for span in spans if span.media is not None]
     names = listed(row.row.sample.media[index].name for index in files)
-    lost = f"{total(positions):,} of its {_size(row.tokens.blocks):,} media tokens{f' ({names})' * bool(names)}"
+    lost = f"{_share(positions, row.tokens.blocks)} media tokens{f' ({names})' * bool(names)}"
     return _cut(row, lost, positions, spans[0].turn, files[0] if files else None)
 
 
@@ -47,9 +47,7 @@ def truncated_answer(row: Encoded) -> Hit | None:
     where = named_turns(span.turn for span in spans)
     if all(span.kind is Kind.STOP for span in spans):
         return _cut(row, f"the stop token of {where}", positions, spans[0].turn)
-    return _cut(
-        row, f"{total(positions):,} of its {_size(answers):,} answer tokens ({where})", positions, spans[0].turn
-    )
+    return _cut(row, f"{_share(positions, answers)} answer tokens ({where})", positions, spans[0].turn)
 
 
 @TOO_LONG.check(WARNING, ("truncated-media", "truncated-answer"))
@@ -114,5 +112,6 @@ def _lost(encoding: Encoding) -> list[Stretch]:
     return outside(encoding.kept, encoding.full_length)
 
 
-def _size(spans: list[Span]) -> int:
-    return sum(span.stop - span.start for span in spans)
+def _share(positions: list[Stretch], spans: list[Span]) -> str:
+    lost, size = total(positions), sum(span.stop - span.start for span in spans)
+    return f"all {size:,} of its" if lost == size else f"{lost:,} of its {size:,}"

@@ -1,17 +1,11 @@
 """Images and videos"""
 
-from collections.abc import Iterator
 
-from msgspec.structs import replace
-from PIL import Image
 
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import FILES, File
 from vlm_inspector.checks.words import counted
-from vlm_inspector.encoding import Encoding, Visual
-from vlm_inspector.media import decode_frames, decode_image
-from vlm_inspector.media.problems import MediaError
-from vlm_inspector.sample import Media, Remark, Sample
+from vlm_inspector.encoding import Visual
 
 MOST_RATIO = 20
 LEAST_SIDE = 28
@@ -219,39 +213,6 @@ def video_timing() -> None:
 
     Fix: Keep one video in a row, and sample it at a rate that the model's time positions can tell apart.
     """
-
-
-def decoded(sample: Sample, encoding: Encoding | None, drops_alpha: bool) -> Sample:
-    """The sample with what its pixels show: a problem for each file that fails, and a remark for each that loses
-    some.
-    """
-    frames = {visual.media: visual.frames for visual in encoding.visuals} if encoding else {}
-    files, remarks = list(sample.media), list(sample.remarks)
-    for index, media in enumerate(files):
-        if media.problem or media.location is None:
-            continue
-        try:
-            if media.kind == "image":
-                losses = _losses(decode_image(media), media, drops_alpha)
-                remarks += [Remark("pixels-lost", loss, media=index) for loss in losses]
-            else:
-                for _ in decode_frames(media, sorted(set(frames.get(index) or (0, media.frame_count - 1)))):
-                    pass
-        except MediaError as error:
-            files[index] = replace(media, problem=Remark(error.code, str(error)))
-    return replace(sample, media=files, remarks=remarks)
-
-
-def _losses(image: Image.Image, media: Media, drops_alpha: bool) -> Iterator[str]:
-    if media.mode in DEEP_MODES:
-        _, highest = image.convert("F").getextrema()
-        if isinstance(highest, float) and highest > 255:
-            yield f"{media.name} has values up to {highest:,.0f}, and all over 255 are clipped to white."
-    elif media.has_alpha and drops_alpha:
-        levels = image.convert("RGBA").getchannel("A").histogram()
-        if clear := sum(levels[:255]):
-            share = clear / sum(levels)
-            yield f"{media.name} is transparent in {share:.1%} of its pixels; the trainer shows what lies under them."
 
 
 def _sharpest(visual: Visual | None) -> float:

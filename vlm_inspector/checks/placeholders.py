@@ -1,6 +1,6 @@
 """Markers and placeholders"""
 
-from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit
+from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Encoded, Row
 from vlm_inspector.checks.words import counted, listed, named_turns
 from vlm_inspector.encoding import NO_MEDIA, Kind, merged
@@ -11,7 +11,7 @@ from vlm_inspector.sample import ASSISTANT, MediaKind
 def placeholder_mismatch(row: Row) -> Hit | None:
     """Image or video markers and files differ in number, after any marker that the trainer adds itself.
 
-    Fix: Write one marker for each file, and check the name of the media column.
+    Fix: Write one marker for each file, where the trainer reads it, and check the name of the media column.
 
     Seen: `features and image tokens do not match`, `features and video tokens do not match`,
     `does not match the number of`, `number of special image tokens`, `placeholders exceeds the number`,
@@ -70,11 +70,22 @@ def media_ignored(row: Encoded) -> Hit | None:
     if len(row.placeholders) == len(media) and NO_MEDIA not in row.placeholders:
         return None
     seen = {visual.media for visual in row.encoding.visuals if visual.grids} | set(row.placeholders)
+    seen |= {
+        remark.media for remark in row.encoding.remarks if remark.code == "media-capped" and remark.media is not None
+    }
     if not (ignored := [index for index in range(len(media)) if index not in seen]):
         return None
     return Hit(
         f"The model never sees {_names(row.row, ignored)}, and the text is trained without it.", media=ignored[0]
     )
+
+
+@declared(NOTE)
+def media_capped() -> None:
+    """An option limits the number of images in a row, and this one is left out. The text that speaks of it stays.
+
+    Fix: Raise the option, or split the row.
+    """
 
 
 @ENCODED.check(ERROR)

@@ -100,7 +100,7 @@ class Remedies:
             return False
         return not any(
             (each.code == finding.code and (each.media == finding.media or each.code in length.CODES))
-            or (each.code not in self._old_codes and (each.severity is Severity.ERROR or each.code in length.CODES))
+            or ((each.severity is Severity.ERROR or each.code in length.CODES) and each.code not in self._old_codes)
             for each in result[0]
         )
 

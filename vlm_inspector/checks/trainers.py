@@ -47,7 +47,7 @@ def pixels_rescaled_twice() -> None:
 def option_ignored() -> None:
     """An option is set, but the trainer does not do what it asks.
 
-    Fix: Use the option that the message names instead.
+    Fix: Leave it at its default, and use the option that the message names.
     """
 
 

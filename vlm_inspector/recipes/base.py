@@ -33,6 +33,7 @@ class Recipe(ABC, Generic[OptionsT]):
     adds_missing_markers: bool = False
     applies_exif: bool = False
     drops_alpha: bool = True  # as Pillow's convert("RGB") does
+    loads_broken_images: bool = False  # it sets Pillow's LOAD_TRUNCATED_IMAGES
     box_frame: BoxFrame | None = None
     fixes: ClassVar[Mapping[str, str]] = {}  # by code, where this trainer calls for its own advice
     pools_features: bool = False  # the model pours a batch's features into its placeholders, and allows spare ones

@@ -103,15 +103,18 @@ class MiniCpm(Recipe[MiniCpmOptions]):
         starts, ends = self._bounds(encoding)
         if len(starts) != len(ends):
             why = f"the image and slice tags do not pair up ({len(starts)} open, {len(ends)} close)"
-            raise Rejection(Fate.SWAPPED, why, self._why_unbalanced(sample, encoding), encoding)
+            raise self._unpaired(sample, encoding, why)
         return encoding
 
-    def _why_unbalanced(self, sample: Sample, encoding: Encoding) -> str:
+    def _unpaired(self, sample: Sample, encoding: Encoding, why: str) -> Rejection:
         starts, ends = self._bounds(replace(encoding, kept=[(0, encoding.full_length)]))
         if len(starts) == len(ends):
-            return "truncated-media"
-        is_marker = any(IMAGE_MARKER in turn.text for turn in sample.turns[1:] if turn.role != ASSISTANT)
-        return "placeholder-mismatch" if is_marker else "special-token-in-text"
+            return Rejection(Fate.SWAPPED, f"the cut falls inside an image, so {why}", "truncated-media", encoding)
+        for index, turn in enumerate(sample.turns):
+            if index and turn.role == USER and IMAGE_MARKER in turn.text and len(encoding.visuals) == 1:
+                why = f"a lone image always goes in turn 1, so the marker in turn {index + 1} is one too many"
+                return Rejection(Fate.SWAPPED, why, "placeholder-mismatch", encoding, index)
+        return Rejection(Fate.SWAPPED, why, "special-token-in-text", encoding)
 
     def _visual(self, index: int, media: Media) -> Visual:
         options = self.options

@@ -86,8 +86,6 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
     def encode(self, sample: Sample) -> Encoding:
         images = [self._image(index, self.opened(sample.media[index])) for index in sample.indices_of("image")]
         videos = [self._video(index, self.opened(sample.media[index])) for index in sample.indices_of("video")]
-        if not sample.turns:
-            raise Rejection(Fate.SKIPPED, "the conversation is empty", "unreadable-row")
 
         draft = Draft(self.vocabulary)
         draft.write(self._parts(sample))

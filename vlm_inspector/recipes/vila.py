@@ -58,6 +58,7 @@ class Vila(Recipe[VilaOptionsT]):
     view_patches: ClassVar[Patches]  # of a view on its own
     dialect = llava_dialect("image", "images", "video")
     adds_missing_markers = True
+    loads_broken_images = True
     fixes: ClassVar = {
         "answer-unlabelled": "VILA masks an answer's tokens where they equal the next ones of its template, such as "
         "a lone newline. Reword the answer, or mask by turn in preprocess_conversation."
@@ -66,6 +67,9 @@ class Vila(Recipe[VilaOptionsT]):
     @property
     def least_frames(self) -> int:
         return self.options.num_video_frames
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        return [{"max_num_images": None}] if code == "media-capped" else []
 
     def remarks(self) -> list[Remark]:
         options = self.options
@@ -110,6 +114,10 @@ class Vila(Recipe[VilaOptionsT]):
             self.tiled(index, self.opened(sample.media[index]), options.max_tiles)
             for index in sample.indices_of("image")[: options.max_num_images]
         ]
+        remarks = [
+            Remark("media-capped", f"max_num_images leaves out {sample.media[index].name}.", media=index)
+            for index in sample.indices_of("image")[len(images) :]
+        ]
         videos = [self._video(index, self.opened(sample.media[index])) for index in sample.indices_of("video")]
         if options.video_as_images:
             images, videos = images + videos, []
@@ -118,7 +126,6 @@ class Vila(Recipe[VilaOptionsT]):
             for index, turn in enumerate(sample.turns)
         ]
         bodies[0] = stripped(self.first_turn(bodies[0][0], images, videos))
-        remarks = []
         if videos and options.video_max_tiles > 1:
             for other in videos[1:]:  # sampled, then forgotten
                 other.grids, other.features, other.arithmetic = (), 0, "dropped"
@@ -146,8 +153,8 @@ class Vila(Recipe[VilaOptionsT]):
 
     def _refuse_roles(self, sample: Sample) -> None:
         roles = [turn.role for turn in sample.turns]
-        if roles[:1] != [USER]:
-            cause = {SYSTEM: None, ASSISTANT: "role-order"}.get(roles[0], "unknown-role") if roles else "role-order"
+        if roles[0] != USER:
+            cause = {SYSTEM: None, ASSISTANT: "role-order"}.get(roles[0], "unknown-role")
             raise Rejection(Fate.SWAPPED, "the first turn is not the user's", cause, turn=0)
         if unknown := [role for role in roles if role not in (SYSTEM, USER, ASSISTANT)]:
             raise Rejection(Fate.SWAPPED, f"a turn has the role {unknown[0]!r}", "unknown-role")
