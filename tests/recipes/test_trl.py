@@ -182,9 +182,9 @@ def test_geometry_that_is_not_known_is_not_drawn(trl):
 
 @pytest.mark.parametrize("name", KNOWN)
 def test_new_sizes_seldom_run_the_processor(trl, name, monkeypatch):
-    recipe, random, runs, dry_run = trl(name), Random(1), [], trl_images.dry_run
+    recipe, random, runs, expand = trl(name), Random(1), [], trl_images.expand
     _ = recipe.checkpoint
-    monkeypatch.setattr(trl_images, "dry_run", lambda *arguments: runs.append(1) or dry_run(*arguments))
+    monkeypatch.setattr(trl_images, "expand", lambda *arguments: runs.append(1) or expand(*arguments))
     for _ in range(200):
         recipe.encode(
             sample_of("<image>", "A", media=[sized_image(random.randint(30, 4000), random.randint(30, 4000))])

@@ -1,7 +1,7 @@
 """Runs a processor on images that have a size and no pixels."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from importlib.util import find_spec
@@ -17,36 +17,59 @@ Size: TypeAlias = tuple[int, int]  # width, height
 logging.getLogger("transformers.image_processing_backends").addFilter(lambda record: "LANCZOS" not in str(record.msg))
 
 
-class _Listener:
-    """A tokenizer that remembers its input, which is the text with every image expanded."""
+class _Overheard:
+    """Stands in for a part of a processor, and hands its calls to `call`."""
 
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
-        self.heard: list[str] = []
+    def __init__(self, part: Any, call: Callable[..., Any]) -> None:
+        self._part, self._call = part, call
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._tokenizer, name)
+        return getattr(self._part, name)
 
-    def __call__(self, text: str | list[str], **settings: Any) -> Any:
-        self.heard = self.heard or ([text] if isinstance(text, str) else list(text))
-        return self._tokenizer(text, **settings | {"verbose": False})
+    def __call__(self, *arguments: Any, **settings: Any) -> Any:
+        return self._call(*arguments, **settings)
 
 
-def dry_run(
-    processor: Any, texts: Sequence[str], sizes: Sequence[Sequence[Size]], **settings: Any
-) -> tuple[list[str], dict[str, Any]]:
-    """The expanded text of each row, and the processor's output, whose pixels are only a shape."""
+class _HeardEnough(Exception):
+    pass
+
+
+def expand(processor: Any, text: str, sizes: Sequence[Size]) -> tuple[str, dict[str, Any]]:
+    """The text with every image expanded, and the images' tensors. It stops short of tokenizing, the slow part."""
+    heard: list[str] = []
+    tensors: dict[str, Any] = {}
+
+    def process(*arguments: Any, **settings: Any) -> Any:
+        output = processor.image_processor(*arguments, **settings)
+        tensors.update(output)
+        return output
+
+    def tokenize(text: str | list[str], **settings: Any) -> Any:
+        heard.append(text if isinstance(text, str) else text[0])
+        if tensors:
+            raise _HeardEnough
+        return processor.tokenizer(text, **settings)
+
+    listening = copy(processor)
+    listening.image_processor = _Overheard(processor.image_processor, process)
+    listening.tokenizer = _Overheard(processor.tokenizer, tokenize)
+
+    def run(**arguments: Any) -> Any:
+        with suppress(_HeardEnough):
+            listening(**arguments)
+
+    dry_run(run, [text], [sizes])
+    return heard[-1], tensors
+
+
+def dry_run(processor: Any, texts: Sequence[str], sizes: Sequence[Sequence[Size]], **settings: Any) -> Any:
+    """The processor's output for a batch. Its pixels are only a shape."""
     has_torch = find_spec("torch") is not None
+    settings |= {"add_special_tokens": False, "verbose": False, "return_tensors": "pt" if has_torch else "np"}
 
-    def run(make_image: Any) -> tuple[list[str], dict[str, Any]]:
-        listening = copy(processor)
-        listening.tokenizer = _Listener(processor.tokenizer)
+    def run(make_image: Callable[[Size], Any]) -> Any:
         images = [[make_image(size) for size in row] for row in sizes] if any(sizes) else None
-        tensors = "pt" if has_torch else "np"
-        output = listening(
-            text=list(texts), images=images, add_special_tokens=False, return_tensors=tensors, **settings
-        )
-        return listening.tokenizer.heard, dict(output)
+        return processor(text=list(texts), images=images, **settings)
 
     if has_torch:
         with suppress(Exception):  # some processors need real pixels, and those give the real error

@@ -13,7 +13,7 @@ from PIL import Image
 
 from vlm_inspector.encoding import WHOLE, Grid, Patches, Rejection
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.recipes.trl.dry_run import Size, dry_run
+from vlm_inspector.recipes.trl.dry_run import Size, dry_run, expand
 from vlm_inspector.recipes.trl.layouts import Layout, centred, family_of, whole_view
 
 _APART = " \ufdd0 "  # keeps the images of a row apart in the processor's text
@@ -34,7 +34,8 @@ class Images:
     def __init__(self, processor: Any, token: str) -> None:
         self._processor, self._token = processor, token
         try:
-            (text,), output = dry_run(processor, [token], [[_PHOTO]])
+            text, _ = expand(processor, token, [_PHOTO])
+            output = dry_run(processor, [token], [[_PHOTO]])
         except Rejection as rejection:
             raise InspectorError(f"With one plain photo, {rejection.why}.") from None
         tokenizer = processor.tokenizer
@@ -99,7 +100,7 @@ class Images:
         """The integer tensors that the processor adds to a batch, and the shapes of its pixels."""
         texts = [self._token * len(row) + "." for row in sizes]
         settings = {"return_text_replacement_offsets": True} if with_offsets else {}
-        _, output = dry_run(self._processor, texts, sizes, padding=True, **settings)
+        output = dry_run(self._processor, texts, sizes, padding=True, **settings)
         tensors: dict[str, Any] = self.token_types(ids)
         shapes = {}
         for name, value in output.items():
@@ -144,7 +145,7 @@ class Images:
 
     def _in_text(self, text: str, sizes: tuple[Size, ...]) -> list[Block]:
         """For a processor that looks at an image's neighbours, such as one that lets two images share a wrapper."""
-        (heard,), _ = dry_run(self._processor, [text], [sizes])
+        heard, _ = expand(self._processor, text, sizes)
         first, *following = text.split(self._token)
         blocks, rebuilt = [], first
         for block, after in zip(self._sized(sizes), following, strict=True):
@@ -163,7 +164,7 @@ class Images:
         return self._runs.sub(lambda _: self.placeholder, text)
 
     def _measure(self, sizes: tuple[Size, ...]) -> list[Block]:
-        (heard,), output = dry_run(self._processor, [self._bos + (_APART + self._token) * len(sizes)], [sizes])
+        heard, output = expand(self._processor, self._bos + (_APART + self._token) * len(sizes), sizes)
         blocks = []
         for size, text in zip(sizes, heard.split(_APART)[1:], strict=True):
             counts = tuple(len(run) // len(self.placeholder) for run in self._runs.findall(text))
