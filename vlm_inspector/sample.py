@@ -53,6 +53,7 @@ class Media(Struct):
     mode: str = "RGB"  # Pillow's
     has_alpha: bool = False
     problem: Remark | None = None  # why it cannot be opened
+    keeps: object = None  # the temporary folder that it lies in, which lasts as long as this refers to it
 
 
 class Origin(Struct):
@@ -68,10 +69,17 @@ class Sample(Struct):
     turns: list[Turn]
     media: list[Media] = []  # in the order of the markers; unmarked media last
     origin: Origin | None = None
-    layout: str = ""  # empty for a sample that was typed, not read
-    spellings: frozenset[str] = frozenset()  # the row's own keys and role names, such as "key:images", "role:Human"
+    # "llava" (turns of from/value), "qwen-vl" (the same with <img> tags), "minicpm" (`conversations` of role/content),
+    # "messages" (any other list of role/content), "swift-pairs", "swift-query", "alpaca", "prompt-completion", "texts"
+    # or "question-answer". Empty for a sample that was typed, not read.
+    layout: str = ""
+    # How the row is written: each key and role that was read ("key:images", "role:Human"), "content:parts",
+    # "turns:string", and its markers if they are unusual ("marker:<img>", "marker:<ImageHere>", "marker:<IMG_CONTEXT>",
+    # "marker:<VIDEO_CONTEXT>", "marker:named").
+    spellings: frozenset[str] = frozenset()
     remarks: list[Remark] = []
     unreadable: str | None = None  # why the row could not be read at all
+    column_types: tuple[tuple[str, str], ...] = ()  # each top-level key that is not null, and its JSON type
 
     def indices_of(self, kind: MediaKind) -> list[int]:
         return [index for index, media in enumerate(self.media) if media.kind == kind]

@@ -1,33 +1,114 @@
 """Dataset files, read as they are."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from os import PathLike
-from pathlib import Path
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from vlm_inspector.media import Locator, measure
-from vlm_inspector.sample import ASSISTANT, USER, Media, Origin, Sample, Turn
+from vlm_inspector.errors import InspectorError, unknown_name
+from vlm_inspector.formats.containers import CONTAINERS, open_container
+from vlm_inspector.formats.containers.memory import Memory
+from vlm_inspector.formats.dataset import Chunk, Dataset
+from vlm_inspector.formats.layouts import COLUMNS, LAYOUTS, Reading
+from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
+from vlm_inspector.formats.sources import Part, Sources, checked_media_root
+from vlm_inspector.formats.split import check_destinations, split_dataset
+from vlm_inspector.formats.unpack import Scratch
+from vlm_inspector.media import Locator
+from vlm_inspector.media.locate import Pathname
+from vlm_inspector.sample import Sample
 
-Rows: TypeAlias = str | PathLike[str] | Mapping[str, Any] | Sequence[Any]
+__all__ = [
+    "FORMATS",
+    "Chunk",
+    "Dataset",
+    "Rows",
+    "check_destinations",
+    "open_dataset",
+    "read_samples",
+    "samples_from_text",
+    "split_dataset",
+]
+
+Rows: TypeAlias = Pathname | Mapping[str, Any] | Iterable[Any]
+
+# These all list their turns, and one reader tells them apart.
+_TURN_LISTS = dict.fromkeys(("llava", "sharegpt", "internvl", "minicpm", "qwen-vl", "swift-pairs"), "messages")
+FORMATS = (*_TURN_LISTS, *LAYOUTS, *CONTAINERS)
 
 
-def read_samples(source: Rows, media_root: str | PathLike[str] | None = None) -> Iterator[Sample]:
-    """Each row as a Sample with its media measured."""
-    folders = [media_root] if media_root else []
-    rows: Any = source
-    if isinstance(source, str | PathLike):
-        folders.append(Path(source).parent)
-        rows = json.loads(Path(source).read_bytes())
-    locator = Locator(folders)
-    for index, row in enumerate([rows] if isinstance(rows, Mapping) else rows):
-        roles = {"human": USER, "gpt": ASSISTANT}
-        turns = [Turn(roles.get(turn["from"], turn["from"]), turn["value"]) for turn in row["conversations"]]
-        media = [
-            Media(kind, name, name)
-            for kind in ("image", "video")
-            for name in ([row[kind]] if isinstance(row.get(kind), str) else row.get(kind) or [])
-        ]
-        for item in media:
-            measure(item, locator)
-        yield Sample(turns, media, Origin(index), "llava")
+def open_dataset(
+    source: Rows,
+    media_root: Pathname | None = None,
+    *,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    allowed: Iterable[Pathname] | None = None,
+    files: Mapping[str, Pathname] | None = None,
+) -> Dataset:
+    """A file, folder, glob, zip or Hub id, or rows in Python.
+
+    `columns` maps a standard key to the dataset's own. `files` gives uploaded media by name. With `allowed`,
+    nothing outside those folders is opened, and nothing is downloaded.
+    """
+    given = Locator((), files, allowed)
+    reading, root = _reading(format, columns or {}), checked_media_root(media_root, given)
+    sources = Sources(given, root, reading, format if format in CONTAINERS else None)
+    if not isinstance(source, str | os.PathLike):
+        locator = Locator([root] if root else given.allowed or (), files, given.allowed)
+        sources.parts.append(Part(None, Memory("", _rows_of(source)), reading, locator))
+        return Dataset(sources)
+    if not os.fspath(source):
+        raise InspectorError("No dataset was named.")
+    sources.add(os.fspath(source))
+    dataset = Dataset(sources)
+    if not dataset:
+        raise InspectorError(f"{sources.parts[0].name} has no rows.")
+    return dataset
+
+
+def read_samples(
+    source: Rows,
+    media_root: Pathname | None = None,
+    *,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    allowed: Iterable[Pathname] | None = None,
+) -> Iterator[Sample]:
+    """Each row as a Sample with its media measured. The arguments are those of `open_dataset`."""
+    return open_dataset(source, media_root, format=format, columns=columns, allowed=allowed).samples()
+
+
+def samples_from_text(text: str, locator: Locator) -> list[Sample]:
+    """Pasted JSON: a row, an array of rows, or a row on each line."""
+    data, scratch = text.encode(errors="surrogatepass"), Scratch()
+    if not text.lstrip("\ufeff \t\r\n").startswith(("{", "[")):
+        raise InspectorError("A row is JSON, and starts with { or [.")
+    path = os.path.join(scratch.path, "rows")
+    with open(path, "wb") as file:
+        file.write(data)
+    sources = Sources(locator, None, Reading(), None)
+    sources.parts.append(Part(None, open_container(path, "The text", data, Reading(), None), Reading(), locator))
+    return list(Dataset(sources).samples())
+
+
+def _reading(format: str | None, columns: Mapping[str, str]) -> Reading:
+    if format and format not in FORMATS:
+        raise unknown_name("format", format, FORMATS)
+    for standard in columns:
+        if standard not in COLUMNS + TAGS:
+            raise unknown_name("column", standard, COLUMNS + TAGS)
+    return Reading(
+        _TURN_LISTS.get(format, format) if format and format not in CONTAINERS else None,
+        {standard: own for standard, own in columns.items() if standard not in TAGS},
+        {tag: own for tag, own in columns.items() if tag in TAGS},
+    )
+
+
+def _rows_of(source: Any) -> Iterable[Any]:
+    if isinstance(source, Mapping) and source and all(hasattr(rows, "cache_files") for rows in source.values()):
+        raise InspectorError(f"Choose one of the dataset's splits: {', '.join(map(str, source))}.")
+    if isinstance(source, Mapping) or (isinstance(source, list) and source and is_turn(source[0])):
+        return [source]
+    if not isinstance(source, Iterable) or isinstance(source, bytes):
+        raise InspectorError(f"A dataset is a path or rows, not {type(source).__name__}.")
+    return source

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 # FFmpeg also opens playlists, which name other files and URLs. Only real containers get through.
 _CONTAINER_STARTS = (b"\x1aE\xdf\xa3", b"RIFF", b"GIF8", b"FLV", b"OggS", b"0&\xb2u", b"\x00\x00\x01\xba", b"G@")
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # huge images get a finding instead
 
 
 def open_image(location: Source) -> Image.Image:
@@ -23,20 +27,24 @@ def open_image(location: Source) -> Image.Image:
     if not isinstance(location, str | bytes):
         return Image.fromarray(location)
     try:
-        return Image.open(BytesIO(location) if isinstance(location, bytes) else location)
+        image = Image.open(BytesIO(location) if isinstance(location, bytes) else location)
     except UnidentifiedImageError as error:
-        head = _head(location)
+        head = first_bytes(location)
         otherwise = "is a video, not an image" if is_video(head) else "is not an image that Pillow can read"
         raise MediaError(explain_unreadable(head, otherwise)) from error
     except Exception as error:  # Pillow's plugins raise many kinds
         raise MediaError(f"cannot be opened: {getattr(error, 'strerror', None) or error}") from error
+    if image.format == "EPS":  # decoding it would run it in Ghostscript
+        image.close()
+        raise MediaError("is PostScript, which is code and was not run")
+    return image
 
 
 def open_video(location: str | bytes, width: int = -1, height: int = -1) -> Any:
     """A decord reader, which scales its frames if given a size."""
     import decord
 
-    head = _head(location)
+    head = first_bytes(location)
     if not is_video(head):
         raise MediaError(explain_unreadable(head, "is not a video (MP4, MOV, WebM, MKV, AVI...)"))
     try:
@@ -50,11 +58,17 @@ def is_video(head: bytes) -> bool:
     return head.startswith(_CONTAINER_STARTS) or head[4:8] in _MP4_BOXES
 
 
-def _head(location: str | bytes) -> bytes:
+def first_bytes(location: str | bytes, count: int = 64) -> bytes:
     if isinstance(location, bytes):
-        return location[:64]
+        return location[:count]
     try:
-        with open(location, "rb") as file:
-            return file.read(64)
+        descriptor = os.open(location, _READ_FLAGS)
+        try:
+            head = os.read(descriptor, count)
+            if len(head) < 64 and not os.path.isfile(location):
+                raise MediaError("is not a regular file")
+            return head
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise MediaError(f"cannot be opened: {os.strerror(error.errno or 0)}") from error

@@ -8,55 +8,104 @@ from typing import TYPE_CHECKING
 
 from PIL import ExifTags, Image
 
-from vlm_inspector.media.files import open_image, open_video
-from vlm_inspector.media.locate import Locator
+from vlm_inspector.media.files import first_bytes, open_image, open_video
+from vlm_inspector.media.jpeg import jpeg_header
+from vlm_inspector.media.locate import SUFFIXES, Locator
 from vlm_inspector.media.problems import MediaError
-from vlm_inspector.sample import Media, Remark
+from vlm_inspector.sample import Media, Remark, Sample
 
 if TYPE_CHECKING:
     from vlm_inspector.sample import Source
 
 ASSUMED_FPS = 1.0  # for a video that is stored as frames
+_HEADER_BYTES = 8192
 
 
-def measure(media: Media, locator: Locator) -> None:
-    """Fill in the location and size of `media`, or its problem."""
+def measure_sample(sample: Sample, locator: Locator) -> None:
+    for index, media in enumerate(sample.media):
+        for remark in measure(media, locator):
+            sample.remarks.append(Remark(remark.code, remark.message, media=index))
+
+
+def measure(media: Media, locator: Locator) -> list[Remark]:
+    """Fill in the location and size of `media`, or its problem. Returns what had to be assumed."""
+    remarks: list[Remark] = []
     try:
-        location = media.location = _locate(media, locator)
+        location = media.location = _locate(media, locator, remarks)
         if isinstance(location, list):
-            if not location:
-                raise MediaError("has no frames")
-            _measure_image(media, location[0])
-            media.frame_count, media.fps = len(location), ASSUMED_FPS
+            _measure_frames(media, location, remarks)
         elif media.kind == "video" and isinstance(location, str | bytes):
             _measure_video(media, location)
         else:
             _measure_image(media, location)
     except MediaError as error:
         media.problem = Remark(error.code, f"{media.name} {error}")
+    return remarks
 
 
-def _locate(media: Media, locator: Locator) -> Source | list[Source]:
+def _locate(media: Media, locator: Locator, remarks: list[Remark]) -> Source | list[Source]:
     if isinstance(media.source, list):
-        return [locator.find(frame, "image") if isinstance(frame, str) else frame for frame in media.source]
+        return [_locate_frame(frame, locator) if isinstance(frame, str) else frame for frame in media.source]
     if not isinstance(media.source, str):
         return media.source
-    location = locator.find(media.source, media.kind)
+    location, other = locator.find(media.source, media.kind)
+    if other:
+        remarks.append(Remark("media-ambiguous", f"{media.name} was read from {location!s}, but {other} fits too"))
     if media.kind == "video" and isinstance(location, str) and os.path.isdir(location):
-        return _frames_in(location)
+        return _frames_in(location, locator)
     return location
 
 
-def _frames_in(folder: str) -> list[Source]:
-    def numeric_order(name: str) -> list[str]:
-        return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
+def _locate_frame(frame: str, locator: Locator) -> Source:
+    try:
+        return locator.find(frame, "image")[0]
+    except MediaError as error:
+        raise type(error)(f"has a frame, {frame[:200]}, that {error}") from error
 
-    suffixes = tuple(Image.registered_extensions())
-    names = [name for name in os.listdir(folder) if name.lower().endswith(suffixes) and not name.startswith(".")]
-    return [os.path.join(folder, name) for name in sorted(names, key=numeric_order)]
+
+def numeric_order(name: str) -> list[str]:
+    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
+
+
+def _frames_in(folder: str, locator: Locator) -> list[Source]:
+    try:
+        names = [name for name in os.listdir(folder) if name.lower().endswith(SUFFIXES["image"]) and name[0] != "."]
+    except OSError as error:
+        raise MediaError(f"cannot be opened: {error.strerror}") from error
+    paths = [os.path.join(folder, name) for name in sorted(names, key=numeric_order)]
+    return [path for path in paths if locator.permits(path)]
+
+
+def _measure_frames(media: Media, frames: list[Source], remarks: list[Remark]) -> None:
+    if not frames:
+        raise MediaError("has no frames")
+    sizes = set()
+    for number in reversed(range(len(frames))):  # so that the first frame's size stays
+        try:
+            _measure_image(media, frames[number])
+        except MediaError as error:
+            raise MediaError(f"has a frame, number {number + 1}, that {error}") from error
+        sizes.add((media.width, media.height))
+    media.frame_count, media.fps = len(frames), ASSUMED_FPS
+    if not media.converted:
+        assumed = f"{media.name} is made of frames and has no frame rate; {ASSUMED_FPS:g} a second was assumed"
+        remarks.append(Remark("frame-rate-assumed", assumed))
+    if len(sizes) > 1:
+        assumed = (
+            f"{media.name} has frames of {len(sizes)} sizes; the first, {media.width} × {media.height}, was assumed"
+        )
+        remarks.append(Remark("frame-sizes-differ", assumed))
 
 
 def _measure_image(media: Media, location: Source) -> None:
+    if not isinstance(location, str | bytes):
+        media.height, media.width = location.shape[:2]
+        return
+    header = jpeg_header(location if isinstance(location, bytes) else first_bytes(location, _HEADER_BYTES))
+    if header:
+        media.width, media.height, media.mode, media.orientation = header
+        if media.width * media.height <= (Image.MAX_IMAGE_PIXELS or 0):
+            return
     with open_image(location) as image:
         media.width, media.height = image.size
         media.mode = image.mode
@@ -78,7 +127,4 @@ def _measure_video(media: Media, location: str | bytes) -> None:
     media.frame_count, media.fps = len(reader), float(reader.get_avg_fps())
     if not media.fps > 0:
         raise MediaError("has no frame rate")
-    try:
-        media.height, media.width, _ = reader.next().shape
-    except Exception as error:
-        raise MediaError("has no frame that can be decoded") from error
+    _, media.height, media.width, _ = reader.get_batch([]).shape  # an empty batch has the size, and decodes nothing

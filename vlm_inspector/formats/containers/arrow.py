@@ -1,0 +1,147 @@
+"""Parquet, and the Arrow streams that `save_to_disk` writes."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, ClassVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats.containers.base import EXTENT_ROWS, Container, Extent, Pieces, Record
+from vlm_inspector.formats.parsing import RowError
+from vlm_inspector.formats.unpack import check_unpacked_size
+
+_EXTENT_BYTES = 8 << 20
+_cursor = threading.local()  # extents come in order, so a large row group is decoded once and not once for each
+
+
+class _Columnar(Container):
+    def schema(self) -> Any:
+        raise NotImplementedError
+
+    def _groups(self) -> list[tuple[int, int]]:
+        """The rows and bytes of each part of the file that can be read alone."""
+        raise NotImplementedError
+
+    def _batches(self, group: int, rows: int) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def _writer(self, file: BinaryIO) -> Any:
+        raise NotImplementedError
+
+    def extents(self) -> Iterator[Extent]:
+        with self._explained():
+            groups = self._groups()
+        total, before = sum(rows for rows, _ in groups), 0
+        for group, (rows, size) in enumerate(groups):
+            step = max(1, min(EXTENT_ROWS, rows * _EXTENT_BYTES // max(size, 1)))
+            for start in range(0, rows, step):
+                stop = min(start + step, rows)
+                yield Extent(stop - start, start, stop, (before + stop) / total, detail=(group, step))
+            before += rows
+
+    def table(self, extent: Extent) -> Any:
+        with self._explained():
+            key = self.path, os.stat(self.path).st_mtime_ns, extent.detail
+            state, _cursor.state = getattr(_cursor, "state", None), None
+            if state is None or state[0] != key or state[1] > extent.start:
+                state = key, 0, None, self._batches(*extent.detail)
+            _, first, batch, batches = state
+            slices = []
+            while True:
+                rows = 0 if batch is None else batch.num_rows
+                if first + rows > extent.start:
+                    skip = max(extent.start - first, 0)
+                    slices.append(batch.slice(skip, extent.stop - first - skip))
+                if first + rows >= extent.stop:
+                    break
+                first, batch = first + rows, next(batches)
+            _cursor.state = key, first, batch, batches
+            table = pa.Table.from_batches(slices)
+            table.validate(full=True)
+            return table
+
+    def records(self, extent: Extent) -> list[Record]:
+        try:
+            table = self.table(extent)
+            with self._explained():
+                return [Record(row) for row in table.to_pylist()]
+        except InspectorError as error:
+            return [Record(RowError(str(error).rstrip(".")))] * extent.rows
+
+    def parse(self, record: Record) -> Any:
+        if isinstance(record.data, RowError):
+            raise record.data
+        return record.data
+
+    def shape(self) -> object:
+        with self._explained():
+            return self.format, self.schema()
+
+    def write(self, file: BinaryIO, pieces: Pieces) -> None:
+        with self._writer(file) as writer:
+            for container, extent, chosen in pieces:
+                assert isinstance(container, _Columnar)
+                writer.write_table(container.table(extent).take(chosen))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except InspectorError:
+            raise
+        except (pa.ArrowException, OSError, ValueError, OverflowError, StopIteration) as error:
+            why = str(error).strip().rstrip(".") or "rows are missing"
+            raise InspectorError(f"{os.path.basename(self.path)} is cut off or damaged: {why}.") from error
+
+
+class Parquet(_Columnar):
+    format: ClassVar[str] = "parquet"
+    suffix: ClassVar[str] = ".parquet"
+
+    def _open(self) -> Any:
+        return pq.ParquetFile(pa.OSFile(self.path), buffer_size=1 << 20, pre_buffer=False)
+
+    def schema(self) -> Any:
+        return self._open().schema_arrow
+
+    def _groups(self) -> list[tuple[int, int]]:
+        metadata = self._open().metadata
+        groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+        largest = max((group.total_byte_size for group in groups), default=0)
+        check_unpacked_size(os.path.basename(self.path), largest, os.path.getsize(self.path))
+        return [(group.num_rows, group.total_byte_size) for group in groups]
+
+    def _batches(self, group: int, rows: int) -> Iterator[Any]:
+        yield from self._open().iter_batches(rows, row_groups=[group], use_threads=False)
+
+    def _writer(self, file: BinaryIO) -> Any:
+        return pq.ParquetWriter(file, self.schema())
+
+
+class Arrow(_Columnar):
+    format: ClassVar[str] = "arrow"
+    suffix: ClassVar[str] = ".arrow"
+
+    def _open(self) -> Any:
+        source = pa.memory_map(self.path)
+        if source.read(6) == b"ARROW1":  # the file format is a stream after 8 bytes
+            source.seek(8)
+        else:
+            source.seek(0)
+        return pa.ipc.open_stream(source)
+
+    def schema(self) -> Any:
+        return self._open().schema
+
+    def _groups(self) -> list[tuple[int, int]]:
+        return [(sum(batch.num_rows for batch in self._open()), os.path.getsize(self.path))]
+
+    def _batches(self, group: int, rows: int) -> Iterator[Any]:
+        yield from self._open()
+
+    def _writer(self, file: BinaryIO) -> Any:
+        return pa.ipc.new_stream(file, self.schema())

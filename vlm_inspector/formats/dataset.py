@@ -1,0 +1,125 @@
+"""An opened dataset, in chunks that can each be read alone, in any process."""
+
+import threading
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats.containers.base import Extent, Record
+from vlm_inspector.formats.layouts import to_sample
+from vlm_inspector.formats.parsing import RowError
+from vlm_inspector.formats.sources import Part, Sources
+from vlm_inspector.media.headers import measure_sample
+from vlm_inspector.sample import Origin, Remark, Sample
+
+
+class Chunk(Struct):
+    part: Part
+    extent: Extent
+    first: int  # the index of its first row
+    done: float  # the share of the dataset that is read at its end
+
+    @property
+    def rows(self) -> int:
+        return self.extent.rows
+
+    def samples(self, start: int = 0, stop: int | None = None, measured: bool = True) -> Iterator[Sample]:
+        """`start` and `stop` count within the chunk. No media file is touched unless `measured`."""
+        records = self.part.container.records(self.extent)
+        for index, record in enumerate(records[start:stop], self.first + start):
+            sample = self._parse(record, Origin(index, self.part.name, record.line))
+            if measured:
+                self.measure(sample)
+            yield sample
+
+    def measure(self, sample: Sample) -> None:
+        measure_sample(sample, self.part.locator)
+        if self.part.scratch:
+            for media in sample.media:
+                media.keeps = self.part.scratch
+
+    def _parse(self, record: Record, origin: Origin) -> Sample:
+        try:
+            return to_sample(self.part.container.parse(record), self.part.reading, origin)
+        except RowError as error:
+            return Sample([], origin=origin, unreadable=str(error))
+
+
+class Dataset:
+    """Rows are found as they are asked for, and their places remembered. Threads may share it."""
+
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.paths = sources.paths
+        self.remarks = sources.remarks = list(dict.fromkeys(sources.remarks))  # complete once all chunks are found
+        self._chunks: list[Chunk] = []
+        self._unread = _find_chunks(sources)
+        self._failure: InspectorError | None = None
+        self._lock = threading.Lock()
+
+    def chunks(self) -> Iterator[Chunk]:
+        number = 0
+        while number < len(self._chunks) or self._find_more(number):
+            yield self._chunks[number]
+            number += 1
+
+    def samples(self) -> Iterator[Sample]:
+        for chunk in self.chunks():
+            yield from chunk.samples()
+
+    def sample(self, index: int) -> Sample:
+        while self._rows_found() <= index and self._find_more(len(self._chunks)):
+            pass
+        if not 0 <= index < self._rows_found():
+            raise InspectorError(f"There is no row {index}: the dataset has {len(self):,} rows, counted from 0.")
+        chunk = self._chunks[bisect_right(self._chunks, index, key=lambda chunk: chunk.first) - 1]
+        return next(chunk.samples(index - chunk.first))
+
+    def __len__(self) -> int:
+        return sum(chunk.rows for chunk in self.chunks())
+
+    def __bool__(self) -> bool:
+        return next(self.chunks(), None) is not None
+
+    def _rows_found(self) -> int:
+        return self._chunks[-1].first + self._chunks[-1].rows if self._chunks else 0
+
+    def _find_more(self, known: int) -> bool:
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            try:
+                if len(self._chunks) == known and (chunk := next(self._unread, None)):
+                    self._chunks.append(chunk)
+            except (OSError, InspectorError) as error:
+                self._failure = InspectorError(str(error))
+                raise self._failure from error
+            return len(self._chunks) > known
+
+
+def _find_chunks(sources: Sources) -> Iterator[Chunk]:
+    sizes = [part.container.size() for part in sources.parts]
+    total, before, first = sum(sizes), 0, 0
+    rows: Counter[str] = Counter()
+    for part, size in zip(sources.parts, sizes, strict=True):
+        start = first
+        try:
+            for extent in part.container.extents():
+                if extent.rows:
+                    yield Chunk(part, extent, first, (before + size * extent.done) / total)
+                    first += extent.rows
+        except InspectorError as error:
+            if len(sources.parts) == 1:
+                raise
+            sources.remarks.append(Remark("entry-skipped", str(error)))
+        before += size
+        if part.entry:
+            rows[part.entry.name] += first - start
+    for name, length in {part.entry.name: part.entry.length for part in sources.parts if part.entry}.items():
+        if length not in (None, rows[name]):
+            sources.remarks.append(
+                Remark("length-mismatch", f"{name!r} has `length` {length}, but {rows[name]:,} rows")
+            )

@@ -1,0 +1,103 @@
+"""Files that describe other files: InternVL's meta, LLaMA-Factory's dataset_info.json and energon's dataset.yaml."""
+
+import os
+from typing import Any
+
+from msgspec import Struct
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats.layouts import Reading
+from vlm_inspector.formats.layouts.conversations import TAGS
+from vlm_inspector.formats.parsing import RowError, parse_json
+from vlm_inspector.media import Locator
+from vlm_inspector.sample import Remark
+
+_REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
+_STANDARD = {"prompt": "instruction", "query": "input", "response": "output"}
+_NEEDED = {"alpaca": ("prompt", "query", "response"), "sharegpt": ("messages",)}
+_YAML_BYTES = 1 << 16
+
+
+class Entry(Struct):
+    name: str
+    file: str
+    root: str | None = None
+    reading: Reading | None = None
+    length: int | None = None
+
+
+class Index(Struct):
+    written: dict[str, Any]
+    file_key: str
+    entries: list[Entry] = []
+    remarks: list[Remark] = []
+
+
+def read_index(head: bytes) -> Index | None:
+    try:
+        written = parse_json(head)
+    except RowError:
+        return None
+    if not isinstance(written, dict) or not all(isinstance(entry, dict) for entry in written.values()):
+        return None
+    if any("annotation" in entry for entry in written.values()):
+        index, add = Index(written, "annotation"), _add_internvl
+    elif any(entry.keys() & {"file_name", *_REMOTE_KEYS} for entry in written.values()):
+        index, add = Index(written, "file_name"), _add_llamafactory
+    else:
+        return None
+    for name, entry in written.items():
+        if remote := next((key for key in _REMOTE_KEYS if entry.get(key)), None):
+            index.remarks.append(Remark("entry-skipped", f"{name!r} is remote (`{remote}`) and was not downloaded"))
+        elif not isinstance(entry.get(index.file_key), str):
+            index.remarks.append(Remark("entry-skipped", f"{name!r} has no `{index.file_key}`"))
+        else:
+            add(index, name, entry)
+    return index
+
+
+def _add_internvl(index: Index, name: str, entry: dict[str, Any]) -> None:
+    root, length, repeat = entry.get("root"), entry.get("length"), entry.get("repeat_time", 1)
+    root, length = root if isinstance(root, str) else None, length if isinstance(length, int) else None
+    index.entries.append(Entry(name, entry["annotation"], root, length=length))
+    if isinstance(repeat, int | float) and repeat != 1:
+        effect = "repeats its rows" if repeat > 1 else "keeps only that share of its rows"
+        message = f"{name!r} has `repeat_time` {repeat}, so the trainer {effect}; each is counted once here"
+        index.remarks.append(Remark("rows-repeated", message))
+
+
+def _add_llamafactory(index: Index, name: str, entry: dict[str, Any]) -> None:
+    formatting = "alpaca" if entry.get("formatting", "alpaca") == "alpaca" else "sharegpt"
+    columns, tags = _names(entry.get("columns")), _names(entry.get("tags"))
+    for key, named, needed in (("columns", columns, _NEEDED[formatting]), ("tags", tags, TAGS[:4])):
+        if named and (lacking := [each for each in needed if each not in named]):
+            message = f"`{key}` of {name!r} leaves out {', '.join(lacking)}; LLaMA-Factory then drops their defaults"
+            index.remarks.append(Remark("defaults-dropped", f"{message}, which were used here"))
+    renames = {_STANDARD.get(key, key): own for key, own in columns.items()}
+    unnamed = tuple(key for key in ("images", "image", "videos", "video") if key.rstrip("s") + "s" not in columns)
+    reading = Reading("alpaca" if formatting == "alpaca" else "messages", renames, tags, unnamed)
+    index.entries.append(Entry(name, entry["file_name"], reading=reading))
+
+
+def _names(value: object) -> dict[str, str]:
+    return {key: own for key, own in value.items() if isinstance(own, str)} if isinstance(value, dict) else {}
+
+
+def read_field_map(shard: str, locator: Locator, remarks: list[Remark]) -> dict[str, str]:
+    """From the nearest .nv-meta/dataset.yaml, beside or above the shard."""
+    folder = os.path.dirname(shard)
+    while not (locator.permits(path := os.path.join(folder, ".nv-meta", "dataset.yaml")) and os.path.isfile(path)):
+        if folder == (folder := os.path.dirname(folder)):
+            return {}
+    import yaml
+
+    try:
+        with open(path, "rb") as file:
+            described = yaml.safe_load(file.read(_YAML_BYTES))
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        raise InspectorError(f".nv-meta/dataset.yaml cannot be read: {error}") from error
+    if not isinstance(described, dict):
+        return {}
+    if isinstance(loader := described.get("sample_loader"), str):
+        remarks.append(Remark("code-not-run", f"dataset.yaml names {loader}, which is code and was not run"))
+    return _names(described.get("field_map"))

@@ -1,0 +1,216 @@
+"""From a parsed row of any layout to a Sample. The row's own keys say which layout it has."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from vlm_inspector import limits
+from vlm_inspector.formats.layouts import conversations, exchanges
+from vlm_inspector.formats.layouts.builder import Builder, media_of, text_of, type_name, wrong_type
+from vlm_inspector.formats.layouts.markers import is_named, read_named_markers
+from vlm_inspector.formats.parsing import RowError
+from vlm_inspector.media.locate import SUFFIXES
+from vlm_inspector.sample import SYSTEM, Media, MediaKind, Origin, Remark, Sample, Turn
+
+
+class Layout(Struct, frozen=True):
+    name: str
+    read: Callable[[dict[str, Any], Builder], None]
+    signs: tuple[str, ...]  # any of these keys tells the layout
+    others: tuple[str, ...] = ()
+
+
+LAYOUTS = {
+    layout.name: layout
+    for layout in (
+        Layout("messages", conversations.read_conversation, conversations.TURN_KEYS),
+        Layout("texts", exchanges.read_texts, ("texts",)),
+        Layout("alpaca", exchanges.read_alpaca, ("instruction", "input"), ("output", "history")),
+        Layout("swift-query", exchanges.read_swift_query, ("query",), ("response", "history")),
+        Layout("question-answer", exchanges.read_question_answer, ("question",), ("answer", "answers")),
+        Layout("prompt-completion", conversations.read_prompt_completion, ("prompt",), ("completion",)),
+    )
+}
+MEDIA_KEYS: dict[MediaKind, tuple[str, ...]] = {
+    "image": ("image_bytes", "image", "images", "image_path", "img_path", "file_name"),
+    "video": ("video", "videos", "video_path"),
+}
+_SYSTEM_KEYS = ("system", "system_prompt")
+_PREFERENCE_KEYS = ("chosen", "rejected", "rejected_response")
+_AUDIO_KEYS = ("audio", "audios")
+_SIZE_KEYS = ("width", "height", "width_list", "height_list")
+SIGNS = frozenset(key for layout in LAYOUTS.values() for key in layout.signs)
+COLUMNS = (
+    *dict.fromkeys(key for layout in LAYOUTS.values() for key in layout.signs + layout.others),
+    *MEDIA_KEYS["image"],
+    *MEDIA_KEYS["video"],
+    *_SYSTEM_KEYS,
+    *_SIZE_KEYS,
+    "id",
+)
+
+
+class Reading(Struct, frozen=True):
+    """What the user or an index file says about the rows."""
+
+    layout: str | None = None
+    columns: dict[str, str] = {}  # from the standard key to the dataset's own
+    tags: dict[str, str] = {}
+    unnamed_media: tuple[str, ...] = ()  # keys that dataset_info.json should have named, if the rows have them
+
+
+class Prepared(Struct):
+    """A row that a container has put together, with what it noticed on the way."""
+
+    row: dict[str, Any]
+    remarks: list[Remark]
+
+
+class _Plan(Struct):
+    """What follows from a row's keys and their types, which most rows of a dataset share."""
+
+    layout: Layout | None
+    media_keys: list[tuple[MediaKind, list[str]]]
+    extras: list[str]
+    spellings: frozenset[str]
+    column_types: tuple[tuple[str, str], ...]
+
+
+def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
+    """Raises RowError."""
+    if isinstance(row, Prepared):
+        sample = to_sample(row.row, reading, origin)
+        sample.remarks += row.remarks
+        return sample
+    if isinstance(row, list):
+        row = {"messages": row}
+    elif not isinstance(row, dict):
+        raise wrong_type("the row", row, "an object or a list of turns")
+    plan = _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
+    column_types = plan.column_types
+    if reading.columns:
+        row = _renamed(row, reading.columns)
+        plan = _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
+    if isinstance(row_id := row.get("id"), str | int):
+        origin.id = row_id
+    if plan.layout is None:
+        raise RowError(no_known_keys(row))
+
+    builder = Builder(plan.layout.name, reading.tags)
+    named = _read_media(row, plan, builder)
+    plan.layout.read(row, builder)
+    for kind, files in named:
+        read_named_markers(files, kind, builder)
+    _check_turns(builder.turns)
+    for key in plan.extras:
+        _read_extra(key, row, builder)
+    for key in reading.unnamed_media:
+        if row.get(key):
+            builder.remark(
+                "column-not-named", f"dataset_info.json does not name `{key}`, so the trainer will not see it"
+            )
+    media = builder.media_in_order()
+    if len(media) > limits.ROW_MEDIA:
+        raise RowError(f"it has {len(media):,} images and videos, and the limit is {limits.ROW_MEDIA:,}")
+    spellings = plan.spellings.union(builder.spellings)
+    return Sample(builder.turns, media, origin, builder.layout, spellings, builder.remarks, None, column_types)
+
+
+def no_known_keys(keys: Iterable[object]) -> str:
+    names = [str(key)[:40] for key in keys]
+    found = f"its keys are {', '.join(names[:20]) or 'none'}"
+    if not set(names).isdisjoint(_PREFERENCE_KEYS):
+        return f"it is preference data ({found}), not a conversation"
+    what = "only a caption" if {"text", "txt", "caption"} & set(names) else "no known layout"
+    needed = "conversations, messages, texts, instruction and output, query and response, question and answer"
+    return f"it has {what}: {found}, and it needs {needed}, or prompt and completion (or map its columns)"
+
+
+@lru_cache(maxsize=256)
+def _plan(keys: tuple[str, ...], types: tuple[type, ...], forced: str | None) -> _Plan:
+    present = {key: kind for key, kind in zip(keys, types, strict=True) if kind is not type(None)}
+    layout = LAYOUTS[forced] if forced else _layout_of(set(present))
+    media_keys = [(kind, [key for key in names if key in present]) for kind, names in MEDIA_KEYS.items()]
+    read = [*layout.signs, *layout.others] if layout else []
+    return _Plan(
+        layout,
+        [(kind, names) for kind, names in media_keys if names],
+        [key for key in (*_SYSTEM_KEYS, *_PREFERENCE_KEYS, *_AUDIO_KEYS, "width", "width_list") if key in present],
+        frozenset(f"key:{key}" for key in read if key in present),
+        tuple((key, type_name(kind)) for key, kind in present.items()),
+    )
+
+
+def _layout_of(keys: set[str]) -> Layout | None:
+    """A layout whose answer is there too wins over one that only has its question."""
+    fitting = [layout for layout in LAYOUTS.values() if keys.intersection(layout.signs)]
+    answered = [layout for layout in fitting if not layout.others or keys.intersection(layout.others)]
+    return next(iter(answered + fitting), None)
+
+
+def _renamed(row: dict[str, Any], columns: dict[str, str]) -> dict[str, Any]:
+    renamed = {key: value for key, value in row.items() if key not in columns.values()}
+    for standard, own in columns.items():
+        if own in row:
+            for rivals in (*MEDIA_KEYS.values(), conversations.TURN_KEYS):
+                if standard in rivals:
+                    renamed = {key: value for key, value in renamed.items() if key not in rivals}
+            renamed[standard] = row[own]
+    return renamed
+
+
+def _read_media(row: dict[str, Any], plan: _Plan, builder: Builder) -> list[tuple[MediaKind, dict[str, Any]]]:
+    """Takes one key of each kind, and bytes before paths. Returns the media that have named markers."""
+    named = []
+    for kind, keys in plan.media_keys:
+        for key in keys if len(keys) == 1 else sorted(keys, key=lambda key: isinstance(row[key], str)):
+            value = row[key]
+            if is_named(value):
+                named.append((kind, value))
+            elif key == "file_name" and str(value).endswith(SUFFIXES["video"]):
+                builder.media["video"] = media_of(value, "video", key)
+            elif media := media_of(value, kind, key):
+                builder.media[kind] = media
+            else:
+                continue
+            builder.spellings.append("key:" + key)
+            break
+    return named
+
+
+def _check_turns(turns: list[Turn]) -> None:
+    if not turns:
+        raise RowError("it has no turns")
+    for number, turn in enumerate(turns, 1):
+        try:
+            if not (turn.text.isascii() and turn.role.isascii()):
+                (turn.role + turn.text).encode()
+        except UnicodeEncodeError as error:
+            raise RowError(f"turn {number} holds a lone surrogate, {error.object[error.start]!a}") from None
+
+
+def _read_extra(key: str, row: dict[str, Any], builder: Builder) -> None:
+    value = row[key]
+    if key in _SIZE_KEYS:
+        _declare_sizes(builder.media["image"], value, row.get(key.replace("width", "height")))
+    elif isinstance(value, str | list) and not value:
+        return
+    elif key in _PREFERENCE_KEYS:
+        if not any(remark.code == "preference-data" for remark in builder.remarks):
+            builder.remark("preference-data", f"the row is preference data; `{key}` was not read")
+    elif key in _AUDIO_KEYS:
+        builder.remark("content-left-out", f"`{key}` was left out: audio is not inspected")
+    elif all(turn.role != SYSTEM for turn in builder.turns):
+        builder.turns.insert(0, Turn(SYSTEM, text_of(value, f"`{key}`")))
+        _check_turns(builder.turns[:1])
+        builder.spellings.append("key:" + key)
+
+
+def _declare_sizes(images: list[Media], widths: Any, heights: Any) -> None:
+    if not isinstance(widths, list) or not isinstance(heights, list):
+        widths, heights = [widths], [heights]
+    for image, width, height in zip(images, widths, heights, strict=False):
+        if all(str(side).removesuffix(".0").isdecimal() and len(str(side)) < 12 for side in (width, height)):
+            image.declared_size = int(float(width)), int(float(height))

@@ -1,0 +1,227 @@
+"""From what the user names (a file, folder, glob, zip, index or Hub id) to the files that hold rows."""
+
+import glob
+import os
+from collections.abc import Mapping
+
+from msgspec import Struct, structs
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats import hub
+from vlm_inspector.formats.containers import HEAD_BYTES, open_container
+from vlm_inspector.formats.containers.base import Container
+from vlm_inspector.formats.containers.tar import Tar
+from vlm_inspector.formats.indexes import Entry, Index, read_field_map, read_index
+from vlm_inspector.formats.layouts import SIGNS, Reading, no_known_keys
+from vlm_inspector.formats.parsing import RowError, parse_json
+from vlm_inspector.formats.unpack import Scratch, unpack_gzip, unpack_zip
+from vlm_inspector.media import Locator
+from vlm_inspector.media.headers import numeric_order
+from vlm_inspector.media.locate import Pathname
+from vlm_inspector.media.problems import MediaError
+from vlm_inspector.sample import Remark
+
+_SUFFIXES = tuple(
+    suffix + packed
+    for suffix in (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".arrow", ".tar", ".tgz")
+    for packed in ("", ".gz")
+)
+
+
+class Part(Struct):
+    """One file of a dataset, and all that is needed to read it."""
+
+    name: str | None
+    container: Container
+    reading: Reading
+    locator: Locator
+    entry: Entry | None = None
+    scratch: Scratch | None = None  # holds its media
+
+
+class Sources:
+    def __init__(self, given: Locator, media_root: str | None, reading: Reading, container: str | None) -> None:
+        self.parts: list[Part] = []
+        self.paths: list[str] = []
+        self.remarks: list[Remark] = []
+        self.indexes: dict[str, Index] = {}
+        self._given = given
+        self._media_root, self._reading, self._container = media_root, reading, container
+        self._scratches: list[Scratch] = []
+        self._zip: tuple[Scratch, str] | None = None
+
+    def add(self, source: str) -> None:
+        path, confined = os.path.abspath(source), self._given.allowed is not None
+        if not confined:
+            path = os.path.abspath(os.path.expanduser(source))
+        if self._exists(path):
+            self._add_path(path)
+        elif "://" in source and not source.startswith("hf://"):
+            raise InspectorError(f"{source} is remote and was not downloaded.")
+        elif matches := self._matches(path):
+            self._add_files(matches, source)
+        elif not confined and hub.is_hub_id(source) and not source.lower().endswith((*_SUFFIXES, ".zip")):
+            self._add_files(hub.download(source), source)
+        else:
+            raise InspectorError(f"{source} was not found{' among the files that may be opened' * confined}.")
+
+    def _exists(self, path: str) -> bool:
+        return self._given.permits(path) and os.path.exists(path)
+
+    def _matches(self, pattern: str) -> list[str]:
+        if not glob.has_magic(pattern) or "\0" in pattern or not self._given.permits(pattern):
+            return []
+        return [path for path in glob.glob(pattern, recursive=self._given.allowed is None) if self._exists(path)]
+
+    def _add_path(self, path: str, entry: Entry | None = None, base: str | None = None) -> None:
+        if os.path.isdir(path):
+            self._add_files(self._files_in(path), self._name(path), entry, base)
+        else:
+            self._add_file(path, entry, base)
+
+    def _files_in(self, folder: str) -> list[str]:
+        found = []
+        for parent, folders, names in os.walk(folder):
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            names = [name for name in names if name.lower().endswith(_SUFFIXES) and not name.startswith(".")]
+            if "state.json" in names:  # save_to_disk, perhaps with the caches of later steps beside it
+                names = [name for name in names if name.startswith("data-")] or names
+            found += [path for name in names if self._exists(path := os.path.join(parent, name))]
+        return found
+
+    def _add_files(self, paths: list[str], name: str, entry: Entry | None = None, base: str | None = None) -> None:
+        """An index among them speaks for the files that it lists. A file that is no dataset is passed over."""
+        before, skipped = len(self.parts), []
+        for path in sorted(paths, key=lambda path: (not self._is_index(path), numeric_order(path))):
+            try:
+                if entry or path not in self.paths:
+                    self._add_path(path, entry, base)
+            except InspectorError as error:
+                if os.path.basename(path) not in ("dataset_info.json", "dataset_infos.json", "dataset_dict.json"):
+                    skipped.append(str(error))
+        if len(self.parts) == before:
+            raise InspectorError(f"{name} holds no dataset. {' '.join(skipped[:3])}".strip())
+        self.remarks += [Remark("entry-skipped", why) for why in skipped]
+
+    def _is_index(self, path: str) -> bool:
+        try:
+            return path.endswith(".json") and read_index(self._head(path)) is not None
+        except InspectorError:
+            return False
+
+    def _add_file(self, path: str, entry: Entry | None, base: str | None) -> None:
+        name, stored, head = self._name(path), path, self._head(path)
+        if head.startswith(b"PK\x03\x04"):
+            return self._add_zip(path)
+        if head.startswith(b"\x1f\x8b"):
+            self._scratches.append(Scratch())
+            stored = unpack_gzip(path, name, self._scratches[-1])
+            head = self._head(stored)
+        if not entry and (index := read_index(head)):
+            return self._add_index(path, index)
+        reading = self._reading
+        if entry and entry.reading:
+            reading = structs.replace(entry.reading, columns=entry.reading.columns | reading.columns)
+        container = open_container(stored, name, head, reading, self._container)
+        if isinstance(container, Tar):
+            container.field_map = read_field_map(path, self._given, self.remarks)
+        elif not reading.layout:
+            _refuse_other_json(name, head, reading.columns)
+        self.paths.append(path)
+        locator = self._locator(os.path.dirname(path), entry.root if entry else None, base)
+        self.parts.append(Part(name, container, reading, locator, entry, self._zip[0] if self._zip else None))
+        return None
+
+    def _add_zip(self, path: str) -> None:
+        name, given = self._name(path), self._given
+        if self._zip:
+            raise InspectorError(f"{name} is a zip inside a zip.")
+        scratch = Scratch()
+        unpack_zip(path, name, scratch)
+        self.paths.append(path)
+        self._zip = scratch, path
+        if given.allowed is not None:
+            self._given = Locator((), given.files, [*given.allowed, scratch.path])
+        try:
+            self._add_files(self._files_in(scratch.path), name)
+        finally:
+            self._zip, self._given = None, given
+
+    def _add_index(self, path: str, index: Index) -> None:
+        before, folder = len(self.parts), os.path.dirname(path)
+        remarks = list(index.remarks)
+        for entry in index.entries:
+            try:
+                self._add_path(self._listed(entry.file, folder), entry, folder)
+            except InspectorError as error:
+                remarks.append(Remark("entry-skipped", f"{entry.name!r} was not read: {error}"))
+        if len(self.parts) == before:
+            causes = " ".join(remark.message.rstrip(".") + "." for remark in remarks[:3])
+            raise InspectorError(f"{self._name(path)} lists no file that can be read. {causes}")
+        self.remarks += remarks
+        self.paths.append(path)
+        self.indexes[path] = index
+
+    def _listed(self, file: str, folder: str) -> str:
+        """A listed file is looked for as media are, but beside its index first."""
+        search = Locator([folder, *self._locator(folder).folders], self._given.files, self._given.allowed)
+        try:
+            found = search.find(file, "image")[0]
+        except MediaError:
+            found = b""
+        if isinstance(found, bytes):
+            raise InspectorError(f"{file} was not found.")
+        return os.path.abspath(found)
+
+    def _locator(self, folder: str, root: str | None = None, base: str | None = None) -> Locator:
+        homes = [home for start in filter(None, (base, folder)) for home in self._with_parents(start)]
+        first = [self._media_root] if self._media_root else []
+        if self._given.allowed is None:
+            first += filter(None, [os.environ.get("ROOT_IMAGE_DIR")])
+            homes.append(os.getcwd())
+        roots = [os.path.join(home, root.replace("\\", "/")) for home in first + homes] if root else []
+        folders = [*first, *filter(os.path.isdir, roots), *homes]
+        return Locator(folders, self._given.files, self._given.allowed)
+
+    def _with_parents(self, folder: str) -> list[str]:
+        folders = [folder, os.path.dirname(folder), os.path.dirname(os.path.dirname(folder))]
+        if not self._zip:
+            return folders
+        inside = self._zip[0].path
+        return [*(each for each in folders if each.startswith(inside)), inside, os.path.dirname(self._zip[1])]
+
+    def _name(self, path: str) -> str:
+        if self._zip and path.startswith(self._zip[0].path):
+            path = self._zip[1] + path.removeprefix(self._zip[0].path)
+        for folder in [os.getcwd()] if self._given.allowed is None else self._given.allowed:
+            if path.startswith(os.path.join(folder, "")):
+                return os.path.relpath(path, folder)
+        return path if self._given.allowed is None else os.path.basename(path)
+
+    def _head(self, path: str) -> bytes:
+        if not os.path.isfile(path):
+            raise InspectorError(f"{self._name(path)} is not a regular file.")
+        try:
+            with open(path, "rb") as file:
+                return file.read(HEAD_BYTES)
+        except OSError as error:
+            raise InspectorError(f"{self._name(path)} cannot be opened: {error.strerror}.") from error
+
+
+def _refuse_other_json(name: str, head: bytes, columns: Mapping[str, str]) -> None:
+    """A file that is one object with no known key is a config or the like, not a dataset with a bad row."""
+    try:
+        value = parse_json(head)
+    except RowError:
+        return
+    if isinstance(value, dict) and value.keys().isdisjoint({*SIGNS, *columns.values()}):
+        raise InspectorError(f"{name} is not a dataset: {no_known_keys(value)}.")
+
+
+def checked_media_root(media_root: Pathname | None, given: Locator) -> str | None:
+    if not media_root:
+        return None
+    folder = os.path.abspath(media_root if given.allowed is not None else os.path.expanduser(media_root))
+    if not (given.permits(folder) and os.path.isdir(folder)):
+        raise InspectorError(f"The media folder {os.fspath(media_root)} was not found.")
+    return folder

@@ -1,0 +1,73 @@
+"""gzip and zip files, unpacked into a temporary folder."""
+
+import gzip
+import os
+import shutil
+import tempfile
+import weakref
+import zipfile
+import zlib
+
+from vlm_inspector import limits
+from vlm_inspector.errors import InspectorError
+
+
+class Scratch:
+    """A temporary folder that goes when nothing refers to it any more. A copy in another process does not own it."""
+
+    def __init__(self) -> None:
+        self.path = os.path.realpath(tempfile.mkdtemp(prefix="vlm-inspector-"))
+        weakref.finalize(self, _remove, self.path, os.getpid())
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def check_unpacked_size(name: str, unpacked: float, packed: int) -> None:
+    if unpacked > limits.UNPACKED_BYTES:
+        raise InspectorError(f"{name} unpacks to more than the limit of {limits.UNPACKED_BYTES >> 30} GB.")
+    if unpacked > max(limits.UNPACKED_FREELY, packed * limits.UNPACKED_RATIO):
+        raise InspectorError(f"{name} unpacks to more than the limit of {limits.UNPACKED_RATIO} times its size.")
+
+
+def unpack_gzip(path: str, name: str, scratch: Scratch) -> str:
+    target, size = os.path.join(scratch.path, "unpacked"), os.path.getsize(path)
+    try:
+        with open(path, "rb") as packed, gzip.GzipFile(fileobj=packed) as source, open(target, "wb") as file:
+            while block := source.read(1 << 20):
+                file.write(block)
+                if file.tell() > limits.UNPACKED_FREELY:  # a gzip does not state its size, so project it
+                    check_unpacked_size(name, file.tell() * size / packed.tell(), size)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InspectorError(f"{name} cannot be unpacked: {error}.") from error
+    return target
+
+
+def unpack_zip(path: str, name: str, scratch: Scratch) -> None:
+    """`zipfile` keeps every member inside the folder, writes links as plain files, and stops at the stated size."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if not member.filename.startswith("__MACOSX/")]
+            if len(members) > limits.ZIP_MEMBERS:
+                raise InspectorError(f"{name} has more than the limit of {limits.ZIP_MEMBERS:,} files.")
+            check_unpacked_size(name, sum(member.file_size for member in members), os.path.getsize(path))
+            for member in members:
+                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # these unpack unbounded
+                    raise InspectorError(f"{name} uses an unusual compression. Zip it with the default, deflate.")
+                member.filename = _name_of(member)
+                archive.extract(member, scratch.path)
+    except InspectorError:
+        raise
+    except (zipfile.BadZipFile, OSError, EOFError, RuntimeError, ValueError, zlib.error) as error:
+        raise InspectorError(f"{name} cannot be unpacked: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 names without saying so, and Windows may write backslashes."""
+    name = member.filename.replace("\\", "/")
+    try:
+        return name if member.flag_bits & 0x800 else name.encode("cp437").decode()
+    except UnicodeError:
+        return name
