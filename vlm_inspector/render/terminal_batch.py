@@ -1,0 +1,33 @@
+"""A batch in the terminal."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from vlm_inspector.checks.words import counted
+from vlm_inspector.pipeline import Inspection
+from vlm_inspector.render.batch_facts import batch_facts
+from vlm_inspector.render.text import printable
+
+
+def batch_lines(inspection: Inspection) -> Iterator[Text]:
+    yield Text("Batch", "bold underline")
+    if inspection.batch is None:
+        yield Text("The trainer makes no batch of these rows.", "bold red")
+        return
+    facts = batch_facts(inspection, inspection.batch)
+    yield Text(
+        f"{counted(len(facts.placements), 'row')} in {facts.lines:,} × {facts.width:,} positions, "
+        f"{facts.trained:,} trained, {facts.padding:,} padding ({facts.waste:.1%} wasted)",
+        "bold",
+    )
+    shapes = {printable(name): shape for name, shape in facts.shapes.items()}
+    width = max(map(len, shapes))
+    for name, shape in shapes.items():
+        yield Text.assemble(f"  {name:<{width}}  ", (shape, "cyan"))
+    for number, rank in enumerate(facts.ranks):
+        words = f"rank {number}: positions {rank.start}-{rank.stop - 1}, {rank.trained:,} trained"
+        yield Text(words, "" if rank.trained else "red")
+    for line, edges in enumerate(facts.boundaries):
+        rows = [str(at.row) for at in sorted(facts.placements, key=lambda at: at.start) if at.line == line]
+        yield Text(f"line {line}: boundaries {edges}, row{'s' * (len(rows) != 1)} {', '.join(rows)}")
