@@ -55,7 +55,7 @@ EXAMPLES = {
     "clip": Example("Video", _CLIP, _ABOUT_CLIP),
     "photo": Example("Photo", (PHOTO,), ("<image>\nWhat is she wearing?", "A naval uniform, a cap and glasses.")),
     "digit": Example(
-        "An answer that starts with a digit is never trained",
+        "A number as the answer is never trained",
         _RECEIPT,
         ("<image>\nWhat is the total?", "40.50"),
         "llava-next",
@@ -74,8 +74,8 @@ EXAMPLES = {
         _RECEIPT,
         ("<image>\nList the first three items.", "Rye bread\nOat milk\nApples"),
         "nvila-lite",
-        "answer-masked",
+        "answer-unlabelled",
     ),
-    "blind": Example("A video row trains with no video", _CLIP, _ABOUT_CLIP, "internvl", "video-ignored"),
+    "blind": Example("A video row trains with no video", _CLIP, _ABOUT_CLIP, "internvl", "media-ignored"),
 }
 OPENING_EXAMPLE = "chart"

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from vlm_inspector.ui.app import launch
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=15_000)
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,8 @@ from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
 from vlm_inspector.ui.views import mount, saved_as
 
+QUICK_CHARACTERS = 5_000
+
 Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 
@@ -61,10 +63,12 @@ class _Calls:
         self._policy = policy
 
     def inspect(self, current: Current) -> dict[str, Any]:
-        return row_payload(self._inspection(current))
+        draft = current.draft
+        quick = len(draft.text) + sum(len(turn.text) for turn in draft.turns) < QUICK_CHARACTERS
+        return row_payload(self._inspection(current, remedies=quick)) | {"remedied": quick}
 
     def remedies(self, current: Current) -> dict[str, Any]:
-        """Trying options takes many encodings, so the page asks once it has drawn the row."""
+        """Trying options takes many encodings, so for a long row the page asks once it has drawn it."""
         inspection = self._inspection(current, remedies=True)
         return {"findings": inspection.rows[0].findings, "recipeFindings": inspection.recipe_findings}
 
@@ -87,6 +91,6 @@ class _Calls:
             save_figure(inspection, file, file_format=request.format)
         return saved_as(f"{inspection.recipe.name}.{request.format}", file.getvalue())
 
-    def _inspection(self, current: Current, remedies: bool = False) -> Inspection:
+    def _inspection(self, current: Current, remedies: bool) -> Inspection:
         recipe = current.load_recipe(self._policy)
         return Inspection([current.draft.sample(self._policy)], recipe, remedies=remedies)

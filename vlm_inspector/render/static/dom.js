@@ -15,9 +15,26 @@ function h(selector, ...children) {
 }
 
 function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  element.replaceChildren(...present(children));
   return element;
 }
+
+/**
+ * Like `fill`, but leaves in place the children at either end that look the same, which saves laying them out.
+ * `keep(old, fresh)` is told of each, since an old node keeps its own listeners and properties.
+ */
+function patch(element, children, keep = () => {}) {
+  const fresh = present([children]).map((child) => (child instanceof Node ? child : new Text(child)));
+  const old = [...element.childNodes];
+  const same = (at) => old.length && fresh.length && (old.at(at) === fresh.at(at) || old.at(at).isEqualNode(fresh.at(at)));
+  let next = null;
+  while (same(-1)) keep((next = old.pop()), fresh.pop());
+  while (same(0)) keep(old.shift(), fresh.shift());
+  for (const node of old) node.remove();
+  for (const node of fresh) element.insertBefore(node, next);
+}
+
+const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
 const numberFormat = new Intl.NumberFormat("en-US");
 const number = (value) => numberFormat.format(value);
@@ -36,12 +53,14 @@ function scrollWithin(pane, element) {
   if (inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - 48;
 }
 
+const NEAR = 200; // pixels from the edge of a pane
+
 /** Puts off drawing each part of a scrolling pane until it is about to show. */
 class Lazy {
   constructor(pane) {
     this.waiting = new Map();
     const arrived = (entries) => entries.forEach((entry) => entry.isIntersecting && this.now(entry.target));
-    this.observer = new IntersectionObserver(arrived, { root: pane, rootMargin: "400px" });
+    this.observer = new IntersectionObserver(arrived, { root: pane, rootMargin: `${NEAR}px` });
   }
 
   later(element, draw) {

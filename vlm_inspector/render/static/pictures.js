@@ -6,7 +6,7 @@ const REMEMBERED_PICTURES = 2000;
 const pictureKey = (media, frame, size) => `${media.key}/${frame}/${size ? size.join("x") : "screen"}`;
 const gridSize = (grid) => [grid.columns * grid.view_width, grid.rows * grid.view_height];
 const viewsOf = (grid) => grid.columns * grid.rows;
-const sized = (width, height) => `${width} × ${height}`;
+const sized = (width, height) => `${width}\u00a0×\u00a0${height}`;
 const mediaTitle = (row, index) =>
   `${row.media[index].kind} ${row.media.slice(0, index + 1).filter(({ kind }) => kind === row.media[index].kind).length}`;
 
@@ -120,7 +120,7 @@ class PicturePane {
     const known = media.grids.length > 0;
     const image = h("img", { alt: `${media.name}, ${grid.name}`, style: placed(grid.content), draggable: "false" });
     const tiles = known ? range(viewsOf(grid)).map((view) => this.tile(media, grid, place, view)) : [];
-    const canvas = h(".vi-grid.vi-loading", { style: `aspect-ratio:${width}/${height}` }, image, tiles);
+    const canvas = h(".vi-grid.vi-loading", { style: `aspect-ratio:${width}/${height}` }, image, this.lattice(place), tiles);
     this.grids.set(placeKey(place), canvas);
     const shape = viewsOf(grid) > 1 ? `${sized(grid.columns, grid.rows)} of ${sized(grid.view_width, grid.view_height)} = ` : "";
     const alike = known && tiles.every(({ tokens }) => tokens === tiles[0].tokens);
@@ -133,6 +133,15 @@ class PicturePane {
     figure.classList.toggle("vi-alike", alike);
     figure.classList.toggle("vi-minor", tiles.length === 1 && media.grids.length > 1);
     return figure;
+  }
+
+  /** Where one view holds a whole picture, its only slicing is into the cells that become tokens. */
+  lattice(place) {
+    const { grids } = this.row.media[place.media];
+    const patches = this.sequence?.blocksOn.get(placeKey(place))?.[0].block.patches;
+    if (!patches || patches.pooled || grids.length > 1 || viewsOf(grids[0]) > 1) return null;
+    const [across, down] = [patches.columns, patches.rows].map((count) => 100 / (count - patches.overhang));
+    return h(".vi-lattice", { style: `background-size:${across}% ${down}%` });
   }
 
   async show(image, canvas, caption, { media: index, frame }, size) {
@@ -172,7 +181,7 @@ class PicturePane {
 
   /** Marks these areas of the grids, and no others. */
   light(areas) {
-    for (const patch of this.patches) patch.remove();
+    for (const mark of this.patches) mark.remove();
     this.patches = areas.flatMap((area) => this.grids.get(placeKey(area))?.appendChild(h(".vi-patch", { style: placed(area.box) })) ?? []);
   }
 

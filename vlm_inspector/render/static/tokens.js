@@ -1,6 +1,6 @@
 // The token mask. Only the chunks near the screen are drawn, so a long row costs no more than a short one.
 
-const CHUNK_WEIGHT = 240;
+const CHUNK_WEIGHT = 160;
 const FOLD_WEIGHT = 8;
 const WHITESPACE = { " ": "space", "\t": "tab", "\n": "newline" };
 const UNSEEN = /([\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
@@ -26,6 +26,17 @@ function decoded(bytes) {
   }
 }
 
+/** Adds children made by `make(index)`, or drops the last ones, until there are `count`. */
+function resize(element, count, make) {
+  for (let have = element.childElementCount; have > count; have--) element.lastChild.remove();
+  for (let have = element.childElementCount; have < count; have++) element.append(make(have));
+}
+
+function takePositions(old, fresh) {
+  if ("start" in fresh) Object.assign(old, { start: fresh.start, stop: fresh.stop });
+  else for (const [index, child] of [...fresh.children].entries()) takePositions(old.children[index], child);
+}
+
 class TokenPane {
   constructor() {
     this.element = h(".vi-scroll.vi-tokens", {
@@ -36,34 +47,55 @@ class TokenPane {
     });
     this.lazy = new Lazy(this.element);
     this.unfolded = new Set();
+    this.chunks = [];
     this.lit = [];
   }
 
+  /** The elements of turns and chunks are reused, so an edit repaints only the tokens that it changed. */
   draw(row, sequence) {
-    Object.assign(this, { row, sequence, chunks: [], lit: [] });
-    const scrolled = this.element.scrollTop;
+    this.light([]);
+    const inSight = this.putAwayUnseen();
+    Object.assign(this, { row, sequence, chunks: [] });
     this.lazy.clear();
-    if (!sequence?.fullLength) return fill(this.element, h("p.vi-empty", "The trainer makes no tokens of this row."));
     const turns = [];
-    for (const segment of sequence.segments) {
+    for (const segment of sequence?.segments ?? []) {
       if (turns.at(-1)?.[0].turn !== segment.turn) turns.push([]);
       turns.at(-1).push(segment);
     }
-    fill(this.element, turns.map((segments) => this.turn(segments)));
+    resize(this.element, turns.length, () => h(".vi-turn", h(".vi-turn-heading"), h("div")));
+    turns.forEach((segments, index) => this.turn(this.element.children[index], segments));
     let weight = 0;
     for (const chunk of this.chunks) {
-      if (weight < 2 * CHUNK_WEIGHT) this.lazy.now(chunk.element);
+      if (inSight.has(chunk.element) || (!inSight.size && weight < 2 * CHUNK_WEIGHT)) this.lazy.now(chunk.element);
       weight += chunk.weight + FOLD_WEIGHT;
     }
-    if (scrolled) this.element.scrollTop = scrolled;
   }
 
-  turn(segments) {
+  /** Empties the chunks that are far from the screen, keeping their heights. Returns the others. */
+  putAwayUnseen() {
+    const pane = this.element.getBoundingClientRect();
+    const drawn = this.chunks.map(({ element }) => element).filter((element) => element.firstChild);
+    const inSight = new Set();
+    for (const [element, { top, bottom, height }] of drawn.map((element) => [element, element.getBoundingClientRect()])) {
+      if (bottom >= pane.top - NEAR && top <= pane.bottom + NEAR) inSight.add(element);
+      else fill(element).style.minHeight = `${height}px`;
+    }
+    return inSight;
+  }
+
+  turn({ children: [heading, body] }, segments) {
     const [{ start, turn }, { stop }] = [segments[0], segments.at(-1)];
     const role = this.row.roles[turn];
-    const heading = h(".vi-turn-heading", h("b", role ?? "added by the trainer"), role != null && `turn ${turn + 1}`);
-    heading.append(h("span.vi-push", counted(stop - start, "token")));
-    return h(".vi-turn", { "data-turn": turn }, heading, this.chunked(segments).map((chunk) => this.chunk(chunk)));
+    const count = h("span.vi-push", counted(stop - start, "token"));
+    patch(heading, [h("b", role ?? "added by the trainer"), role != null && `turn ${turn + 1}`, count]);
+    const chunks = this.chunked(segments);
+    const guessHeight = (index) => `min-height:${Math.ceil(chunks[index].weight / 12) * 26}px`;
+    resize(body, chunks.length, (index) => h(".vi-chunk", { style: guessHeight(index) }));
+    chunks.forEach((chunk, index) => {
+      const element = body.children[index];
+      this.chunks.push({ ...chunk, element });
+      this.lazy.later(element, () => this.drawChunk(element, chunk.parts));
+    });
   }
 
   chunked(segments) {
@@ -83,18 +115,18 @@ class TokenPane {
 
   /** A chunk ends a line, so it ends after a newline if one is near, and else between whole characters. */
   chunkEnd(earliest, limit) {
-    const near = range(Math.max(0, Math.min(40, limit - earliest))).map((step) => earliest + step);
-    const after = (test) => near.find((position) => test(this.sequence.pieceAt(position - 1)));
-    return after((piece) => piece.includes("\n")) ?? after((piece) => typeof piece === "string") ?? Math.min(earliest, limit);
+    let whole;
+    for (let end = earliest; end < Math.min(earliest + 40, limit); end++) {
+      const piece = this.sequence.pieceAt(end - 1);
+      if (piece.includes("\n")) return end;
+      if (typeof piece === "string") whole ??= end;
+    }
+    return limit <= earliest + 40 ? limit : (whole ?? earliest);
   }
 
-  chunk(chunk) {
-    chunk.element = h(".vi-chunk", { style: `min-height:${Math.ceil(chunk.weight / 12) * 26}px` });
-    this.chunks.push(chunk);
-    return this.lazy.later(chunk.element, () => {
-      chunk.element.removeAttribute("style");
-      fill(chunk.element, chunk.parts.map((part) => (part.fold ? this.fold(part) : this.text(part))));
-    });
+  drawChunk(element, parts) {
+    element.removeAttribute("style");
+    patch(element, parts.map((part) => (part.fold ? this.fold(part) : this.text(part))), takePositions);
   }
 
   text({ start, stop }) {
@@ -167,7 +199,7 @@ class TokenPane {
 
   token(selector, start, stop, ...children) {
     const { sequence } = this;
-    const element = Object.assign(h(selector, { "data-position": start }, ...children), { start, stop });
+    const element = Object.assign(h(selector, ...children), { start, stop });
     const mark = (name, holds) => holds && element.classList.add(name);
     mark("vi-trained", sequence.isTrained(start));
     mark("vi-cut", !sequence.isKept(start));
@@ -187,7 +219,7 @@ class TokenPane {
   }
 
   light(stretches) {
-    if (stretches === this.lit) return;
+    if (stretches === this.lit || stretches.length + this.lit.length === 0) return;
     this.lit = stretches;
     for (const element of this.element.querySelectorAll(".vi-token")) {
       element.classList.toggle("vi-lit", touches(stretches, element.start, element.stop));

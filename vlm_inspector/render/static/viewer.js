@@ -15,7 +15,7 @@ class Viewer {
     this.findings = h(".vi-card.vi-findings-card", { "data-testid": "findings" });
     this.legend = h(".vi-legend.vi-push");
     this.details = h(".vi-details", { "data-testid": "details", "aria-live": "polite" });
-    this.counts = h(".vi-card.vi-counts");
+    this.counts = h(".vi-card.vi-counts", { tabindex: 0, role: "group", "aria-label": "Placeholder counts" });
     const exact = h("input", { type: "checkbox", role: "switch", onchange: () => this.showExact(exact.checked) });
     const card = (title, tools, ...body) => h(".vi-card.vi-pane", h(".vi-card-heading", h("h2", title), tools), body);
     this.panes = h(
@@ -33,15 +33,18 @@ class Viewer {
     this.sequence = row.encoding && new Sequence(row.encoding, row.findings);
     this.tokens.draw(row, this.sequence);
     this.pictures.draw(row, this.sequence);
-    fill(this.summary, summaryLine(row));
+    patch(this.summary, summaryLine(row));
     this.drawFindings(row);
-    fill(this.legend, legend(row, this.sequence));
-    fill(this.counts, countsTable(row));
+    patch(this.legend, legend(row, this.sequence));
+    patch(this.counts, countsTable(row));
     this.details.classList.toggle("vi-tall", Boolean(row.overlay));
     this.pin(null);
   }
 
   drawFindings({ findings, recipeFindings }) {
+    const signature = JSON.stringify([findings, recipeFindings]);
+    if (signature === this.findingsDrawn) return;
+    this.findingsDrawn = signature;
     const opened = [...this.findings.querySelectorAll("details[open] > summary")].map((summary) => summary.textContent);
     fill(this.findings, rowFindings({ findings, recipeFindings }, this.actions));
     for (const summary of this.findings.querySelectorAll("summary")) summary.parentElement.open = opened.includes(summary.textContent);
@@ -71,8 +74,8 @@ class Viewer {
     }
     const stretches = this.shown?.target === target ? this.shown.stretches : this.sequence.seeing(target.place, target.box);
     const position = pointer && this.positionUnder(target, pointer);
-    const patch = position == null ? [] : this.sequence.areasOf(position, position + 1);
-    const areas = [{ ...target.place, box: target.box }, ...patch.filter(({ box }) => String(box) !== String(target.box))];
+    const cells = position == null ? [] : this.sequence.areasOf(position, position + 1);
+    const areas = [{ ...target.place, box: target.box }, ...cells.filter(({ box }) => String(box) !== String(target.box))];
     return { target, stretches, areas, words: describeTile(target, stretches, position) };
   }
 
@@ -88,7 +91,7 @@ class Viewer {
     this.shown = selection;
     this.tokens.light(selection?.stretches ?? []);
     this.pictures.light(selection?.areas ?? []);
-    fill(this.details, selection?.words ?? describeNothing(this.sequence));
+    patch(this.details, selection?.words ?? describeNothing(this.sequence));
   }
 
   pin(selection) {

@@ -3,6 +3,7 @@
 const { h, fill, app } = vi;
 const ROLES = ["system", "user", "assistant"];
 const VIDEO_NAME = /\.(mp4|m4v|mov|webm|mkv|avi|flv|ogv|wmv|mpe?g|ts)$/i;
+const LONG_TEXT = 1000;
 const ROW_NAME = /\.jsonl?$/i;
 
 const iconButton = (glyph, label, onclick) => h("button.vi-icon", { type: "button", "aria-label": label, title: label, onclick }, glyph);
@@ -164,6 +165,14 @@ class Editor {
 
   turnFields({ role, text }, index) {
     const edit = (changes) => this.change({ turns: this.draft.turns.with(index, { ...this.draft.turns[index], ...changes }) }, this);
+    const field = h("textarea", { value: text, "aria-label": `Text of turn ${index + 1}`, spellcheck: "false" });
+    // A field that grows with its text is measured on every key, which is slow for a long one.
+    const fit = (text) => field.classList.toggle("vi-long", text.length > LONG_TEXT);
+    field.addEventListener("input", () => {
+      fit(field.value);
+      edit({ text: field.value, written: null });
+    });
+    fit(text);
     const roles = [...new Set([...ROLES, role])].map((name) => h("option", { value: name, selected: name === role && "" }, name));
     const remove = () => {
       this.change({ turns: this.draft.turns.toSpliced(index, 1) });
@@ -173,12 +182,7 @@ class Editor {
       ".vi-turn-fields",
       h("select", { "aria-label": `Role of turn ${index + 1}`, onchange: ({ target }) => edit({ role: target.value }) }, roles),
       iconButton("✕", `Remove turn ${index + 1}`, remove),
-      h("textarea", {
-        value: text,
-        "aria-label": `Text of turn ${index + 1}`,
-        spellcheck: "false",
-        oninput: ({ target }) => edit({ text: target.value, written: null }),
-      }),
+      field,
     );
   }
 

@@ -1,6 +1,7 @@
 // The Inspect tab. It redraws on every change.
 
 const REMEDY_DELAY = 150; // ms without a change before options are tried
+const SLOW = 250; // ms before a progress bar shows
 const FORMATS = { json: "JSON", png: "PNG", svg: "SVG", html: "HTML" };
 
 const alert = h(".vi-alert", { role: "alert", "data-testid": "error" });
@@ -53,16 +54,19 @@ async function offerRemedies(state) {
 
 const redraw = vi.latestOnly(async (state) => {
   main.setAttribute("aria-busy", "true");
+  const slow = setTimeout(() => main.classList.add("vi-slow"), SLOW);
   try {
     const row = await api.inspect(state);
     drawnDraft = state.draft;
     viewer.draw(row);
     fill(alert);
     stage.classList.remove("vi-first");
-    if (row.findings.length + row.recipeFindings.length) setTimeout(offerRemedies, REMEDY_DELAY, state);
+    if (!row.remedied && row.findings.length) setTimeout(offerRemedies, REMEDY_DELAY, state);
   } catch (error) {
     complain(error.message);
   }
+  clearTimeout(slow);
+  main.classList.remove("vi-slow");
   // What is left on show belongs to an earlier input.
   stage.inert = alert.hasChildNodes();
   main.setAttribute("aria-busy", String(state !== app.state));

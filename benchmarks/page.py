@@ -1,0 +1,124 @@
+"""From a keystroke to the repainted page, beside a Gradio app that does nothing."""
+
+import shutil
+import socket
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import gradio as gr
+from PIL import Image
+from playwright.sync_api import Browser, Page, expect, sync_playwright
+
+from benchmarks.timing import report
+from vlm_inspector.recipes import load_recipe
+from vlm_inspector.ui.app import DEFAULT_RECIPE, launch
+
+ROUNDS = 21
+LONG_ROW_TOKENS = 32_000
+SUMMARY = '[data-testid="summary"]'
+FLOOR = "a Gradio app that does nothing"
+
+# Types into the focused field, and waits until the output has changed and that frame has been painted.
+TIME_AN_EDIT = """async (selector) => {
+  const output = () => document.querySelector(selector).textContent, before = output(), start = performance.now();
+  document.execCommand("insertText", false, " a");
+  while (output() === before) {
+    if (performance.now() - start > 10000) throw new Error(`${selector} did not change`);
+    await new Promise(requestAnimationFrame);
+  }
+  await new Promise((painted) => setTimeout(painted));
+  return (performance.now() - start) / 1000;
+}"""
+
+PASTE = "(field, text) => { field.focus(); field.value = text; field.dispatchEvent(new Event('input')) }"
+
+COUNT_PICTURES = """() => {
+  const send = fetch;
+  window.pictureRequests = 0;
+  window.fetch = (url, request) => ((pictureRequests += /"fn_name":"pictures"/.test(request?.body)), send(url, request));
+}"""
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def idle_app() -> gr.Blocks:
+    with gr.Blocks(analytics_enabled=False) as blocks:
+        field, output = gr.Textbox(lines=2), gr.HTML("0", elem_id="output")
+        field.change(lambda text: str(len(text)), field, output, show_progress="hidden")
+    blocks.launch(server_name="127.0.0.1", server_port=free_port(), prevent_thread_lock=True, quiet=True)
+    return blocks
+
+
+def visit(browser: Browser, url: str, ready: str) -> Page:
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.goto(url)
+    page.wait_for_selector(ready)
+    return page
+
+
+def with_photo(page: Page, folder: Path) -> Page:
+    photo = folder / "photo.jpg"
+    Image.effect_noise((4000, 3000), 20).convert("RGB").save(photo, quality=90)
+    page.get_by_test_id("upload").set_input_files(photo)
+    page.wait_for_selector('img[alt^="photo.jpg"][src]')
+    page.get_by_label("Text of turn 2").focus()
+    return page
+
+
+def long_text() -> str:
+    vocabulary = load_recipe(DEFAULT_RECIPE).vocabulary
+    prose = "\n".join(path.read_text(encoding="utf-8") for path in sorted(Path(gr.__file__).parent.glob("b*.py")))
+    return vocabulary.decode(vocabulary.encode(prose)[:LONG_ROW_TOKENS])
+
+
+def with_long_row(page: Page, text: str) -> Page:
+    """The worst case: all of it is text, and all of it is in the field being edited."""
+    page.get_by_role("button", name="Remove chart.png").click()
+    page.get_by_role("button", name="Options").click()
+    page.locator('[name="max_length"]').fill("40000")
+    page.get_by_role("button", name="Options (1 set)").click()
+    page.get_by_label("Text of turn 2").evaluate(PASTE, text)
+    expect(page.locator(SUMMARY)).to_contain_text("32,", timeout=60_000)
+    return page
+
+
+def holding(page: Page, text: str) -> Page:
+    page.locator("textarea").evaluate(PASTE, text)
+    return page
+
+
+def compare(title: str, ours: Page, floors: dict[str, Page]) -> None:
+    contestants = {"VLM Inspector": (ours, SUMMARY)} | {name: (page, "#output") for name, page in floors.items()}
+    seconds: dict[str, list[float]] = {name: [] for name in contestants}
+    ours.evaluate(COUNT_PICTURES)
+    for _ in range(ROUNDS):
+        for name, (page, output) in contestants.items():
+            time.sleep(0.4)  # for whatever follows the last edit to end
+            seconds[name].append(page.evaluate(TIME_AN_EDIT, output))
+    report(title, {name: statistics.median(times) for name, times in seconds.items()}, FLOOR, "at most 1.5x")
+    print(f"  requests for pictures: {ours.evaluate('pictureRequests')}")
+
+
+def main() -> None:
+    app, floor = launch(port=free_port()), idle_app()
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        floors = {FLOOR: holding(visit(browser, floor.local_url, "#output"), "Hello")}
+        ours = with_photo(visit(browser, app.local_url, ".vi-tile"), Path(folder))
+        compare("An edit beside a 12 MP photo", ours, floors)
+        text = long_text()
+        floors["the same app, with that text in its field"] = holding(visit(browser, floor.local_url, "#output"), text)
+        ours = with_long_row(visit(browser, app.local_url, ".vi-tile"), text)
+        compare("An edit to a 32,000-token row", ours, floors)
+    app.close(verbose=False)
+    floor.close(verbose=False)
+
+
+if __name__ == "__main__":
+    main()
