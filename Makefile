@@ -38,3 +38,21 @@ $(BIN)/python:
 .PHONY: test-trainers
 test-trainers: setup
 	$(BIN)/python -m tests.trainers
+
+.PHONY: test-sglang test-gpu benchmark-gpu
+test-sglang: setup .venv-sglang/stamp
+	VLM_INSPECTOR_SGLANG_PYTHON=.venv-sglang/bin/python $(BIN)/pytest -q tests/inference/test_sglang.py
+
+test-gpu: setup
+	$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('torch finds no CUDA device.')"
+	$(BIN)/pytest -q tests/inference/test_gpu.py
+
+benchmark-gpu: setup
+	$(BIN)/python -m benchmarks.nvila
+
+# SGLang without its CUDA kernels.
+.venv-sglang/stamp: tests/inference/sglang_cpu/requirements.txt
+	$(PYTHON) -m venv .venv-sglang
+	.venv-sglang/bin/pip install -q -r $<
+	.venv-sglang/bin/pip install -q --no-deps sglang==0.5.23
+	@touch $@

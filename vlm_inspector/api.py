@@ -1,21 +1,123 @@
 """The public functions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
 
-from vlm_inspector.formats import Rows, read_samples
+import msgspec
+
+from vlm_inspector import compare as comparing
+from vlm_inspector import limits
+from vlm_inspector.errors import InspectorError, unknown_name
+from vlm_inspector.formats import Rows, open_dataset
 from vlm_inspector.pipeline import Inspection
-from vlm_inspector.recipes import load_recipe, trusted_name
+from vlm_inspector.recipes import Recipe, load_recipe, recipe_class, trusted_name
+from vlm_inspector.recipes.options import describe
+from vlm_inspector.render.words import headline
+
+FilePath: TypeAlias = str | PathLike[str]
+Settings: TypeAlias = Mapping[str, object]
+
+
+class Result(Inspection):
+    """Some rows as a trainer sees them. It draws itself in a notebook."""
+
+    source: object = None
+
+    def save(self, path: FilePath, row: int = 0) -> None:
+        """By the suffix: .json, .html (the viewer, in one file), or a figure of one row (.png, .svg, .pdf)."""
+        from vlm_inspector.render.figure import save_figure
+        from vlm_inspector.render.html import standalone_html
+
+        suffix = Path(path).suffix.lower()
+        if suffix not in (".json", ".html"):
+            return save_figure(self, path, row)
+        content = msgspec.json.encode(self.to_dict()) if suffix == ".json" else standalone_html(self).encode()
+        try:
+            Path(path).write_bytes(content)
+        except OSError as error:
+            raise InspectorError(f"{path} cannot be written: {error.strerror}.") from error
+        return None
+
+    def _repr_html_(self) -> str:
+        from vlm_inspector.render.html import notebook_html
+
+        return notebook_html(self)
+
+    def __repr__(self) -> str:
+        said = headline(self.rows[0], self.recipe.length_limit) if len(self.rows) == 1 else f"{len(self.rows):,} rows"
+        return f"<{self.recipe.name}: {said}>"
+
+
+class Comparison(comparing.Comparison):
+    def save_plot(self, path: FilePath) -> None:
+        """Visual tokens against image size and against video length, with this sample marked."""
+        from vlm_inspector.render.curves import draw_curves
+
+        try:
+            draw_curves(self).savefig(path, dpi=130)
+        except (OSError, ValueError) as error:
+            raise InspectorError(f"The plot cannot be saved: {error}") from error
 
 
 def inspect(
     rows_or_path: Rows,
-    recipe: str | PathLike[str],
-    *,
-    options: Mapping[str, object] | None = None,
-    media_root: str | PathLike[str] | None = None,
+    recipe: FilePath,
+    options: Settings | None = None,
+    media_root: FilePath | None = None,
     collate: bool = False,
-) -> Inspection:
-    """What the recipe's trainer makes of each row and, with `collate`, of all of them as one batch."""
+    *,
+    row: int | None = None,
+    deep: bool = False,
+    ignore: Iterable[str] = (),
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Result:
+    """What the recipe's trainer makes of each row and, with `collate`, of all of them as one batch.
+
+    `recipe` is a name, or the path of a recipe's .py file. `row` picks one row, counted from 0. `deep` decodes the
+    pixels. `format` and `columns` settle a layout that is ambiguous.
+    """
     loaded = load_recipe(trusted_name(recipe), options)
-    return Inspection(read_samples(rows_or_path, media_root), loaded, collate)
+    dataset = open_dataset(rows_or_path, media_root, format=format, columns=columns)
+    samples = list(islice(dataset.samples(), limits.INSPECTED_ROWS + 1)) if row is None else [dataset.sample(row)]
+    if len(samples) > limits.INSPECTED_ROWS:
+        raise InspectorError(
+            f"There are more than {limits.INSPECTED_ROWS:,} rows. Inspect one by its number (--row), or audit them all."
+        )
+    result = Result(samples, loaded, collate, deep=deep, ignore=ignore)
+    result.source = dataset  # media unpacked from a zip last as long as their dataset
+    return result
+
+
+def compare(
+    rows_or_path: Rows,
+    recipes: Sequence[FilePath | tuple[FilePath, Settings]] = (),
+    options: Settings | None = None,
+    media_root: FilePath | None = None,
+    *,
+    row: int = 0,
+) -> Comparison:
+    """One row under each of `recipes`: names, or pairs of a name and its own options.
+
+    By default they are all the recipes that need no checkpoint. `options` go to each recipe that has them.
+    """
+    pairs = [entry if isinstance(entry, tuple) else (entry, {}) for entry in recipes]
+    chosen = [(trusted_name(name), own) for name, own in pairs] or [
+        (each.name, {}) for each in comparing.ready_recipes()
+    ]
+    dataset = open_dataset(rows_or_path, media_root)
+    return Comparison(dataset.sample(row), _with_shared(chosen, options or {}))
+
+
+def _with_shared(chosen: Sequence[tuple[str, Settings]], shared: Settings) -> list[Recipe[Any]]:
+    known = {name: describe(recipe_class(name).options_type) for name, _ in chosen}
+    every = dict.fromkeys(option for options in known.values() for option in options)
+    for option in shared.keys() - every.keys():
+        raise unknown_name("option", option, every)
+    return [
+        load_recipe(name, {**{key: value for key, value in shared.items() if key in known[name]}, **own})
+        for name, own in chosen
+    ]

@@ -22,6 +22,10 @@ RowNumber = Annotated[int | None, typer.Option("--row", metavar="N", min=0, help
 Deep = Annotated[bool, typer.Option("--deep", help="Decode every image and sampled frame.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="CODE", help="Leave out the findings with this code.")]
 FailOn = Annotated[Severity, typer.Option(help="Exit with 1 on a finding this bad.")]
+Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="The layout, where it is ambiguous.")]
+Columns = Annotated[
+    list[str] | None, typer.Option("--column", metavar="KEY=YOURS", help="Read a key from your column: question=q.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -17,17 +17,25 @@ Pixels: TypeAlias = Annotated[int, Meta(ge=1, le=1 << 30)]
 Side: TypeAlias = Annotated[int, Meta(ge=28, le=4096)]
 
 
-def option(meaning: str, trainer_name: str | None = "", *, budget: bool = False) -> Meta:
+def option(meaning: str, trainer_name: str | None = "", *, budget: bool = False, checkpoint: bool = False) -> Meta:
     """Describe an option.
 
     `trainer_name` is the trainer's own name for it if that differs, or None if it has none.
     `budget` marks one whose lower values give fewer visual tokens.
+    `checkpoint` marks one that names a folder or Hub id, which a shared app restricts.
     """
-    return Meta(description=meaning, extra={"trainer_name": trainer_name, "budget": budget})
+    return Meta(description=meaning, extra={"trainer_name": trainer_name, "budget": budget, "checkpoint": checkpoint})
+
+
+def as_typed(value: object) -> str:
+    """A value as `--set` takes it."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 class Options(Struct, frozen=True, kw_only=True):
-    tokenizer: Annotated[str | None, option("A Hub id or folder to use in place of the built-in one", None)] = None
+    tokenizer: Annotated[
+        str | None, option("A Hub id or folder to use in place of the built-in one", None, checkpoint=True)
+    ] = None
 
 
 class OptionInfo(Struct, frozen=True):
@@ -41,12 +49,12 @@ class OptionInfo(Struct, frozen=True):
     maximum: float | None
     choices: tuple[str, ...]
     budget: bool
+    checkpoint: bool
     annotation: Any
 
     @property
     def default_text(self) -> str:
-        """The default as `--set` takes it."""
-        return self.default if isinstance(self.default, str) else msgspec.json.encode(self.default).decode()
+        return as_typed(self.default)
 
     @property
     def accepts(self) -> str:
@@ -98,6 +106,7 @@ def _describe_field(field: msgspec.structs.FieldInfo) -> OptionInfo:
         maximum=getattr(value_type, "le", None),
         choices=tuple(getattr(value_type, "values", ())),
         budget=extra.get("budget", False),
+        checkpoint=extra.get("checkpoint", False),
         annotation=field.type,
     )
 

@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vlm_inspector.cli.arguments import AsJson, Dataset, MediaRoot, parse_settings, print_json
+from vlm_inspector.errors import InspectorError
+
+
+def command(
+    file: Dataset,
+    recipes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--recipe",
+            "-r",
+            metavar="NAME[:KEY=VALUE,...]",
+            help="One column; give it again for each. By default, every recipe that needs no checkpoint.",
+        ),
+    ] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set an option in each column that has it.")
+    ] = None,
+    media_root: MediaRoot = None,
+    row: Annotated[int, typer.Option(metavar="N", min=0, help="The row, counted from 0.")] = 0,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save visual tokens against size and length (PNG, SVG).")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set one row side by side under several recipes, or under several sets of options."""
+    from vlm_inspector import api
+    from vlm_inspector.render.terminal_compare import print_comparison
+
+    columns = [_column(text) for text in recipes or []]
+    comparison = api.compare(file, columns, options=parse_settings(settings), media_root=media_root, row=row)
+    if plot:
+        comparison.save_plot(plot)
+    if as_json:
+        print_json(comparison.to_dict())
+    else:
+        print_comparison(comparison)
+
+
+def _column(text: str) -> tuple[str, dict[str, str]]:
+    name, colon, settings = text.partition(":") if "=" in text else (text, "", "")
+    if "=" in name:
+        raise InspectorError(f"--recipe takes NAME or NAME:KEY=VALUE,..., not {text!r}.")
+    return name, parse_settings(settings.split(",") if colon else [], "--recipe NAME:")

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vlm_inspector.cli import arguments as shared
+from vlm_inspector.findings import Severity, any_as_bad_as
+
+
+def command(
+    file: shared.Dataset,
+    recipe: shared.RecipeName,
+    settings: shared.Settings = None,
+    media_root: shared.MediaRoot = None,
+    row: shared.RowNumber = None,
+    collate: Annotated[bool, typer.Option("--collate", help="Also put the rows through the collator.")] = False,
+    deep: shared.Deep = False,
+    ignore: shared.Ignore = None,
+    fail_on: shared.FailOn = Severity.ERROR,
+    layout: shared.Format = None,
+    columns: shared.Columns = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save the viewer (.html) or a figure (.png, .svg).")
+    ] = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Show what a trainer feeds the model for each row."""
+    from vlm_inspector import api
+
+    result = api.inspect(
+        file,
+        recipe,
+        shared.parse_settings(settings),
+        media_root,
+        collate,
+        row=row,
+        deep=deep,
+        ignore=ignore or (),
+        format=layout,
+        columns=shared.parse_settings(columns, "--column"),
+    )
+    if save:
+        result.save(save)
+    if as_json:
+        shared.print_json(result.to_dict())
+    else:
+        from vlm_inspector.render.terminal import print_inspection
+
+        print_inspection(result)
+    raise typer.Exit(shared.FOUND_FAULT if any_as_bad_as(result.findings, fail_on) else 0)

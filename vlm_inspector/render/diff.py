@@ -1,0 +1,18 @@
+"""What diff.js draws."""
+
+from typing import Any
+
+from vlm_inspector.compare.diff import CONTEXT, Hunk
+from vlm_inspector.render.payload import pieces
+from vlm_inspector.vocab import Vocabulary
+
+
+def diff_payload(
+    hunks: list[Hunk], names: tuple[str, str], vocabularies: tuple[Vocabulary, Vocabulary]
+) -> dict[str, Any]:
+    sides = [item for hunk in hunks for item in hunk.left], [item for hunk in hunks for item in hunk.right]
+    spelled = [
+        pieces({token for item in items for token in (item.token, item.target) if token is not None}, vocabulary)
+        for items, vocabulary in zip(sides, vocabularies, strict=True)
+    ]
+    return {"names": names, "hunks": hunks, "pieces": spelled, "context": CONTEXT}

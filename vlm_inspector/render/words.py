@@ -1,0 +1,30 @@
+"""What the terminal and the figure both say of a row."""
+
+from vlm_inspector.encoding import Grid, total
+from vlm_inspector.pipeline import Row
+from vlm_inspector.sample import Sample
+
+
+def headline(row: Row, limit: int | None) -> str:
+    if row.rejection:
+        return f"Rejected. {row.rejection.explanation}"
+    encoding = row.encoding
+    assert encoding
+    counts = [f"{encoding.length:,} tokens", f"{encoding.visual_count:,} visual", f"{encoding.trained_count:,} trained"]
+    if encoding.is_cut:
+        counts.append(f"{encoding.full_length - total(encoding.kept):,} cut")
+    if limit:
+        share = 100 * encoding.length / limit
+        counts.append(f"{f'{share:.1f}' if share < 1 else int(share)}% of the {limit:,} limit")
+    return ", ".join(counts)
+
+
+def media_title(sample: Sample, index: int) -> str:
+    """Images and videos are each counted from 1."""
+    kind = sample.media[index].kind
+    return f"{kind} {sample.indices_of(kind).index(index) + 1}"
+
+
+def grid_words(grid: Grid) -> str:
+    size = f"{grid.view_width} × {grid.view_height}"
+    return f"{grid.name}: {size}" if grid.views == 1 else f"{grid.name}: {grid.columns} × {grid.rows} views of {size}"
