@@ -3,8 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
+import vlm_inspector
 from tests.checks.planting import clean_sample, found, typed_stop_token, with_image
-from tests.support import sample_of, sized_image, sized_video
+from tests.support import llava_row, sample_of, sized_image, sized_video
 from vlm_inspector import InspectorError
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import load_recipe
@@ -124,3 +125,19 @@ def test_each_cause_for_conversion_is_said_once():
         ["Convert the rows to LLaVA's layout: `conversations` of `from` and `value`."],
     ]
     assert inspected("minicpm-v", rows[0]).recipe_findings[0].code == "needs-conversion"
+
+
+def test_real_rows_that_need_conversion():
+    def messages(name, row):
+        result = vlm_inspector.inspect([row], name)
+        return [finding.message for finding in result.findings if finding.code == "needs-conversion"]
+
+    parts = [{"from": "human", "value": [{"type": "text", "text": "Hi"}]}, {"from": "bot", "value": "Hello"}]
+    roles = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+
+    assert messages("nvila", llava_row("Hi", "Hello")) == messages("minicpm-v", {"conversations": roles}) == []
+    assert messages("nvila", {"conversations": parts}) == [
+        "The trainer does not read content that is a list of parts.",
+        "The trainer does not read the role 'bot'.",
+    ]
+    assert messages("qwen2-vl", {"messages": roles}) == ["The trainer does not read the key 'messages'."]

@@ -36,7 +36,7 @@ def test_every_check_has_help_and_known_causes():
 
 def test_every_code_that_is_raised_has_help():
     source = "".join(file.read_text("utf-8") for file in (ROOT / "vlm_inspector").rglob("*.py"))
-    assert set(re.findall(r'Remark\(\s*"([a-z-]+)"', source)) - set(CHECKS) == set()
+    assert set(re.findall(r'[Rr]emark\(\s*"([a-z-]+)"', source)) - set(CHECKS) == set()
 
 
 def test_explain():

@@ -9,6 +9,12 @@ from vlm_inspector.checks.words import listed
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.dialect import LLAVA, Dialect
 
+_FORMS = {
+    "content:parts": "content that is a list of parts",
+    "turns:string": "turns that are stored as a JSON string",
+    "marker:named": "named markers",
+}
+
 
 @declared(ERROR)
 def unreadable_row() -> None:
@@ -75,7 +81,10 @@ def _misread(dialect: Dialect, layout: str, spellings: frozenset[str]) -> list[H
     hits = []
     for spelling in sorted(spellings):
         what, _, name = spelling.partition(":")
-        if (wanted := dialect.instead_of(what, name)) is not None:
+        if what not in ("role", "key") and spelling not in dialect.forms:
+            form = _FORMS.get(spelling, f"the {what} {name}")
+            hits.append(Hit(f"The trainer does not read {form}.", f"Convert the rows to {dialect.described}."))
+        elif (wanted := dialect.instead_of(what, name)) is not None:
             fix = f"Write {listed(map(repr, wanted), 'or')} instead." if wanted else "Move its text into a turn."
             hits.append(Hit(f"The trainer does not read the {what} {name!r}.", fix))
     return hits

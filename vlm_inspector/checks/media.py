@@ -1,7 +1,5 @@
 """Images and videos"""
 
-
-
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import FILES, File
 from vlm_inspector.checks.words import counted

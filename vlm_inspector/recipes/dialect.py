@@ -21,6 +21,7 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     layouts: tuple[str, ...]  # as in Sample.layout
     roles: tuple[str, ...]
     keys: tuple[str, ...]
+    forms: tuple[str, ...] = ()  # the other Sample.spellings that it reads, such as "content:parts"
 
     def instead_of(self, what: str, name: str) -> list[str] | None:
         """For a role or key that the trainer would not read, those that it would. None if there is nothing to

@@ -60,6 +60,7 @@ class MiniCpm(Recipe[MiniCpmOptions]):
         layouts=("minicpm",),
         roles=(USER, ASSISTANT, SYSTEM),
         keys=("conversations", "image", "video"),
+        forms=("marker:named",),
     )
     adds_missing_markers = True
     box_frame = "thousandths"

@@ -53,7 +53,7 @@ class LlavaNext(Recipe[LlavaNextOptions]):
     options_type = LlavaNextOptions
     control_tokens = ("<s>", EOS, IMAGE_MARKER, "<pad>")
     bad_media_fate = Fate.SKIPPED
-    dialect = llava_dialect("image")
+    dialect = llava_dialect("image", layouts=("question-answer",))
     reserved_text = (TYPED_PLACEHOLDER,)
     fixes: ClassVar = {
         "answer-unlabelled": "NeMo does not find an answer that has white space at either end, or that starts with a "

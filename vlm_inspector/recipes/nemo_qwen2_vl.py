@@ -55,7 +55,7 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
     bad_media_fate = Fate.STOPS
     dialect = Dialect(
         "what NeMo's shard converter reads: `conversations` of `from` and `value`",
-        layouts=(LLAVA,),
+        layouts=(LLAVA, "minicpm", "messages"),
         roles=("human", "gpt", SYSTEM, USER, ASSISTANT),
         keys=("conversations", "image", "images", "video", "videos"),
     )

@@ -1,0 +1,117 @@
+"""What a reader assumed or left out"""
+
+from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, declared
+
+
+@declared(WARNING, once=True)
+def entry_skipped() -> None:
+    """A file or an entry of a dataset index was not read, so its rows were not checked.
+
+    Fix: Download or repair it, and run again.
+    """
+
+
+@declared(WARNING, once=True)
+def length_mismatch() -> None:
+    """A meta file states another number of rows than its annotation file has.
+
+    Fix: Correct `length` in the meta file.
+    """
+
+
+@declared(NOTE, once=True)
+def rows_repeated() -> None:
+    """A meta file has the trainer repeat an entry's rows, or keep a share of them. Here each row counts once.
+
+    Fix: None is needed. Scale the token totals by `repeat_time`.
+    """
+
+
+@declared(WARNING, once=True)
+def defaults_dropped() -> None:
+    """`columns` or `tags` in dataset_info.json names only some keys. LLaMA-Factory then drops the defaults of the rest,
+    which can leave prompts and answers empty.
+
+    Fix: Name every key.
+    """
+
+
+@declared(ERROR, once=True)
+def column_not_named() -> None:
+    """The rows have a media column that dataset_info.json does not name, so the trainer will not see those files.
+
+    Fix: Name the column under `columns`.
+    """
+
+
+@declared(WARNING, once=True)
+def code_not_run() -> None:
+    """The dataset brings its own loader. It was not run, so the trainer's rows may differ from those shown.
+
+    Fix: Export some rows as the loader gives them, and inspect those.
+    """
+
+
+@declared(WARNING, once=True)
+def preference_data() -> None:
+    """The row holds a chosen and a rejected answer. The recipes show supervised fine-tuning, which uses only one.
+
+    Fix: Inspect each answer as a row of its own.
+    """
+
+
+@declared(WARNING)
+def content_left_out() -> None:
+    """The row has audio, a tool call or another part that is not inspected. The trainer's row may be longer.
+
+    Fix: Remove the part, or check the trainer's own batch with `inspect_batch`.
+    """
+
+
+@declared(NOTE)
+def answers_left_out() -> None:
+    """The row has more answers or turns than its layout reads.
+
+    Fix: Give each answer that should be learned a turn or a row of its own.
+    """
+
+
+@declared(WARNING, ("placeholder-mismatch", "media-swapped"))
+def marker_names() -> None:
+    """A named marker is missing, unused or used twice, or the files are listed in another order than their markers.
+
+    Fix: Use each name once, in the order of the list.
+    """
+
+
+@declared(NOTE)
+def media_ambiguous() -> None:
+    """A media path fits files in several folders, and the first was used.
+
+    Fix: Set the media root to the folder that the trainer uses.
+    """
+
+
+@declared(NOTE)
+def frame_rate_assumed() -> None:
+    """A video is stored as frames, which have no frame rate, so one was assumed.
+
+    Fix: Store it as a video file if the recipe samples by time.
+    """
+
+
+@declared(WARNING)
+def frame_sizes_differ() -> None:
+    """The frames of one video differ in size. The first frame's size was used for all.
+
+    Fix: Resize the frames to one size.
+    """
+
+
+@declared(WARNING, once=True)
+def template_unknown() -> None:
+    """No known chat template's markers are in a batch's ids, so its turns are unknown and its labels were not checked
+    against them.
+
+    Fix: Pass the trainer's own transformers tokenizer or processor, whose chat template is then used.
+    """
