@@ -8,6 +8,7 @@ from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.formats.containers import CONTAINERS, open_container
 from vlm_inspector.formats.containers.memory import Memory
 from vlm_inspector.formats.dataset import Chunk, Dataset
+from vlm_inspector.formats.indexes import Entry
 from vlm_inspector.formats.layouts import COLUMNS, LAYOUTS, Reading
 from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
 from vlm_inspector.formats.sources import Part, Sources, checked_media_root
@@ -21,6 +22,7 @@ __all__ = [
     "FORMATS",
     "Chunk",
     "Dataset",
+    "Entry",
     "Rows",
     "check_destinations",
     "open_dataset",
@@ -45,7 +47,7 @@ def open_dataset(
     allowed: Iterable[Pathname] | None = None,
     files: Mapping[str, Pathname] | None = None,
 ) -> Dataset:
-    """A file, folder, glob, zip or Hub id, or rows in Python.
+    """A file, folder, glob, zip or Hub id, rows in Python, or a list of `Entry` that are read as one.
 
     `columns` maps a standard key to the dataset's own. `files` gives uploaded media by name. With `allowed`,
     nothing outside those folders is opened, and nothing is downloaded.
@@ -53,6 +55,10 @@ def open_dataset(
     given = Locator((), files, allowed)
     reading, root = _reading(format, columns or {}), checked_media_root(media_root, given)
     sources = Sources(given, root, reading, format if format in CONTAINERS else None)
+    if isinstance(source, list) and source and isinstance(source[0], Entry):
+        for entry in source:
+            sources.add_entry(entry)
+        return Dataset(sources)
     if not isinstance(source, str | os.PathLike):
         locator = Locator([root] if root else given.allowed or (), files, given.allowed)
         sources.parts.append(Part(None, Memory("", _rows_of(source)), reading, locator))

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.containers.base import Extent, Record
+from vlm_inspector.formats.indexes import Entry
 from vlm_inspector.formats.layouts import to_sample
 from vlm_inspector.formats.parsing import RowError
 from vlm_inspector.formats.sources import Part, Sources
@@ -20,15 +21,12 @@ class Chunk(Struct):
     part: Part
     extent: Extent
     first: int  # the index of its first row
+    rows: int
     done: float  # the share of the dataset that is read at its end
-
-    @property
-    def rows(self) -> int:
-        return self.extent.rows
 
     def samples(self, start: int = 0, stop: int | None = None, measured: bool = True) -> Iterator[Sample]:
         """`start` and `stop` count within the chunk. No media file is touched unless `measured`."""
-        records = self.part.container.records(self.extent)
+        records = self.part.container.records(self.extent)[: self.rows]
         for index, record in enumerate(records[start:stop], self.first + start):
             sample = self._parse(record, Origin(index, self.part.name, record.line))
             if measured:
@@ -105,19 +103,21 @@ def _find_chunks(sources: Sources) -> Iterator[Chunk]:
     total, before, first = sum(sizes), 0, 0
     rows: Counter[str] = Counter()
     for part, size in zip(sources.parts, sizes, strict=True):
-        start = first
+        entry = part.entry or Entry("", "")
         try:
             for extent in part.container.extents():
-                if extent.rows:
-                    yield Chunk(part, extent, first, (before + size * extent.done) / total)
-                    first += extent.rows
+                count = extent.rows if entry.limit is None else min(extent.rows, entry.limit - rows[entry.name])
+                if count > 0:
+                    yield Chunk(part, extent, first, count, (before + size * extent.done) / total)
+                    first += count
+                    rows[entry.name] += count
+                if count < extent.rows:
+                    break
         except InspectorError as error:
             if len(sources.parts) == 1:
                 raise
             sources.remarks.append(Remark("entry-skipped", str(error)))
         before += size
-        if part.entry:
-            rows[part.entry.name] += first - start
     for name, length in {part.entry.name: part.entry.length for part in sources.parts if part.entry}.items():
         if length not in (None, rows[name]):
             sources.remarks.append(

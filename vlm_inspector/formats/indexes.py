@@ -19,11 +19,14 @@ _YAML_BYTES = 1 << 16
 
 
 class Entry(Struct):
+    """One of the datasets that an index or a trainer's config lists."""
+
     name: str
-    file: str
-    root: str | None = None
+    file: str  # or a folder
+    root: str | None = None  # where its media are
     reading: Reading | None = None
-    length: int | None = None
+    length: int | None = None  # as declared
+    limit: int | None = None  # only so many rows are read
 
 
 class Index(Struct):
@@ -56,6 +59,18 @@ def read_index(head: bytes) -> Index | None:
     return index
 
 
+def llamafactory_reading(name: str, entry: dict[str, Any], remarks: list[Remark]) -> Reading:
+    formatting = "alpaca" if entry.get("formatting", "alpaca") == "alpaca" else "sharegpt"
+    columns, tags = _names(entry.get("columns")), _names(entry.get("tags"))
+    for key, named, needed in (("columns", columns, _NEEDED[formatting]), ("tags", tags, TAGS[:4])):
+        if named and (lacking := [each for each in needed if each not in named]):
+            message = f"`{key}` of {name!r} leaves out {', '.join(lacking)}; LLaMA-Factory then drops their defaults"
+            remarks.append(Remark("defaults-dropped", f"{message}, which were used here"))
+    renames = {_STANDARD.get(key, key): own for key, own in columns.items()}
+    unnamed = tuple(key for key in ("images", "image", "videos", "video") if key.rstrip("s") + "s" not in columns)
+    return Reading("alpaca" if formatting == "alpaca" else "messages", renames, tags, unnamed)
+
+
 def _add_internvl(index: Index, name: str, entry: dict[str, Any]) -> None:
     root, length, repeat = entry.get("root"), entry.get("length"), entry.get("repeat_time", 1)
     root, length = root if isinstance(root, str) else None, length if isinstance(length, int) else None
@@ -67,16 +82,7 @@ def _add_internvl(index: Index, name: str, entry: dict[str, Any]) -> None:
 
 
 def _add_llamafactory(index: Index, name: str, entry: dict[str, Any]) -> None:
-    formatting = "alpaca" if entry.get("formatting", "alpaca") == "alpaca" else "sharegpt"
-    columns, tags = _names(entry.get("columns")), _names(entry.get("tags"))
-    for key, named, needed in (("columns", columns, _NEEDED[formatting]), ("tags", tags, TAGS[:4])):
-        if named and (lacking := [each for each in needed if each not in named]):
-            message = f"`{key}` of {name!r} leaves out {', '.join(lacking)}; LLaMA-Factory then drops their defaults"
-            index.remarks.append(Remark("defaults-dropped", f"{message}, which were used here"))
-    renames = {_STANDARD.get(key, key): own for key, own in columns.items()}
-    unnamed = tuple(key for key in ("images", "image", "videos", "video") if key.rstrip("s") + "s" not in columns)
-    reading = Reading("alpaca" if formatting == "alpaca" else "messages", renames, tags, unnamed)
-    index.entries.append(Entry(name, entry["file_name"], reading=reading))
+    index.entries.append(Entry(name, entry["file_name"], reading=llamafactory_reading(name, entry, index.remarks)))
 
 
 def _names(value: object) -> dict[str, str]:

@@ -65,6 +65,11 @@ class Sources:
         else:
             raise InspectorError(f"{source} was not found{' among the files that may be opened' * confined}.")
 
+    def add_entry(self, entry: Entry) -> None:
+        if not self._exists(path := os.path.abspath(entry.file)):
+            raise InspectorError(f"{entry.file} was not found.")
+        self._add_path(path, entry)
+
     def _exists(self, path: str) -> bool:
         return self._given.permits(path) and os.path.exists(path)
 

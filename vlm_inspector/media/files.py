@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image, UnidentifiedImageError
 
-from vlm_inspector.media.problems import MediaError, explain_unreadable
+from vlm_inspector.media.problems import MediaError, MediaHuge, explain_unreadable
 
 if TYPE_CHECKING:
     from vlm_inspector.sample import Source
@@ -32,6 +32,8 @@ def open_image(location: Source) -> Image.Image:
         head = first_bytes(location)
         otherwise = "is a video, not an image" if is_video(head) else "is not an image that Pillow can read"
         raise MediaError(explain_unreadable(head, otherwise)) from error
+    except Image.DecompressionBombError as error:
+        raise MediaHuge(f"is refused by Pillow: {error}") from error
     except Exception as error:  # Pillow's plugins raise many kinds
         raise MediaError(f"cannot be opened: {getattr(error, 'strerror', None) or error}") from error
     if image.format == "EPS":  # decoding it would run it in Ghostscript

@@ -84,7 +84,7 @@ def _measure_frames(media: Media, frames: list[Source], remarks: list[Remark]) -
         try:
             _measure_image(media, frames[number])
         except MediaError as error:
-            raise MediaError(f"has a frame, number {number + 1}, that {error}") from error
+            raise type(error)(f"has a frame, number {number + 1}, that {error}") from error
         sizes.add((media.width, media.height))
     media.frame_count, media.fps = len(frames), ASSUMED_FPS
     if not media.converted:

@@ -11,6 +11,10 @@ class MediaMissing(MediaError):
     code = "media-missing"
 
 
+class MediaHuge(MediaError):
+    code = "huge-image"
+
+
 def explain_unreadable(head: bytes, otherwise: str) -> str:
     """The cause that the first bytes of a file show, as a clause."""
     if not head:

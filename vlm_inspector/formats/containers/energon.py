@@ -15,10 +15,7 @@ _steps = re.compile(r"\[([^\]]*)\]").findall
 
 def row_of(key: str, members: dict[str, bytes], field_map: dict[str, str]) -> Prepared:
     remarks: list[Remark] = []
-    if "context" in field_map:
-        row = _mapped_row(key, members, field_map, remarks)
-    else:
-        row = _own_row(key, members)
+    row = _mapped_row(key, members, field_map, remarks) if "context" in field_map else _own_row(key, members)
     if not isinstance(row.get("id"), str | int):
         row["id"] = key
     return Prepared(row, remarks)

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, ClassVar, TextIO
 
 from vlm_inspector import limits
 from vlm_inspector.formats.containers.base import BOM, EXTENT_BYTES, Container, Extent, Pieces, Record, chosen_records
-from vlm_inspector.formats.parsing import parse_json
+from vlm_inspector.formats.parsing import RowError, parse_json
 
 _value_at = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 _next_token = re.compile(r"[^ \t\r\n]").search
@@ -46,6 +46,8 @@ class JsonValues(Container):
         return records
 
     def parse(self, record: Record) -> Any:
+        if not record.data:
+            raise RowError(f"broken JSON at line {record.line}: the file is cut off before the array's `]`")
         return parse_json(record.data, record.line or 1, record.column)
 
     def shape(self) -> object:
@@ -91,14 +93,9 @@ class _Scanner:
                     stop = comma + 1
             elif whole and is_array and token and token != "]":
                 stop = after + 1  # a missing comma, likewise
-                yield position, stop
-                position = after
-                continue
-            elif is_array and whole and not token:
-                yield position, stop
-                yield stop, stop  # the file ends before its `]`
-                return
             yield position, stop
+            if is_array and whole and not token:
+                yield stop, stop  # the file ends before its `]`
             position = after
 
     def take(self, edges: "array[int]", size: int) -> Extent:

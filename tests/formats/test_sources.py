@@ -1,0 +1,128 @@
+"""Folders, globs, zips, indexes, rows in Python, and what `allowed` keeps out."""
+
+import gc
+import json
+import os
+import shutil
+
+import pytest
+from PIL import Image
+
+from tests.support import DATA, llava_row, write_image
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats import Entry, open_dataset, read_samples, split_dataset
+from vlm_inspector.media import decode_image
+
+FOLDER = DATA / "formats"
+
+
+@pytest.mark.parametrize(
+    ("source", "rows"),
+    [("hf_saved", 2), ("internvl", 3), ("llamafactory", 2), ("energon_vqa", 2), ("vqa.?sv", 8), ("llava.json*", None)],
+)
+def test_folders_and_globs(source, rows):
+    expected = json.loads((FOLDER / "expected.json").read_bytes())
+    if rows is None or source == "hf_saved":
+        rows = sum(len(each) for name, each in expected.items() if name.startswith(source.rstrip("*")))
+    samples = list(read_samples(FOLDER / source))
+    assert len(samples) == rows
+    assert not any(sample.unreadable or any(media.problem for media in sample.media) for sample in samples)
+
+
+def test_a_zip_lasts_as_long_as_its_samples(tmp_path):
+    archive = shutil.make_archive(tmp_path / "set", "zip", FOLDER, "imagefolder")
+    samples = list(read_samples(archive, allowed=[tmp_path]))
+    gc.collect()
+    location = samples[0].media[0].location
+    assert decode_image(samples[0].media[0]).width
+    assert samples[0].origin.file.startswith("set.zip/imagefolder/")
+    del samples
+    gc.collect()
+    assert not os.path.exists(location)
+
+
+def test_indexes_report_what_they_change():
+    assert [remark.code for remark in open_dataset(FOLDER / "internvl/meta.json").remarks] == ["rows-repeated"]
+    assert [remark.code for remark in open_dataset(FOLDER / "llamafactory").remarks] == ["entry-skipped"]
+
+
+def test_a_wrong_length_and_a_partial_column_list(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"instruction": "Q", "output": "A", "images": ["a.jpg"]}))
+    (tmp_path / "meta.json").write_text(json.dumps({"a": {"annotation": "a.jsonl", "length": 5}}))
+    (tmp_path / "info.json").write_text(json.dumps({"a": {"file_name": "a.jsonl", "columns": {"system": "s"}}}))
+    meta, info = open_dataset(tmp_path / "meta.json"), open_dataset(tmp_path / "info.json")
+    assert len(meta) == 1 and "`length` 5, but 1 rows" in meta.remarks[0].message
+    assert [remark.code for remark in info.remarks + info.sample(0).remarks] == ["defaults-dropped", "column-not-named"]
+
+
+@pytest.mark.parametrize(
+    ("row", "code"),
+    [
+        (llava_row("<image_01><image_00>", "A", image={"<image_00>": "a", "<image_01>": "b"}), "marker-names"),
+        (llava_row("Q", "A", rejected_response="B"), "preference-data"),
+        ({"question": "Q", "answers": ["A", "B"]}, "answers-left-out"),
+        ({"messages": [{"role": "user", "content": [{"type": "audio", "audio": "a.wav"}]}]}, "content-left-out"),
+        (llava_row("<video>", "A", video=["media/red.jpg", "media/blue.jpg"]), "frame-sizes-differ"),
+    ],
+)
+def test_what_only_a_reader_sees(row, code):
+    assert next(read_samples(row, FOLDER)).remarks[-1].code == code
+
+
+def test_columns_and_pillow_images():
+    row = {"q": "Q", "a": "A", "pic": Image.new("RGBA", (5, 7))}
+    (sample,) = read_samples(row, columns={"question": "q", "answer": "a", "image": "pic"})
+    assert (sample.turns[0].text, sample.media[0].height, sample.media[0].has_alpha) == ("<image>\nQ", 7, True)
+
+
+def test_a_hub_id_and_a_loaded_dataset(tmp_path, monkeypatch):
+    import datasets
+
+    loaded = datasets.load_from_disk(FOLDER / "hf_saved")
+    monkeypatch.setattr(datasets, "load_dataset", lambda *_, **__: {"train": loaded})
+    expected = [sample.turns for sample in read_samples(FOLDER / "hf_saved")]
+    for source in ("owner/name", loaded):
+        assert [sample.turns for sample in read_samples(source)] == expected
+    with pytest.raises(InspectorError, match="not found"):
+        open_dataset("owner/name", allowed=[tmp_path])
+
+
+def test_split_keeps_bytes_and_spares_the_source(tmp_path):
+    source = shutil.copy(FOLDER / "llava_crlf.jsonl", tmp_path / "a.jsonl")
+    split_dataset(open_dataset(source), {0}, tmp_path / "kept", tmp_path / "removed")
+    assert (tmp_path / "removed").read_bytes() + (tmp_path / "kept").read_bytes() == source.read_bytes()
+    (tmp_path / "link").symlink_to(source)
+    with pytest.raises(InspectorError, match="never overwritten"):
+        split_dataset(open_dataset(source), {0}, tmp_path / "link", tmp_path / "removed")
+
+
+def test_nothing_outside_allowed_is_opened_or_revealed(tmp_path):
+    inside, outside = tmp_path / "in", tmp_path / "out"
+    (inside / "frames").mkdir(parents=True)
+    (inside / "link").symlink_to(outside)
+    (inside / "frames/1.jpg").symlink_to(outside / "a.jpg")
+    names = [f"{outside}/a.jpg", f"file://{outside}/a.jpg", "../out/a.jpg", "out/a.png", "link/a.jpg", "frames/1.jpg"]
+    rows = [llava_row("Q", "A", image=name) for name in names]
+    rows += [llava_row("Q", "A", video=name) for name in ("frames", "link", "..", names)]
+    (inside / "rows.json").write_text(json.dumps(rows))
+    (inside / "meta.json").write_text(json.dumps({"a": {"annotation": f"{outside}/a.json"}}))
+
+    def seen():
+        messages = [sample.media[0].problem.message for sample in read_samples(inside / "rows.json", allowed=[inside])]
+        for source in (outside, outside / "a.json", inside / "meta.json", inside / "link/*", inside / "*/a.json"):
+            with pytest.raises(InspectorError) as refusal:
+                open_dataset(source, allowed=[inside])
+            messages.append(str(refusal.value))
+        return messages
+
+    before = seen()
+    outside.mkdir()
+    write_image(outside / "a.jpg")
+    (outside / "a.json").write_text(json.dumps(rows))
+    assert seen() == before
+
+
+def test_entries_are_read_as_one_dataset():
+    cards = Entry("cards", str(FOLDER / "internvl/cards.jsonl"), str(FOLDER / "media"))
+    dataset = open_dataset([Entry("llava", str(FOLDER / "llava.jsonl"), limit=1), cards])
+    assert [(sample.origin.id, sample.media[0].width) for sample in dataset.samples()] == [("a1", 64), (0, 64), (1, 96)]

@@ -1,0 +1,86 @@
+import os
+import random
+from io import BytesIO
+
+import av
+import pytest
+from PIL import Image
+
+from tests.support import write_image, write_video
+from vlm_inspector.media import Locator, decode_frames, measure
+from vlm_inspector.media.jpeg import jpeg_header
+from vlm_inspector.sample import Media
+
+
+def measured(folder, name, kind="image"):
+    media = Media(kind, name, name)
+    measure(media, Locator([folder]))
+    return media
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [("a.jpg", "RGB"), ("a.jpg", "L"), ("a.jpg", "CMYK"), ("a.png", "RGBA"), ("a.webp", "RGB"), ("a.gif", "P")],
+)
+def test_images(tmp_path, name, mode):
+    exif = Image.Exif()
+    exif[274] = 6
+    write_image(tmp_path / name, 30, 20, mode, exif=exif)
+    media = measured(tmp_path, name)
+    assert (media.width, media.height, media.mode, media.has_alpha) == (30, 20, mode, mode == "RGBA")
+    assert media.orientation == (1 if mode == "P" else 6)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.webm", "a.mkv", "a.mov"])
+def test_videos(tmp_path, name):
+    write_video(tmp_path / name, 64, 48, frames=12, fps=6)
+    media = measured(tmp_path, name, "video")
+    assert (media.width, media.height, media.frame_count, media.fps) == (64, 48, 12, 6)
+
+
+def test_a_rotated_video_has_the_size_of_its_decoded_frames(tmp_path):
+    data = bytearray(write_video(tmp_path / "a.mp4", 64, 48, frames=3).read_bytes())
+    matrix = data.index(b"tkhd") + 44
+    data[matrix : matrix + 20] = b"".join(n.to_bytes(4, signed=True) for n in (0, 65536, 0, -65536, 0))
+    (tmp_path / "a.mp4").write_bytes(data)
+    with av.open(tmp_path / "a.mp4") as container:
+        assert next(container.decode()).rotation
+    media = measured(tmp_path, "a.mp4", "video")
+    assert (media.width, media.height) == next(decode_frames(media, [0])).size == (48, 64)
+
+
+@pytest.mark.parametrize("kind", ["image", "video"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"", "is empty"), (b"version https://git-lfs.github.com/spec/v1", "LFS"), (b"#EXTM3U\nb.mp4\n", "is not a")],
+)
+def test_unreadable_files(tmp_path, kind, content, cause):
+    (tmp_path / "a").write_bytes(content)
+    problem = measured(tmp_path, "a", kind).problem
+    assert problem.code == "media-corrupt" and cause in problem.message
+
+
+def test_missing_files(tmp_path):
+    write_image(tmp_path / "a.png")
+    os.mkfifo(tmp_path / "pipe.jpg")
+    for name, cause in {
+        "a.jpg": "a.png exists",
+        "b.jpg": "--media-root",
+        "C:\\data\\b.jpg": "another machine",
+        "s3://bucket/b.jpg": "remote",
+        "data:image/png;base64,@@": "bad base64",
+        "pipe.jpg": "not a regular file",
+    }.items():
+        assert cause in measured(tmp_path, name).problem.message
+
+
+def test_the_quick_jpeg_header_never_disagrees_with_pillow():
+    whole, chance, compared = write_image(BytesIO(), 33, 21, format="JPEG").getvalue(), random.Random(0), 0
+    for _ in range(3000):
+        data = bytearray(whole)
+        data[chance.randrange(200)] = chance.randrange(256)
+        if header := jpeg_header(bytes(data)):
+            image = Image.open(BytesIO(data))
+            assert (*image.size, image.mode) == header[:3]
+            compared += 1
+    assert compared > 1000
