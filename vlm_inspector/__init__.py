@@ -1,8 +1,8 @@
 """See exactly what your trainer feeds a vision-language model."""
 
-from vlm_inspector.api import compare, inspect
+from vlm_inspector.api import compare, guard, inspect, inspect_batch
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference import load_model
 
 __version__ = "0.1.0"
-__all__ = ["InspectorError", "compare", "inspect", "load_model"]
+__all__ = ["InspectorError", "compare", "guard", "inspect", "inspect_batch", "load_model"]

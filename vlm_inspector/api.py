@@ -1,16 +1,17 @@
 """The public functions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import msgspec
 
 from vlm_inspector import compare as comparing
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError, unknown_name
+from vlm_inspector.findings import Finding
 from vlm_inspector.formats import Rows, open_dataset
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, load_recipe, recipe_class, trusted_name
@@ -19,6 +20,8 @@ from vlm_inspector.render.words import headline
 
 FilePath: TypeAlias = str | PathLike[str]
 Settings: TypeAlias = Mapping[str, object]
+Arguments = ParamSpec("Arguments")
+Collated = TypeVar("Collated")
 
 
 class Result(Inspection):
@@ -90,6 +93,50 @@ def inspect(
     result = Result(samples, loaded, collate, deep=deep, ignore=ignore)
     result.source = dataset  # media unpacked from a zip last as long as their dataset
     return result
+
+
+def inspect_batch(
+    batch: object,
+    tokenizer: Any,
+    *,
+    max_length: int | None = None,
+    mask_history: bool = False,
+    ranks: int = 1,
+    ignore: Iterable[str] = (),
+) -> Result:
+    """The rows and the findings in what a collator returned, or in a dump of it at this path."""
+    from vlm_inspector.dumps.files import read_dump
+    from vlm_inspector.dumps.inspection import BatchInspection
+
+    class BatchResult(Result, BatchInspection):
+        pass
+
+    loaded = read_dump(batch) if isinstance(batch, str | PathLike) else batch
+    return BatchResult(loaded, tokenizer, max_length=max_length, mask_history=mask_history, ranks=ranks, ignore=ignore)
+
+
+def guard(
+    collate_fn: Callable[Arguments, Collated],
+    tokenizer: Any,
+    *,
+    strict: bool = False,
+    on_finding: Callable[[Finding], object] | None = None,
+    max_length: int | None = None,
+    mask_history: bool = False,
+    ignore: Iterable[str] = (),
+) -> Callable[Arguments, Collated]:
+    """The same collator, which now logs the errors in each batch that it makes or, with `strict`, raises them."""
+    from vlm_inspector.dumps.guard import Guard
+
+    return Guard(
+        collate_fn,
+        tokenizer,
+        strict=strict,
+        on_finding=on_finding,
+        max_length=max_length,
+        mask_history=mask_history,
+        ignore=ignore,
+    )
 
 
 def compare(

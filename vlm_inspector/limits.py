@@ -12,5 +12,4 @@ UNPACKED_BYTES = 16 << 30  # of a zip or gzip file
 UNPACKED_RATIO = 200  # unpacked to packed size, once past UNPACKED_FREELY
 UNPACKED_FREELY = 64 << 20
 ZIP_MEMBERS = 500_000
-PICKLED_BYTES = 4 << 30  # of the arrays that one pickle in a shard may make
 INSPECTED_ROWS = 10_000  # the inspect command holds every row; an audit has no limit
