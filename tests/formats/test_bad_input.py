@@ -10,6 +10,7 @@ import shutil
 import tarfile
 import zipfile
 
+import numpy as np
 import pytest
 
 from tests.support import DATA, llava_row
@@ -117,6 +118,19 @@ def test_a_pickle_runs_nothing(tmp_path):
     (sample,) = read(tmp_path, tar_of(json=ROW.encode(), jpgs=pickle.dumps([Payload()])))
     assert "code and was not run" in sample.unreadable
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("protocol", [3, 4, 5])
+def test_pickled_arrays_and_nothing_else(tmp_path, protocol):
+    def shard(**fields):
+        pickled = {field: pickle.dumps(value, protocol) for field, value in fields.items()}
+        return read(tmp_path, tar_of(json=ROW.encode(), **pickled))[0]
+
+    pixels = np.arange(60, dtype=np.uint8).reshape(4, 5, 3)
+    image, video = shard(jpgs=[pixels], videos=[[pixels.transpose(2, 0, 1).astype(np.float32)]]).media
+    assert image.converted and (image.source == pixels).all() and (video.source[0] == pixels).all()
+    assert shard(jpgs=[pixels.astype(object)]).unreadable and shard(jpgs=[{1: pixels}]).unreadable
+    assert shard(videos=np.empty((10**12, 0))).media == []
 
 
 def test_pasted_rows_find_uploads_by_name():

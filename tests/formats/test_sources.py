@@ -5,6 +5,8 @@ import json
 import os
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -126,3 +128,14 @@ def test_entries_are_read_as_one_dataset():
     cards = Entry("cards", str(FOLDER / "internvl/cards.jsonl"), str(FOLDER / "media"))
     dataset = open_dataset([Entry("llava", str(FOLDER / "llava.jsonl"), limit=1), cards])
     assert [(sample.origin.id, sample.media[0].width) for sample in dataset.samples()] == [("a1", 64), (0, 64), (1, 96)]
+
+
+def test_a_large_row_group_in_any_order(tmp_path):
+    table = pa.table({"question": [str(number) for number in range(1700)]})
+    pq.write_table(table, tmp_path / "a.parquet")
+    with pa.ipc.new_stream(tmp_path / "a.arrow", table.schema) as writer:
+        writer.write_table(table, max_chunksize=333)
+    for name in ("a.parquet", "a.arrow"):
+        dataset = open_dataset(tmp_path / name)
+        assert [sample.turns[0].text for sample in dataset.samples()] == table["question"].to_pylist()
+        assert [dataset.sample(index).turns[0].text for index in (1699, 0, 1000, 999)] == ["1699", "0", "1000", "999"]

@@ -47,7 +47,7 @@ def _recognise(name: str, head: bytes) -> str:
         raise InspectorError(f"{name} {cause}.")
     if text.startswith((b"{", b"[")):
         return "jsonl" if _has_a_row_a_line(text) else "json"
-    if b"\0" in text[:1024]:
+    if text.count(b"\0", 0, 1024) > 1:
         raise InspectorError(f"{name} is not a dataset: it is binary, and not Parquet, Arrow, tar, zip or gzip.")
     return "jsonl" if _starts_a_row(text[:4096]) else "csv"
 

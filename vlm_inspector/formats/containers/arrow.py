@@ -53,7 +53,7 @@ class _Columnar(Container):
             slices = []
             while True:
                 rows = 0 if batch is None else batch.num_rows
-                if first + rows > extent.start:
+                if batch is not None and first + rows > extent.start:
                     skip = max(extent.start - first, 0)
                     slices.append(batch.slice(skip, extent.stop - first - skip))
                 if first + rows >= extent.stop:

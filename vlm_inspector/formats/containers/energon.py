@@ -45,8 +45,8 @@ def _media(key: str, field: str, data: bytes, kind: MediaKind) -> list[Media]:
 
 
 def _mapped_row(key: str, members: dict[str, bytes], paths: dict[str, str], remarks: list[Remark]) -> dict[str, Any]:
-    questions, answers = (_follow(members, paths[name]) if name in paths else [] for name in ("context", "answers"))
-    questions, answers = (texts if isinstance(texts, list) else [texts] for texts in (questions, answers))
+    questions = _follow(members, paths["context"])
+    answers = _follow(members, paths["answers"]) if "answers" in paths else []
     paired = min(len(questions), len(answers))
     if len(questions) != len(answers):
         counts = f"{len(questions)} questions and {len(answers)} answers"
@@ -82,11 +82,11 @@ def _value(members: dict[str, bytes], names: str) -> Any:
         raise RowError(f"in `{field}`, {error}") from None
 
 
-def _follow(members: dict[str, bytes], path: str) -> Any:
+def _follow(members: dict[str, bytes], path: str) -> list[Any]:
     value = _value(members, path.partition("[")[0])
     try:
         for step in _steps(path):
             value = value[int(step) if isinstance(value, list) else step]
     except (LookupError, TypeError, ValueError):
         raise RowError(f"`field_map` names `{path}`, which the row does not have") from None
-    return value
+    return value if isinstance(value, list) else [value]

@@ -12,6 +12,8 @@ from vlm_inspector.formats.parsing import RowError
 
 _PACKAGES = ("numpy.core", "numpy._core")
 _NUMBERS = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8")
+# Arrays need no dict or set, and a small pickle can hold a key that takes years to hash.
+_HASHING = pickle.DICT + pickle.SETITEM + pickle.SETITEMS + pickle.ADDITEMS + pickle.FROZENSET
 
 
 class _Type:
@@ -19,7 +21,7 @@ class _Type:
 
     def __init__(self, name: object, *_: object) -> None:
         if name not in _NUMBERS:
-            raise RowError(f"holds an array of {name!r}, not of numbers")
+            raise RowError("holds an array of something other than numbers")
         self.code = str(name)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
@@ -35,6 +37,8 @@ class _Array:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         _, shape, kind, fortran, data = state
         values = np.frombuffer(data, kind.code)
+        if not values.size:  # its shape could still promise any number of empty items
+            shape = 0
         self.values = values.reshape(shape, order="F" if fortran else "C")
 
 
@@ -60,7 +64,8 @@ class _Unpickler(pickle._Unpickler):  # the C one allocates whatever a damaged m
     def _load_bytearray(self: Any) -> None:  # the standard one allocates the stated length before reading
         self.append(self.read(int.from_bytes(self.read(8), "little")))
 
-    dispatch = {**pickle._Unpickler.dispatch, pickle.BYTEARRAY8[0]: _load_bytearray}  # noqa: RUF012
+    dispatch = {code: load for code, load in pickle._Unpickler.dispatch.items() if code not in _HASHING}  # noqa: RUF012
+    dispatch[pickle.BYTEARRAY8[0]] = _load_bytearray
 
 
 def _is(module: str, name: str, submodule: str, function: str) -> bool:
