@@ -1,0 +1,115 @@
+// An audit's report, drawn from its JSON.
+
+const card = (title, ...parts) => h("section.vi-card", h(".vi-card-heading", h("h2", title)), parts);
+const settingWords = (options) => Object.entries(options).map(([name, value]) => `${name} = ${value}`).join(", ");
+
+function setting(options, actions) {
+  if (!actions.remedy) return h("code.vi-code", settingWords(options));
+  return h("button.vi-button.vi-remedy", { type: "button", onclick: () => actions.remedy(options) }, `Set ${settingWords(options)}`);
+}
+
+/** The first cell of each row names it, and the others are figures. */
+function figuresTable(head, rows) {
+  const cells = (tag, row) => row.map((cell, index) => h(`${tag}${index ? ".vi-figures" : ""}`, cell));
+  return h(".vi-counts", h("table.vi-table", h("thead", h("tr", cells("th", head))), h("tbody", rows.map((row) => h("tr", cells("td", row))))));
+}
+
+function totals({ rows, outcomes, cut, tokens, answers }) {
+  const stat = (kind, value, words) => h(`span.vi-stat.vi-of-${value ? kind : "all"}`, h("b", number(value)), ` ${words}`);
+  const share = (count) => (tokens.total ? ` (${percent(count / tokens.total)})` : "");
+  const ofRows = [stat("all", rows, rows === 1 ? "row" : "rows"), stat("all", outcomes.encoded, "encoded"), stat("fault", cut, "of them cut"), stat("fault", outcomes.rejected, "rejected")];
+  const ofTokens = [stat("all", tokens.total, "tokens"), stat("visual", tokens.visual, `visual${share(tokens.visual)}`), stat("trained", tokens.labelled, `trained${share(tokens.labelled)}`)];
+  const lost = answers.cut > 0 && h("p.vi-bad", `Truncation cuts ${number(answers.cut)} of ${counted(answers.total, "answer")}, which lose ${counted(answers.tokens_cut, "token")}.`);
+  return h(".vi-totals", { "data-testid": "audit-totals" }, h(".vi-summary", ofRows), h(".vi-summary", ofTokens), lost);
+}
+
+function verdict(report, actions) {
+  const broken = report.rows_with_errors;
+  return h(
+    ".vi-verdict",
+    h(broken ? "b.vi-bad" : "b", broken ? `Errors in ${number(broken)} of ${counted(report.rows, "row")}.` : "No row has an error."),
+    report.saved_by_setting.map(({ rows, options }) => h("span", `${number(rows)} of them would have none with `, setting(options, actions))),
+    !report.deep && h("span.vi-note", "Pixels were not read, so a file that is cut short can pass. A deep audit decodes them."),
+  );
+}
+
+function exampleItem({ origin, finding }, actions) {
+  const place = [origin.file, origin.line].filter((each) => each != null).join(":");
+  const details = [place, origin.id != null && `id ${origin.id}`].filter(Boolean).join(", ");
+  const name = `row ${origin.index}`;
+  const row = actions.row ? h("button.vi-link", { type: "button", onclick: () => actions.row(origin.index) }, name) : h("b", name);
+  return h("li", row, " ", finding.message, " ", h("span.vi-note", details));
+}
+
+function faultItem(fault, total, actions, open) {
+  const count = counted(fault.rows, "row");
+  const head = h(
+    "summary",
+    severityMark(fault.severity),
+    h("code.vi-code", fault.code),
+    h("b", count),
+    h("span.vi-note", percent(fault.rows / total)),
+    h("span.vi-gist", fault.what.split(/(?<=\.) /)[0]),
+  );
+  return h(
+    "details.vi-fault",
+    { "data-testid": "fault", "data-finding": fault.code, open },
+    head,
+    h("p", fault.what),
+    h("ul", fault.examples.map((example) => exampleItem(example, actions))),
+    h(".vi-fix", fault.fix, actions.code && h("button.vi-button.vi-remedy", { type: "button", onclick: () => actions.code(fault.code) }, `List ${count}`)),
+  );
+}
+
+function lengthAdvice({ advice, limit, too_long }, actions) {
+  if (!advice.max_length.length) return null;
+  const rows = advice.max_length.map((each) => [`Keeps ${each.percent}% of answers`, setting(each.options, actions), number(each.too_long)]);
+  const now = ["Now", limit ? number(limit) : "none", number(too_long)];
+  return card("Length limit", figuresTable(["", advice.max_length[0].trainer_name, "Rows too long"], [now, ...rows]));
+}
+
+function budgetAdvice(report, actions) {
+  if (!report.advice.budget.length) return null;
+  const line = (name, { tokens, too_long, rejected }, change) => [name, number(tokens.total), change, ...[tokens.visual, tokens.labelled, too_long, rejected].map(number)];
+  const change = ({ tokens }) => {
+    const share = tokens.total / (report.tokens.total || 1) - 1;
+    return `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`;
+  };
+  const rows = report.advice.budget.map((each) => line(setting(each.options, actions), each, change(each)));
+  const head = ["", "Tokens", "Change", "Visual", "Trained", "Rows too long", "Rejected"];
+  return card("Other tile, pixel and frame settings", figuresTable(head, [line("Now", report, ""), ...rows]));
+}
+
+function paddingCard({ padding, outcomes }) {
+  const rows = padding.map((each) => [number(each.batch_size), ...[each.shuffled, each.in_order, each.by_length].map(percent)]);
+  return outcomes.encoded > 0 && card("Padding waste", figuresTable(["Batch size", "Shuffled", "In order", "By length"], rows));
+}
+
+/** Each of `actions.row(number)`, `actions.code(code)` and `actions.remedy(options)` is optional. */
+function drawAudit(element, report, actions = {}) {
+  const { plots, faults, files } = report;
+  const names = files.map((path) => path.split(/[\\/]/).at(-1));
+  const title = names.length > 2 ? `${names[0]} and ${names.length - 1} more files` : names.join(" and ") || "Audit";
+  const general = (heading, findings) => findings.length > 0 && card(heading, findingList(findings, actions));
+  fill(
+    element,
+    h(".vi-report-heading", h("h1", title), `${report.recipe} in ${report.trainer}`),
+    report.partial && h(".vi-alert", `Partial: the audit was stopped after ${counted(report.rows, "row")}.`),
+    report.notes.map((note) => h("p.vi-note", note)),
+    totals(report),
+    card("Findings", verdict(report, actions), faults.map((fault, index) => faultItem(fault, report.rows, actions, !index))),
+    general("About the dataset", report.dataset_findings),
+    general("About this trainer, on every row", report.recipe_findings),
+    h(
+      ".vi-plots",
+      histogramCard("Length before any cut", plots.length, { kind: "all", noun: "row", limit: report.limit }),
+      histogramCard("Visual tokens", plots.visual, { kind: "visual", noun: "row" }),
+      histogramCard("Trained tokens", plots.trained, { kind: "trained", noun: "row" }),
+      histogramCard("Tiles or views an image", plots.views, { kind: "visual", noun: "image" }),
+      sizesCard(plots.sizes),
+      paddingCard(report),
+    ),
+    h(".vi-advice", lengthAdvice(report, actions), budgetAdvice(report, actions)),
+    h("details.vi-folded", h("summary", "Options"), h("code.vi-options", settingWords(report.options))),
+  );
+}
