@@ -133,10 +133,9 @@ def inspect_sample(
     if remedies and findings:
 
         def attempt(other: Recipe[Any]) -> Outcome:
-            result = encode(sample, other)
-            return checks.Checker(other, deep, frozenset()).check(sample, *result) + checks.check_recipe(other), result[
-                0
-            ]
+            made, refused = encode(sample, other)
+            found = checks.Checker(other, deep, frozenset()).check(sample, made, refused)
+            return found + checks.check_recipe(other), made
 
         Remedies(recipe, attempt).add(findings, sample, encoding)
     return Row(sample, encoding, rejection, findings)

@@ -50,5 +50,5 @@ def test_sampled_frames_are_decoded(tmp_path):
     for number in range(8):
         Image.effect_noise((64, 64), 60).save(folder / f"{number}.jpg")
     (folder / "5.jpg").write_bytes((folder / "5.jpg").read_bytes()[:1000])
-    assert codes(folder, deep=False, kind="video") == ["frame-rate-assumed"]
-    assert codes(folder, deep=True, kind="video") == ["media-corrupt", "row-rejected", "frame-rate-assumed"]
+    assert codes(folder, deep=False, kind="video") == []
+    assert codes(folder, deep=True, kind="video") == ["media-corrupt", "row-rejected"]
