@@ -2,7 +2,7 @@
 
 from vlm_inspector.inference.catalog import Offer, default_model, missing_packages, offer, on_zero_gpu
 from vlm_inspector.inference.conversation import media_only, unanswered, with_answer, with_question
-from vlm_inspector.inference.loading import ENGINES, load_model
+from vlm_inspector.inference.loading import ENGINES, SharedModel, load_model
 from vlm_inspector.inference.model import Model, sample_about
 from vlm_inspector.inference.results import Difference, Reply, Sampling, Score, TileEffect, TokenScore
 
@@ -14,6 +14,7 @@ __all__ = [
     "Reply",
     "Sampling",
     "Score",
+    "SharedModel",
     "TileEffect",
     "TokenScore",
     "default_model",

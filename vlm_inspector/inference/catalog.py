@@ -58,7 +58,9 @@ def on_zero_gpu() -> bool:
     return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
-def default_model() -> str:
+def default_model(device: str | None = None) -> str:
+    if device == "cpu":
+        return SMOLVLM
     if on_zero_gpu():
         return NVILA_8B
     require_packages()

@@ -64,6 +64,8 @@ class TransformersEngine(Engine):
         return load_recipe("trl", {**self._options, **answers_only, **options, "model": self._options["model"]})
 
     def prompt(self, sample: Sample, recipe: Any) -> Encoding:
+        if sample.indices_of("video"):
+            raise InspectorError("This model is run on images only. NVILA takes video.")
         return self._recipe.encode_prompt(sample)  # type: ignore[no-any-return]
 
     def generate(self, request: Request, sampling: Sampling) -> Generator[int, None, None]:

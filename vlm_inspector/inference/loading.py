@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from threading import Lock
 
 from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.inference.catalog import Progress, default_model, fetch, on_zero_gpu, require_packages
@@ -11,6 +12,7 @@ from vlm_inspector.inference.line import free_memory, is_out_of_memory
 from vlm_inspector.inference.model import Model, refusals
 from vlm_inspector.inference.nvila.checkpoint import MODEL_TYPES, read_checkpoint, read_json
 from vlm_inspector.inference.results import Sampling
+from vlm_inspector.inference.sglang.process import interpreter
 from vlm_inspector.sample import Sample
 
 ENGINES = ("torch", "sglang")
@@ -28,16 +30,8 @@ def load_model(
 
     The default is the model that suits this machine, on its best device: in bfloat16 on a GPU, in float32 on a CPU.
     """
-    if engine not in ENGINES:
-        raise unknown_name("engine", engine, ENGINES)
-    require_packages()
-    if on_zero_gpu():
-        import spaces  # noqa: F401  # it must come before torch touches CUDA
-    if engine == "sglang":
-        from vlm_inspector.inference.sglang.engine import interpreter
-
-        interpreter()  # say that it is missing before a long download, not after
-    name = default_model() if hub_id_or_folder is None else os.fspath(hub_id_or_folder)
+    require_engine(engine)
+    name = default_model(device) if hub_id_or_folder is None else os.fspath(hub_id_or_folder)
     try:
         with refusals():
             return _ready(Model(name, _engine(name, engine, device, dtype, progress)))
@@ -46,6 +40,39 @@ def load_model(
             raise
     free_memory()
     raise InspectorError(f"{name} does not fit in this device's memory. Try a smaller model.")
+
+
+class SharedModel:
+    """The one model that all of an app's visitors use. Loading another unloads it first, to make room."""
+
+    def __init__(self) -> None:
+        self.model: Model | None = None
+        self._loading = Lock()
+
+    def load(self, name: str, engine: str = "torch", progress: Progress | None = None) -> Model:
+        with self._loading:
+            if self.model and (self.model.name, self.model.engine.name) == (name, engine):
+                return self.model
+            require_engine(engine)
+            fetch(name, progress)  # the old model serves during the download, and stays if that fails
+            old, self.model = self.model, None
+            if old:
+                old.close()
+            self.model = load_model(name, engine)
+            return self.model
+
+
+def require_engine(engine: str) -> None:
+    """Says what is missing before a long download, not after."""
+    if engine not in ENGINES:
+        raise unknown_name("engine", engine, ENGINES)
+    require_packages()
+    if engine == "sglang":
+        if on_zero_gpu():
+            raise InspectorError("The sglang engine needs a GPU of its own. On ZeroGPU, use the torch engine.")
+        interpreter()
+    elif on_zero_gpu():
+        import spaces  # noqa: F401  # it must come before torch touches CUDA
 
 
 def _engine(name: str, engine: str, device: str | None, dtype: str | None, progress: Progress | None) -> Engine:

@@ -17,7 +17,7 @@ from vlm_inspector.encoding import Encoding, Grid, Rejection, Visual
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import view_box
 from vlm_inspector.inference.conversation import before, unanswered, with_question
-from vlm_inspector.inference.engine import Engine, Prediction, Request
+from vlm_inspector.inference.engine import Engine, Prediction, Request, shared_length
 from vlm_inspector.inference.line import Line, free_memory
 from vlm_inspector.inference.results import (
     Alternative,
@@ -150,7 +150,7 @@ class Model:
             if (sample.turns[turn - 1].role, sample.turns[turn].role) != (USER, ASSISTANT):
                 continue
             serving = self.prompt(before(sample, turn), options).input_ids()
-            at = len(os.path.commonprefix([training, serving]))  # type: ignore[type-var]
+            at = shared_length(training, serving)
             if at < len(serving):
                 shared = _excerpt(recipe.vocabulary, serving[:at])[-EXCERPT:]
                 trained, served = (_excerpt(recipe.vocabulary, ids[at:])[:EXCERPT] for ids in (training, serving))
@@ -235,7 +235,7 @@ def refusals() -> Iterator[None]:
 def _training(sample: Sample, recipe: Recipe[Any]) -> Encoding:
     encoding, rejection = pipeline.encode(sample, recipe)
     if rejection:
-        raise InspectorError(f"There are no training tokens. {pipeline.explain(rejection)}")
+        raise InspectorError(f"There are no training tokens. {rejection.explanation}")
     assert encoding
     return encoding
 

@@ -14,7 +14,6 @@ from vlm_inspector.encoding import Visual
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference.results import Blank
 from vlm_inspector.media import decode_frames, decode_image
-from vlm_inspector.media.problems import MediaError
 from vlm_inspector.sample import Media
 
 GREY = (128, 128, 128)
@@ -22,10 +21,7 @@ T = TypeVar("T")
 
 
 def decoded(media: Media, frames: Sequence[int] | None = None) -> Iterator[Image.Image]:
-    try:
-        yield from [decode_image(media)] if frames is None else decode_frames(media, frames)
-    except MediaError as error:
-        raise InspectorError(f"{error}.") from error
+    return iter([decode_image(media)]) if frames is None else decode_frames(media, frames)
 
 
 def painted(picture: Image.Image, blanks: Iterable[Blank]) -> Image.Image:

@@ -9,6 +9,10 @@ from vlm_inspector.encoding import WHOLE, Box, Encoding
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.pipeline import SCHEMA
 from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.options import as_typed, describe
+from vlm_inspector.render.payload import Overlay
+
+HIGH_LOSS = 5.0  # a probability under 1%
 
 
 class Sampling(Struct, frozen=True, kw_only=True):
@@ -37,6 +41,16 @@ class Reply(Struct, frozen=True):
     seconds_to_first_token: float | None
     tokens_per_second: float | None  # after the first
     finish: Literal["stop", "length", "cancelled"] | None = None
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{len(self.tokens):,} tokens after a prompt of {self.prompt_tokens:,}"]
+        if self.seconds_to_first_token is not None:
+            parts.append(f"first in {self.seconds_to_first_token:.2f} s")
+        if self.tokens_per_second is not None:
+            parts.append(f"{self.tokens_per_second:,.1f} a second")
+        ending = {"length": ". It reached the length limit.", "cancelled": ". It was stopped."}
+        return ", ".join(parts) + ending.get(self.finish or "", ".")
 
 
 class Blank(Struct, frozen=True):
@@ -77,6 +91,25 @@ class Score(Struct):
     @property
     def blank_loss(self) -> float | None:
         return _mean([token.blank_loss for token in self.tokens if token.blank_loss is not None])
+
+    @property
+    def source(self) -> str:
+        """The recipe whose tokens were scored, with the options that are not its defaults."""
+        options = self.recipe.options
+        changed = [
+            f"{name}={as_typed(getattr(options, name))}"
+            for name, info in describe(type(options)).items()
+            if getattr(options, name) != info.default
+        ]
+        return ", ".join([f"{self.recipe.name} ({self.recipe.trainer})", *changed])
+
+    def overlay(self, picture: bool = False) -> Overlay:
+        """For the viewer: each token's loss or, with `picture`, how much higher it is with a blank one."""
+        if picture:
+            rises = {each.position: each.blank_loss - each.loss for each in self.tokens if each.blank_loss is not None}
+            return Overlay("loss added by a blank picture", rises, HIGH_LOSS)
+        likeliest = {each.position: [(it.id, it.probability) for it in each.alternatives] for each in self.tokens}
+        return Overlay("loss", {each.position: each.loss for each in self.tokens}, HIGH_LOSS, likeliest)
 
     def to_dict(self) -> dict[str, Any]:
         return {

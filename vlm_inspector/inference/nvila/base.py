@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from msgspec.structs import replace
 
 from vlm_inspector.encoding import Encoding, Visual
@@ -60,6 +61,9 @@ class NvilaEngine(Engine):
         for visual in request.encoding.visuals:
             if visual.grids:
                 self.cutter.start(request, visual)
+
+    def encode_views(self, request: Request, visual: Visual) -> torch.Tensor:
+        return self.network.vision.forward(torch.from_numpy(self.cutter.views(request, visual)), visual.grids)
 
     def release(self) -> None:
         self.cutter.clear()

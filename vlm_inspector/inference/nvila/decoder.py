@@ -139,4 +139,6 @@ def _joined(linears: list[nn.Linear]) -> Tensor:
     joined = torch.cat([linear.weight for linear in linears])
     for linear, rows in zip(linears, joined.split([linear.out_features for linear in linears]), strict=True):
         linear.weight = nn.Parameter(rows, requires_grad=False)
+    if joined.is_cuda:  # the freed blocks are too small for the next layer's matrix, and would add up to 8 GB
+        torch.cuda.empty_cache()
     return joined

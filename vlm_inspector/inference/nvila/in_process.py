@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from vlm_inspector.encoding import Visual
-from vlm_inspector.inference.engine import Prediction, Request
+from vlm_inspector.inference.engine import Prediction, Request, shared_length
 from vlm_inspector.inference.logits import SCORED_AT_ONCE, Sampler, predictions
 from vlm_inspector.inference.nvila.base import NvilaEngine, visuals_before
 from vlm_inspector.inference.nvila.decoder import Decoder
@@ -72,8 +72,7 @@ class TorchEngine(NvilaEngine):
         for run, end in runs:
             contents[run.start : end] = [keys[run.media]] * (end - run.start)
             ids[run.start : end] = [0] * (end - run.start)  # a placeholder may have no row in the table
-        pairs = zip(self._cached, contents[:start], strict=False)
-        shared = next((at for at, (old, new) in enumerate(pairs) if old != new), min(start, len(self._cached)))
+        shared = shared_length(self._cached, contents[:start])
 
         embeddings = self.decoder.embed(ids[shared:])
         used = dict.fromkeys(visuals, 0)
@@ -91,10 +90,8 @@ class TorchEngine(NvilaEngine):
         return hidden[start - shared :]
 
     def _embeddings(self, request: Request, visual: Visual) -> Tensor:
-        def encode() -> Tensor:
-            return self.network.vision.forward(torch.from_numpy(self.cutter.views(request, visual)), visual.grids)
-
-        return self._features.get(self.cutter.key(request, visual), visual.features, encode)
+        key = self.cutter.key(request, visual)
+        return self._features.get(key, visual.features, lambda: self.encode_views(request, visual))
 
     def forget(self) -> None:
         """Make the next request start from its files."""

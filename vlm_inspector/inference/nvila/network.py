@@ -80,7 +80,7 @@ class Vision(nn.Module):
 
 
 def merge_scales(maps: Tensor, grids: Sequence[Grid]) -> Tensor:
-    """Dynamic-S2: each scale's tiles joined, averaged to the size of the last, and laid side by side in the channels."""
+    """Dynamic-S2: each scale's tiles joined, averaged to the size of the last, and stacked in the channels."""
     if len(grids) == 1:
         return maps[0].repeat(1, 1, len(SCALES))
     height, width = grids[-1].rows * PATCHES, grids[-1].columns * PATCHES

@@ -1,0 +1,1 @@
+"""Copied into the folder that SGLang is given, and run there by the worker's interpreter."""
