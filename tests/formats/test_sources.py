@@ -12,7 +12,8 @@ from PIL import Image
 
 from tests.support import DATA, llava_row, write_image
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats import Entry, open_dataset, read_samples, split_dataset
+from vlm_inspector.formats import open_dataset, read_samples, split_dataset
+from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.media import decode_image
 
 FOLDER = DATA / "formats"
@@ -126,7 +127,7 @@ def test_nothing_outside_allowed_is_opened_or_revealed(tmp_path):
 
 def test_entries_are_read_as_one_dataset():
     cards = Entry("cards", str(FOLDER / "internvl/cards.jsonl"), str(FOLDER / "media"))
-    dataset = open_dataset([Entry("llava", str(FOLDER / "llava.jsonl"), limit=1), cards])
+    dataset = open_dataset(Selection([Entry("llava", str(FOLDER / "llava.jsonl"), limit=1), cards]))
     assert [(sample.origin.id, sample.media[0].width) for sample in dataset.samples()] == [("a1", 64), (0, 64), (1, 96)]
 
 

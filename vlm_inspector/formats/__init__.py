@@ -8,7 +8,7 @@ from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.formats.containers import CONTAINERS, open_container
 from vlm_inspector.formats.containers.memory import Memory
 from vlm_inspector.formats.dataset import Chunk, Dataset
-from vlm_inspector.formats.indexes import Entry
+from vlm_inspector.formats.indexes import Selection
 from vlm_inspector.formats.layouts import COLUMNS, LAYOUTS, Reading
 from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
 from vlm_inspector.formats.sources import Part, Sources, checked_media_root
@@ -22,7 +22,6 @@ __all__ = [
     "FORMATS",
     "Chunk",
     "Dataset",
-    "Entry",
     "Rows",
     "check_destinations",
     "open_dataset",
@@ -31,7 +30,7 @@ __all__ = [
     "split_dataset",
 ]
 
-Rows: TypeAlias = Pathname | Mapping[str, Any] | Iterable[Any]
+Rows: TypeAlias = Pathname | Selection | Mapping[str, Any] | Iterable[Any]
 
 # These all list their turns, and one reader tells them apart.
 _TURN_LISTS = dict.fromkeys(("llava", "sharegpt", "internvl", "minicpm", "qwen-vl", "swift-pairs"), "messages")
@@ -47,7 +46,7 @@ def open_dataset(
     allowed: Iterable[Pathname] | None = None,
     files: Mapping[str, Pathname] | None = None,
 ) -> Dataset:
-    """A file, folder, glob, zip or Hub id, rows in Python, or a list of `Entry` that are read as one.
+    """A file, folder, glob, zip or Hub id, rows in Python, or what a trainer's config selects.
 
     `columns` maps a standard key to the dataset's own. `files` gives uploaded media by name. With `allowed`,
     nothing outside those folders is opened, and nothing is downloaded.
@@ -55,9 +54,8 @@ def open_dataset(
     given = Locator((), files, allowed)
     reading, root = _reading(format, columns or {}), checked_media_root(media_root, given)
     sources = Sources(given, root, reading, format if format in CONTAINERS else None)
-    if isinstance(source, list) and source and isinstance(source[0], Entry):
-        for entry in source:
-            sources.add_entry(entry)
+    if isinstance(source, Selection):
+        sources.add_selection(source)
         return Dataset(sources)
     if not isinstance(source, str | os.PathLike):
         locator = Locator([root] if root else given.allowed or (), files, given.allowed)

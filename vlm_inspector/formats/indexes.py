@@ -29,6 +29,13 @@ class Entry(Struct):
     limit: int | None = None  # only so many rows are read
 
 
+class Selection(Struct):
+    """The datasets that a trainer's config names, as one source. Their paths are absolute."""
+
+    entries: list[Entry]
+    remarks: list[Remark] = []
+
+
 class Index(Struct):
     written: dict[str, Any]
     file_key: str
@@ -59,7 +66,7 @@ def read_index(head: bytes) -> Index | None:
     return index
 
 
-def llamafactory_reading(name: str, entry: dict[str, Any], remarks: list[Remark]) -> Reading:
+def _llamafactory_reading(name: str, entry: dict[str, Any], remarks: list[Remark]) -> Reading:
     formatting = "alpaca" if entry.get("formatting", "alpaca") == "alpaca" else "sharegpt"
     columns, tags = _names(entry.get("columns")), _names(entry.get("tags"))
     for key, named, needed in (("columns", columns, _NEEDED[formatting]), ("tags", tags, TAGS[:4])):
@@ -82,7 +89,7 @@ def _add_internvl(index: Index, name: str, entry: dict[str, Any]) -> None:
 
 
 def _add_llamafactory(index: Index, name: str, entry: dict[str, Any]) -> None:
-    index.entries.append(Entry(name, entry["file_name"], reading=llamafactory_reading(name, entry, index.remarks)))
+    index.entries.append(Entry(name, entry["file_name"], reading=_llamafactory_reading(name, entry, index.remarks)))
 
 
 def _names(value: object) -> dict[str, str]:

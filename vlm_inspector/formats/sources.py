@@ -11,7 +11,7 @@ from vlm_inspector.formats import hub
 from vlm_inspector.formats.containers import HEAD_BYTES, open_container
 from vlm_inspector.formats.containers.base import Container
 from vlm_inspector.formats.containers.tar import Tar
-from vlm_inspector.formats.indexes import Entry, Index, read_field_map, read_index
+from vlm_inspector.formats.indexes import Entry, Index, Selection, read_field_map, read_index
 from vlm_inspector.formats.layouts import SIGNS, Reading, no_known_keys
 from vlm_inspector.formats.parsing import RowError, parse_json
 from vlm_inspector.formats.unpack import Scratch, unpack_gzip, unpack_zip
@@ -65,10 +65,10 @@ class Sources:
         else:
             raise InspectorError(f"{source} was not found{' among the files that may be opened' * confined}.")
 
-    def add_entry(self, entry: Entry) -> None:
-        if not self._exists(path := os.path.abspath(entry.file)):
-            raise InspectorError(f"{entry.file} was not found.")
-        self._add_path(path, entry)
+    def add_selection(self, selection: Selection) -> None:
+        self.remarks += selection.remarks
+        for entry in selection.entries:
+            self._add_path(self._listed(entry.file, os.path.dirname(entry.file)), entry)
 
     def _exists(self, path: str) -> bool:
         return self._given.permits(path) and os.path.exists(path)

@@ -59,6 +59,7 @@ class Reading(Struct, frozen=True):
     columns: dict[str, str] = {}  # from the standard key to the dataset's own
     tags: dict[str, str] = {}
     unnamed_media: tuple[str, ...] = ()  # keys that dataset_info.json should have named, if the rows have them
+    exact: bool = False  # as LLaMA-Factory reads: no column and no role but those named
 
 
 class Prepared(Struct):
@@ -90,15 +91,18 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
         raise wrong_type("the row", row, "an object or a list of turns")
     plan = _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
     column_types = plan.column_types
+    stored = row
     if reading.columns:
         row = _renamed(row, reading.columns)
+        if reading.exact:
+            row = {key: value for key, value in row.items() if key in reading.columns or key == "id"}
         plan = _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
     if isinstance(row_id := row.get("id"), str | int):
         origin.id = row_id
     if plan.layout is None:
         raise RowError(no_known_keys(row))
 
-    builder = Builder(plan.layout.name, reading.tags)
+    builder = Builder(plan.layout.name, reading.tags, reading.exact)
     named = _read_media(row, plan, builder)
     plan.layout.read(row, builder)
     for kind, files in named:
@@ -107,7 +111,7 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
     for key in plan.extras:
         _read_extra(key, row, builder)
     for key in reading.unnamed_media:
-        if row.get(key):
+        if stored.get(key):
             builder.remark(
                 "column-not-named", f"dataset_info.json does not name `{key}`, so the trainer will not see it"
             )

@@ -51,9 +51,10 @@ def list_of(value: object, what: str) -> list[Any]:
 
 
 class Builder:
-    __slots__ = ("layout", "media", "remarks", "spellings", "tags", "turns")
+    __slots__ = ("exact", "layout", "media", "remarks", "spellings", "tags", "turns")
 
-    def __init__(self, layout: str, tags: dict[str, str]) -> None:
+    def __init__(self, layout: str, tags: dict[str, str], exact: bool = False) -> None:
+        self.exact = exact
         self.layout = layout
         self.tags = tags  # the dataset's own names for a turn's keys and roles
         self.turns: list[Turn] = []

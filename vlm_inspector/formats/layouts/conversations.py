@@ -63,7 +63,12 @@ def read_turns(turns: list[Any], builder: Builder) -> str:
             text = join_parts(text, builder)
         elif not isinstance(text, str):
             raise wrong_type(f"`{text_key}` of turn {number}", text, "a string")
-        builder.spellings.append("role:" + role)
+        if not builder.exact:
+            builder.spellings.append("role:" + role)
+        elif role.lower() in roles and role not in map(tags.get, _ROLE_TAGS):
+            message = f"the `tags` in dataset_info.json do not name the role {role!r} of turn {number}"
+            builder.remark("unknown-role", message, len(builder.turns))
+            role += " (not in the tags)"
         builder.turns.append(Turn(roles.get(role.lower(), role), text))
     return role_key
 
