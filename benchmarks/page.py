@@ -12,8 +12,9 @@ from PIL import Image
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 from benchmarks.timing import report
+from vlm_inspector.examples import OPENING_RECIPE
 from vlm_inspector.recipes import load_recipe
-from vlm_inspector.ui.app import DEFAULT_RECIPE, launch
+from vlm_inspector.ui.app import launch
 
 ROUNDS = 21
 LONG_ROW_TOKENS = 32_000
@@ -37,7 +38,10 @@ PASTE = "(field, text) => { field.focus(); field.value = text; field.dispatchEve
 COUNT_PICTURES = """() => {
   const send = fetch;
   window.pictureRequests = 0;
-  window.fetch = (url, request) => ((pictureRequests += /"fn_name":"pictures"/.test(request?.body)), send(url, request));
+  window.fetch = (url, request) => {
+    pictureRequests += /"fn_name":"pictures"/.test(request?.body);
+    return send(url, request);
+  };
 }"""
 
 
@@ -71,7 +75,7 @@ def with_photo(page: Page, folder: Path) -> Page:
 
 
 def long_text() -> str:
-    vocabulary = load_recipe(DEFAULT_RECIPE).vocabulary
+    vocabulary = load_recipe(OPENING_RECIPE).vocabulary
     prose = "\n".join(path.read_text(encoding="utf-8") for path in sorted(Path(gr.__file__).parent.glob("b*.py")))
     return vocabulary.decode(vocabulary.encode(prose)[:LONG_ROW_TOKENS])
 

@@ -78,4 +78,4 @@ EXAMPLES = {
     ),
     "blind": Example("A video row trains with no video", _CLIP, _ABOUT_CLIP, "internvl", "media-ignored"),
 }
-OPENING_EXAMPLE = "chart"
+OPENING_EXAMPLE, OPENING_RECIPE = "chart", "internvl"

@@ -41,7 +41,7 @@ def test_indices_and_labels_are_the_trainers_own(draw):
         inspection = inspected("<image>\nWhat?", "A cat.", "Sure?", "Yes", recipe=recipe, media=[sized_image(99, 80)])
         encoding = inspection.rows[0].encoding
         shown = draw(inspection).evaluate(
-            "({sequence: s} = viewer, Array.from({length: s.length}, (_, p) => [s.indexAt(p), s.idAt(p), s.labelAt(p)]))"
+            "(s = viewer.sequence, Array.from({length: s.length}, (_, p) => [s.indexAt(p), s.idAt(p), s.labelAt(p)]))"
         )
         assert shown == [
             [at, *pair] for at, pair in enumerate(zip(encoding.input_ids(), encoding.labels(), strict=True))
@@ -52,7 +52,7 @@ def test_tokens_and_tiles_link_as_the_geometry_says(draw):
     views_holding = """(position) => viewer.row.media[0].grids
         .flatMap((grid, at) => [...viewer.pictures.grids.get(`0/0/${at}`).querySelectorAll(".vi-tile")])
         .flatMap(({place, box}, view) =>
-          viewer.sequence.seeing(place, box).some(([start, stop]) => start <= position && position < stop) ? view : [])"""
+          viewer.sequence.seeing(place, box).some(([from, to]) => from <= position && position < to) ? view : [])"""
     chance = random.Random(1)
     for recipe in ("minicpm-v", "qwen2-vl", "llava-next", "internvl", "nvila", "nvila-lite"):
         inspection = inspected("<image>\nWhat?", "A cat.", recipe=recipe, media=[sized_image(1300, 700)])

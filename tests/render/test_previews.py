@@ -4,7 +4,7 @@ from PIL import Image
 from tests.support import write_image, write_video
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media import Locator, measure
-from vlm_inspector.media.previews import fingerprint, previews
+from vlm_inspector.media.previews import Look, fingerprint, previews
 from vlm_inspector.sample import Media
 
 
@@ -31,6 +31,8 @@ def test_pixels_are_as_the_trainer_gets_them(tmp_path):
     Image.new("RGBA", (8, 8), (255, 0, 0, 0)).save(tmp_path / "clear.png")
     (clear,) = previews(measured(tmp_path / "clear.png"), size=(28, 14))
     assert (clear.size, clear.getpixel((3, 3))) == ((28, 14), (255, 0, 0))
+    assert next(previews(measured(tmp_path / "a.jpg"), look=Look(upright=True))).size == (100, 200)
+    assert next(previews(measured(tmp_path / "clear.png"), look=Look(on_white=True))).getpixel((3, 3)) == (255,) * 3
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "webm", "mkv", "mov"])

@@ -1,4 +1,4 @@
-"""Pictures to look at, as the trainer gets them: stored pixels, no EXIF rotation, converted to RGB."""
+"""Pictures to look at, as the trainer gets them."""
 
 import base64
 import hashlib
@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 
-from PIL import Image
+from msgspec import Struct
+from PIL import Image, ImageOps
 
 from vlm_inspector.media.decode import decode_frames, decode_image
 from vlm_inspector.media.problems import MediaError
@@ -15,35 +16,52 @@ from vlm_inspector.sample import Media
 IMAGE_SIDE, FRAME_SIDE = 1024, 384
 MOST_PIXELS = 64_000_000
 
+Size = tuple[int, int]
+
+
+class Look(Struct, frozen=True):
+    """What a few trainers do to a picture. Most take its stored pixels and drop its alpha."""
+
+    upright: bool = False  # rotated as its EXIF tag says
+    on_white: bool = False
+
+
+AS_STORED = Look()
+
 
 def previews(
-    media: Media, frames: Sequence[int] | None = None, size: tuple[int, int] | None = None
+    media: Media, frames: Sequence[int] | None = None, size: Size | None = None, look: Look = AS_STORED
 ) -> Iterator[Image.Image]:
     """An image, or these frames of a video: resized to `size`, or else small enough for a screen."""
     if size and size[0] * size[1] > MOST_PIXELS:
         raise MediaError(f"{size[0]:,} × {size[1]:,} is too large to draw; the limit is {MOST_PIXELS:,} pixels")
+    if any(frame >= media.frame_count for frame in frames or ()):
+        raise MediaError(f"{media.name} has only {media.frame_count:,} frames")
+    is_video = media.kind == "video"
+    side = FRAME_SIDE if is_video else IMAGE_SIDE
     # Decoders shrink quickly but not as a trainer does, so only a screen preview lets them.
-    shortcut = None if size else _fitted(media)
-    decoded = (
-        decode_frames(media, frames or [0], shortcut) if media.kind == "video" else [decode_image(media, shortcut)]
-    )
-    for picture in decoded:
-        yield picture.convert("RGB").resize(size or _fitted(media), Image.Resampling.BICUBIC)
+    shortcut = None if size else _fitted((media.width, media.height), side)
+    for picture in decode_frames(media, frames or [0], shortcut) if is_video else [decode_image(media, shortcut)]:
+        if look.upright:
+            picture = ImageOps.exif_transpose(picture)
+        if look.on_white:
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        yield picture.convert("RGB").resize(size or _fitted(picture.size, side), Image.Resampling.BICUBIC)
 
 
-def preview_urls(media: Media, frames: Sequence[int] | None = None, size: tuple[int, int] | None = None) -> list[str]:
+def preview_urls(media: Media, frames: Sequence[int], size: Size | None, look: Look) -> list[str]:
     """The same as data URLs."""
     urls = []
-    for picture in previews(media, frames, size):
+    for picture in previews(media, frames, size, look):
         file = BytesIO()
         picture.save(file, "JPEG", quality=95 if size else 85, subsampling=0)
         urls.append("data:image/jpeg;base64," + base64.b64encode(file.getbuffer()).decode())
     return urls
 
 
-def fingerprint(media: Media) -> str:
+def fingerprint(media: Media, look: Look = AS_STORED) -> str:
     """Equal for equal pixels, so that a page asks for each picture once."""
-    digest = hashlib.sha256(media.kind.encode())
+    digest = hashlib.sha256(f"{media.kind} {look}".encode())
     for source in media.location if isinstance(media.location, list) else [media.location]:
         if isinstance(source, str):
             changed = os.path.getmtime(source) if os.path.exists(source) else None
@@ -53,7 +71,6 @@ def fingerprint(media: Media) -> str:
     return digest.hexdigest()[:16]
 
 
-def _fitted(media: Media) -> tuple[int, int]:
-    side = FRAME_SIDE if media.kind == "video" else IMAGE_SIDE
-    scale = min(1, side / max(media.width, media.height, 1))
-    return max(1, round(media.width * scale)), max(1, round(media.height * scale))
+def _fitted(size: Size, side: int) -> Size:
+    scale = min(1, side / max(*size, 1))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))

@@ -5,15 +5,16 @@ from __future__ import annotations
 import textwrap
 from itertools import groupby, islice
 from os import PathLike
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from vlm_inspector.encoding import Encoding, Grid, Stretch, Visual, outside, total
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import view_box
-from vlm_inspector.media.previews import previews
-from vlm_inspector.pipeline import Inspection, Row, explain
+from vlm_inspector.media.previews import Look, previews
+from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.render.payload import media_payload
 from vlm_inspector.render.text import printable
+from vlm_inspector.render.words import grid_words, headline
 from vlm_inspector.sample import Media
 
 if TYPE_CHECKING:
@@ -44,12 +45,14 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
 
     if not 0 <= row < len(inspection.rows):
         raise InspectorError(f"There is no row {row} to draw: there are {len(inspection.rows)}, counted from 0.")
-    shown = inspection.rows[row]
-    panels, lines = _panels(shown), _lines(shown)
+    recipe, shown = inspection.recipe, inspection.rows[row]
+    described = media_payload(shown, recipe)
+    panels, lines = _panels(shown, described), _lines(shown, described)
     bands = [panels[at : at + PANELS_ACROSS] for at in range(0, len(panels), PANELS_ACROSS)]
     heights = [4.2 if len(bands) == 1 else 2.4] * len(bands) + [1.2, 0.2 * len(lines) + 0.1]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.9), layout="constrained")
-    title = f"{inspection.recipe.model} · {inspection.recipe.trainer}\n{_headline(inspection, shown)}"
+    counts = textwrap.fill(printable(headline(shown, recipe.length_limit)), 120, max_lines=2)
+    title = f"{recipe.model} · {recipe.trainer}\n{counts}"
     figure.suptitle(title, x=0.01, ha="left", color=TEXT, parse_math=False)
     layout = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     for number, band in enumerate(bands):
@@ -66,20 +69,11 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     return figure
 
 
-def _headline(inspection: Inspection, row: Row) -> str:
-    if row.rejection:
-        return textwrap.fill(printable(explain(row.rejection)), 120, max_lines=2)
-    assert row.encoding
-    encoding, limit = row.encoding, inspection.recipe.length_limit
-    share = f", {encoding.length / limit:.0%} of the {limit:,} limit" if limit else ""
-    return f"{encoding.length:,} tokens, {encoding.visual_count:,} visual, {encoding.trained_count:,} trained{share}"
-
-
-def _lines(row: Row) -> list[str]:
+def _lines(row: Row, described: list[dict[str, Any]]) -> list[str]:
     lines = [
         f"{media['name']}: {media['placeholders']:,} placeholders, {media['features']:,} embeddings "
         f"({media['arithmetic'] or 'not sent to the encoder'})"
-        for media in media_payload(row)
+        for media in described
     ]
     lines += [f"{found.severity} {found.code}: {found.message}" for found in row.findings if not found.caused_by]
     if len(lines) > MOST_LINES:
@@ -90,19 +84,19 @@ def _lines(row: Row) -> list[str]:
     return [wrapped for line in lines for wrapped in textwrap.wrap(printable(line), 165, max_lines=3)]
 
 
-def _panels(row: Row) -> list[Panel]:
+def _panels(row: Row, described: list[dict[str, Any]]) -> list[Panel]:
     visuals = row.encoding.visuals if row.encoding else []
     panels: list[Panel] = []
     for visual in visuals:
         if visual.grids and len(panels) < MOST_PANELS:
-            panels += _panels_of(row.sample.media[visual.media], visual)
+            panels += _panels_of(row.sample.media[visual.media], visual, described[visual.media]["look"])
     return panels[:MOST_PANELS]
 
 
-def _panels_of(media: Media, visual: Visual) -> list[Panel]:
+def _panels_of(media: Media, visual: Visual, look: Look) -> list[Panel]:
     frames = list(islice(visual.frames or [0], MOST_PANELS))
     try:
-        pictures: list[Image.Image | None] = list(previews(media, frames))
+        pictures: list[Image.Image | None] = list(previews(media, frames, look=look))
     except InspectorError:  # the grid is still worth drawing
         pictures = [None] * len(frames)
     panels: list[Panel] = []
@@ -110,8 +104,7 @@ def _panels_of(media: Media, visual: Visual) -> list[Panel]:
         name = printable(media.name)[-28:] if visual.frames is None else f"frame {frame}, {frame / media.fps:.2f} s"
         first = 1
         for grid in visual.grids:
-            shape = f"{grid.columns} × {grid.rows} of " if grid.views > 1 else ""
-            panels.append((f"{name}\n{grid.name}: {shape}{grid.view_width} × {grid.view_height}", picture, grid, first))
+            panels.append((f"{name}\n{grid_words(grid)}", picture, grid, first))
             first += grid.views
     return panels
 

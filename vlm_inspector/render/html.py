@@ -16,7 +16,7 @@ from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import Media
 
 STATIC = Path(__file__).parent / "static"
-SCRIPTS = ("dom", "sequence", "tokens", "pictures", "details", "findings", "summary", "viewer")
+SCRIPTS = ("dom", "sequence", "tokens", "pictures", "details", "findings", "summary", "diff", "viewer")
 NOTEBOOK_ROWS = 50
 # How many pixels are embedded at the model's resolution. Past that, the switch enlarges the screen preview.
 NOTEBOOK_PIXELS, FILE_PIXELS = 12_000_000, 100_000_000
@@ -31,7 +31,7 @@ def viewer_script() -> str:
 
 @cache
 def viewer_style() -> str:
-    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in ("theme.css", "viewer.css"))
+    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in ("theme.css", "viewer.css", "diff.css"))
 
 
 def notebook_html(inspection: Inspection) -> str:
@@ -87,16 +87,16 @@ class _Gallery:
 
     def add(self, media: Media, described: dict[str, Any]) -> None:
         frames = described["frames"] or [0]
-        self._embed(media, described["key"], frames, None)
+        self._embed(media, described, frames, None)
         for grid in described["grids"]:
             width, height = content_size(grid)
             if len(frames) * width * height <= self._pixels_left:
                 self._pixels_left -= len(frames) * width * height
-                self._embed(media, described["key"], frames, (width, height))
+                self._embed(media, described, frames, (width, height))
 
-    def _embed(self, media: Media, key: str, frames: list[int], size: tuple[int, int] | None) -> None:
-        ending = f"{size[0]}x{size[1]}" if size else "screen"
+    def _embed(self, media: Media, described: dict[str, Any], frames: list[int], size: tuple[int, int] | None) -> None:
+        key, ending = described["key"], f"{size[0]}x{size[1]}" if size else "screen"
         if wanted := [frame for frame in frames if f"{key}/{frame}/{ending}" not in self.urls]:
             with suppress(InspectorError):  # the viewer says that it has no picture
-                for frame, url in zip(wanted, preview_urls(media, wanted, size), strict=False):
+                for frame, url in zip(wanted, preview_urls(media, wanted, size, described["look"]), strict=False):
                     self.urls[f"{key}/{frame}/{ending}"] = url

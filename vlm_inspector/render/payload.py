@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from vlm_inspector.encoding import Encoding, Visual, overlap, total
 from vlm_inspector.geometry.regions import blocks
-from vlm_inspector.media.previews import fingerprint
-from vlm_inspector.pipeline import Inspection, Row, explain
+from vlm_inspector.media.previews import AS_STORED, Look, fingerprint
+from vlm_inspector.pipeline import Inspection, Row
+from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Media
 from vlm_inspector.vocab import Vocabulary
 
@@ -29,9 +30,9 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
     return {
         "recipe": {"name": recipe.name, "model": recipe.model, "trainer": recipe.trainer},
         "limit": recipe.length_limit,
-        "rejection": explain(row.rejection) if row.rejection else None,
+        "rejection": row.rejection.explanation if row.rejection else None,
         "roles": [turn.role for turn in row.sample.turns],
-        "media": media_payload(row),
+        "media": media_payload(row, recipe),
         "encoding": _encoding(row.encoding, recipe.vocabulary, overlay) if row.encoding else None,
         "findings": row.findings,
         "recipeFindings": inspection.recipe_findings,
@@ -39,7 +40,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
     }
 
 
-def media_payload(row: Row) -> list[dict[str, Any]]:
+def media_payload(row: Row, recipe: Recipe[Any]) -> list[dict[str, Any]]:
     """Each image and video, with its grids and with its placeholders beside its embeddings."""
     visuals: dict[int, Visual] = {}
     written: Counter[int] = Counter()
@@ -50,14 +51,18 @@ def media_payload(row: Row) -> list[dict[str, Any]]:
             written[run.media] += run.count
             kept[run.media] += total(overlap([(run.start, run.stop)], encoding.kept))
     return [
-        _media(media, visuals.get(index)) | {"written": written[index], "placeholders": kept[index]}
+        _media(media, visuals.get(index), recipe) | {"written": written[index], "placeholders": kept[index]}
         for index, media in enumerate(row.sample.media)
     ]
 
 
-def _media(media: Media, visual: Visual | None) -> dict[str, Any]:
+def _media(media: Media, visual: Visual | None, recipe: Recipe[Any]) -> dict[str, Any]:
+    look = AS_STORED
+    if visual:
+        look = Look(media.orientation != 1 and recipe.applies_exif, media.has_alpha and not recipe.drops_alpha)
     return {
-        "key": fingerprint(media),
+        "key": fingerprint(media, look),
+        "look": look,
         "kind": media.kind,
         "name": media.name,
         "width": media.width,

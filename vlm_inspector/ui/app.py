@@ -1,21 +1,22 @@
 """Builds and starts the app."""
 
 import os
+from collections.abc import Mapping
 
 import gradio as gr
 
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE
+from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
 from vlm_inspector.render.html import script_literal, viewer_script, viewer_style
-from vlm_inspector.ui import header, inspect
+from vlm_inspector.ui import compare, header, inspect
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
 from vlm_inspector.ui.views import STATIC, static
 
-DEFAULT_RECIPE = "internvl"
 TABS = {
     "Inspect": inspect.build,
+    "Compare": compare.build,
 }
 
 
@@ -31,11 +32,19 @@ def build(policy: Policy) -> gr.Blocks:
 
 
 def launch(
-    host: str = "127.0.0.1", port: int | None = None, open_browser: bool = False, policy: Policy | None = None
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    open_browser: bool = False,
+    policy: Policy | None = None,
+    recipe: str = OPENING_RECIPE,
+    options: Mapping[str, object] | None = None,
 ) -> gr.Blocks:
     """Serve in the background, until `close()`."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
-    blocks = build(policy or Policy.for_host(host))
+    policy = policy or Policy.for_host(host)
+    policy.recipe(recipe, options or {})  # a wrong name or value is reported before anything starts
+    opening = Current(recipe, dict(options or {}), Draft.of(EXAMPLES[OPENING_EXAMPLE].sample()))
+    blocks = build(policy)
     try:
         _, url, _ = blocks.launch(
             server_name=host,
@@ -45,7 +54,7 @@ def launch(
             prevent_thread_lock=True,
             quiet=True,
             theme=_theme(),
-            head=_head(),
+            head=_head(opening),
             favicon_path=STATIC / "icon.svg",
             footer_links=[],
             run_history=False,
@@ -74,10 +83,9 @@ def _theme() -> gr.themes.Base:
     )
 
 
-def _head() -> str:
+def _head(opening: Current) -> str:
     """Every .css file in static/ is included, so a tab may bring its own."""
     style = "\n".join([viewer_style(), *(static(path.name) for path in sorted(STATIC.glob("*.css")))])
-    opening = Current(DEFAULT_RECIPE, {}, Draft.of(EXAMPLES[OPENING_EXAMPLE].sample()))
     start = script_literal({"recipes": header.catalogue(), "state": opening})
     script = f"window.vi ??= ((vi, start) => {{ {static('app.js')} }})({viewer_script()}, {start});"
     return f"<style>{style}</style><script>{script}</script>"

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES
-from vlm_inspector.media.previews import preview_urls
+from vlm_inspector.media.previews import Look, preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import row_payload
@@ -29,6 +29,7 @@ class PictureRequest(Struct):
     media: Natural
     frames: Annotated[list[Natural], Meta(max_length=16)]
     size: tuple[Positive, Positive] | None
+    look: Look
 
 
 class DownloadRequest(Struct):
@@ -53,7 +54,7 @@ def picture_call(policy: Policy) -> Any:
         media = request.draft.sample(policy).media
         if request.media >= len(media):
             raise InspectorError("The row no longer has this file.")
-        return preview_urls(media[request.media], request.frames, request.size)
+        return preview_urls(media[request.media], request.frames, request.size, request.look)
 
     return pictures
 

@@ -11,7 +11,8 @@ from msgspec import Struct
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import ASSETS, PHOTO
 from vlm_inspector.media import Locator
-from vlm_inspector.recipes import Recipe, load_recipe
+from vlm_inspector.recipes import Recipe, load_recipe, recipe_class
+from vlm_inspector.recipes.options import describe, parse_options
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1", "[::1]")
 
@@ -36,11 +37,12 @@ class Policy(Struct, frozen=True):
         uploads = Path(get_upload_folder()).resolve()
         paths = [Path(os.path.realpath(path)) for path in held if "\0" not in path]
         owned = [uploads / path.relative_to(uploads).parts[0] for path in paths if uploads in path.parents]
-        return [ASSETS, PHOTO, *self.folders, *owned]
+        return [ASSETS, PHOTO.parent, *self.folders, *owned]
 
     def locator(self, held: Iterable[str] = (), files: Mapping[str, str] | None = None) -> Locator:
         """Finds a row's media. `files` maps the names of uploads to their paths."""
-        return Locator(self.folders, files=files or {}, allowed=self.allowed([*held, *(files or {}).values()]))
+        checked = {name: self.path(path) for name, path in (files or {}).items()}  # a Locator trusts these
+        return Locator(self.folders, checked, self.allowed(held))
 
     def path(self, path: str) -> Path:
         """A file or folder that a visitor named, if they may read it."""
@@ -59,7 +61,9 @@ class Policy(Struct, frozen=True):
         raise InspectorError(f"This app is shared, so it does not load {name}. Checkpoints on offer: {offered}.")
 
     def recipe(self, name: str, options: Mapping[str, object]) -> Recipe[Any]:
-        recipe = load_recipe(name, options)  # reads no file until it encodes
-        if recipe.options.tokenizer:
-            self.checkpoint(recipe.options.tokenizer)
-        return recipe
+        options_type = recipe_class(name).options_type
+        parsed = parse_options(options_type, options, name)
+        for info in describe(options_type).values():
+            if info.checkpoint and (value := getattr(parsed, info.name)) not in (None, info.default):
+                self.checkpoint(value)
+        return load_recipe(name, options)

@@ -1,10 +1,9 @@
 """What the page is looking at. The browser holds it and sends it with each call, so visitors share nothing."""
 
 from io import BytesIO
-from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from gradio.processing_utils import save_bytes_to_cache
+from gradio.processing_utils import save_bytes_to_cache, save_file_to_cache
 from gradio.utils import get_upload_folder
 from msgspec import Meta, Struct
 from PIL import Image
@@ -57,7 +56,7 @@ class Draft(Struct):
 
     @classmethod
     def of(cls, sample: Sample) -> "Draft":
-        """Media that exist only in memory become uploads."""
+        """Media that exist only in memory, or in a temporary folder, become uploads."""
         files = [
             File(media.kind, media.name, _stored(media), **{name: getattr(media, name) for name in _CARRIED})
             for media in sample.media
@@ -88,10 +87,11 @@ class Draft(Struct):
     def _pasted(self, policy: Policy) -> Sample:
         if not self.text.strip():
             raise InspectorError("Paste a row of your dataset, and drop the files that it names.")
-        locator = policy.locator(files={file.name: file.source for file in self.files if isinstance(file.source, str)})
-        for sample in islice(samples_from_text(self.text, locator), self.row, None):
-            return sample
-        raise InspectorError(f"The pasted text has no row {self.row}. Rows count from 0.")
+        files = {file.name: file.source for file in self.files if isinstance(file.source, str) and not file.problem}
+        samples = samples_from_text(self.text, policy.locator(files=files))
+        if self.row >= len(samples):
+            raise InspectorError(f"There is no row {self.row}: the pasted text has {len(samples)}, counted from 0.")
+        return samples[self.row]
 
 
 class Current(Struct):
@@ -107,12 +107,12 @@ class Current(Struct):
 
 def _stored(media: Media) -> str | list[str]:
     found = media.source if media.location is None else media.location
-    return [_path_of(frame) for frame in found] if isinstance(found, list) else _path_of(found)
+    return [_path_of(frame, media) for frame in found] if isinstance(found, list) else _path_of(found, media)
 
 
-def _path_of(source: "Source") -> str:
+def _path_of(source: "Source", media: Media) -> str:
     if isinstance(source, str):
-        return source
+        return save_file_to_cache(source, get_upload_folder()) if media.keeps and not media.problem else source
     if not isinstance(source, bytes):
         file = BytesIO()
         Image.fromarray(source).save(file, "PNG")

@@ -24,7 +24,7 @@ function viewNumber(grids, grid, view) {
   return grids.slice(0, grid).reduce((sum, earlier) => sum + viewsOf(earlier), view + 1);
 }
 
-/** Asks `load(index, frames, size)` for each picture once, several frames at a time. */
+/** Asks `load(index, frames, size, look)` for each picture once, several frames at a time. */
 class PictureCache {
   constructor(load) {
     this.load = load;
@@ -36,7 +36,7 @@ class PictureCache {
     const missing = frames.filter((frame) => !this.urls.has(pictureKey(media, frame, size)));
     if (missing[0] === frames[0]) {
       if (this.urls.size > REMEMBERED_PICTURES) this.urls.clear();
-      const loading = this.load(index, missing, size);
+      const loading = this.load(index, missing, size, media.look);
       missing.forEach((frame, place) => this.urls.set(pictureKey(media, frame, size), loading.then((urls) => urls[place])));
       loading.catch(() => missing.forEach((frame) => this.urls.delete(pictureKey(media, frame, size))));
     }
@@ -77,16 +77,23 @@ class PicturePane {
     );
     const section = (...body) => h(".vi-medium", { "data-media": index }, heading, body);
     if (media.problem) return section(h("p.vi-empty.vi-bad", media.problem));
-    const note = media.used ? "How this trainer cuts the picture is not known." : "The model gets nothing of this file.";
+    const note = this.caveat(media, index);
     const pictures = range(media.frames?.length ?? 1).map((frame) => {
       const picture = h(".vi-picture", { "data-frame": frame });
       return this.lazy.later(picture, () => this.picture(picture, index, frame));
     });
     const film = `.vi-film${media.grids.length > 1 ? ".vi-wide" : ""}`;
     return section(
-      !media.grids.length && h("p.vi-note", note),
+      note && h("p.vi-note", note),
       media.frames ? [this.timeline(media, pictures), h(film, pictures)] : pictures,
     );
+  }
+
+  caveat(media, index) {
+    if (!media.used) return "The model gets nothing of this file.";
+    if (!media.grids.length) return "How this trainer cuts the picture is not known.";
+    const unmapped = this.sequence.runs.some((run) => run.media === index && !run.patches);
+    return unmapped && "The sizes of these views are known, but not which part of the picture each holds.";
   }
 
   timeline(media, pictures) {
@@ -127,8 +134,13 @@ class PicturePane {
     const count = alike && h("span", tiles[0].tokens, tiles.length > 1 && " each");
     const caption = h("figcaption", h("span", h("b", grid.name), ` ${shape}${sized(width, height)}`), count);
     this.show(image, canvas, caption, place, this.exact && known ? contentSize(grid) : null);
-    const style = `--vi-width:${width};--vi-aspect:${width / height}`;
-    const figure = h("figure.vi-figure", { style }, canvas, caption);
+    // Where the trainer crops, the picture reaches outside the grid, and that part is shown dimmed.
+    const [left, top, right, bottom] = grid.content.map((share, side) => Math.max(0, side < 2 ? -share : share - 1));
+    const [outerWidth, outerHeight] = [width * (1 + left + right), height * (1 + top + bottom)];
+    const margins = [top * height, right * width, bottom * height, left * width].map((pixels) => `${(pixels / outerWidth) * 100}%`);
+    const cropped = left + top + right + bottom > HAIR;
+    const frame = cropped ? h(".vi-cropped", { style: `padding:${margins.join(" ")}` }, canvas) : canvas;
+    const figure = h("figure.vi-figure", { style: `--vi-width:${outerWidth};--vi-aspect:${outerWidth / outerHeight}` }, frame, caption);
     figure.classList.toggle("vi-unused", !known);
     figure.classList.toggle("vi-alike", alike);
     figure.classList.toggle("vi-minor", tiles.length === 1 && media.grids.length > 1);
@@ -166,7 +178,7 @@ class PicturePane {
     const stretches = this.sequence.seeing(place, box);
     const lost = stretches.length && !stretches.some(([start, stop]) => touches(this.sequence.kept, start, stop));
     const count = counted(totalOf(stretches), this.sequence.isFused(place) ? "shared token" : "token");
-    const tokens = stretches.length || !media.written ? count : "no tokens mapped";
+    const tokens = stretches.length || !media.written ? count : "no token is tied to it";
     const facts = [sized(grid.view_width, grid.view_height), tokens];
     const ordinal = viewNumber(media.grids, place.grid, view);
     const name = `${mediaTitle(this.row, place.media)}, ${grid.name} (view ${ordinal})`;

@@ -4,7 +4,7 @@ const MOVING_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", 
 
 class Viewer {
   /**
-   * `loadPictures(mediaIndex, frames, size)` resolves to a URL for each frame; a null size means a screen preview.
+   * `loadPictures(mediaIndex, frames, size, look)` resolves to a URL for each frame; a null size means a screen preview.
    * `onRemedy(options)`, if given, turns each remedy into a button.
    */
   constructor(element, { loadPictures, onRemedy }) {
@@ -173,4 +173,7 @@ function drawReport(element, { rows, numbers, total, pictures, batchFindings }) 
   viewer.draw(rows[0]);
 }
 
-const exported = { Viewer, drawReport, findingList, spelled, h, fill, number, counted, Lazy };
+const exported = {
+  ...{ Viewer, PicturePane, Sequence, drawReport, diffView, summaryLine, rowFindings, findingList, spelled },
+  ...{ h, fill, number, counted, Lazy },
+};

@@ -79,10 +79,7 @@ function latestOnly(work) {
 
 /** A Viewer's `loadPictures`, for a view that serves `picture_call`. `drawn()` gives the draft on show. */
 function pictureLoader(api, drawn) {
-  return (media, frames, size) => {
-    const draft = drawn();
-    return api.pictures({ draft: { ...draft, turns: [] }, media, frames, size });
-  };
+  return (media, frames, size, look) => api.pictures({ draft: { ...drawn(), turns: [] }, media, frames, size, look });
 }
 
 /** A field for each of a recipe's options. `onChange` gets those that differ from their defaults. */
