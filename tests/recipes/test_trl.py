@@ -316,3 +316,11 @@ def test_a_batch_with_images_must_not_start_with_a_text_row(trl):
 
 def test_transparency_is_lost_only_where_the_processor_drops_it(trl):
     assert [trl(name).drops_alpha for name in ("smol", "idefics2")] == [False, True]
+
+
+@pytest.mark.parametrize("options", [{}, COMPLETION], ids=str)
+def test_rows_in_the_other_format_need_conversion(options):
+    question, answer = {"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}
+    rows = [{"messages": [question, answer]}, {"prompt": [question], "completion": [answer]}]
+    result = vlm_inspector.inspect(rows, "trl", options={"model": SMOL, **options})
+    assert ["needs-conversion" in codes(row.findings) for row in result.rows] == [bool(options), not options]

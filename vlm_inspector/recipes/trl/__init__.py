@@ -8,13 +8,14 @@ from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
 from vlm_inspector.recipes.base import BoxFrame, Recipe
+from vlm_inspector.recipes.dialect import Dialect
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
 from vlm_inspector.recipes.trl.marks import shared
-from vlm_inspector.recipes.trl.messages import Message, image_turns, message, messages_of
+from vlm_inspector.recipes.trl.messages import ROLES, Message, image_turns, message, messages_of
 from vlm_inspector.recipes.trl.row import Row
 from vlm_inspector.recipes.trl.template import ChatTemplate
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
@@ -27,6 +28,14 @@ BOX_FRAMES: dict[str, BoxFrame] = {
     "Qwen2_5_VLProcessor": "resized",
     "Qwen3VLProcessor": "thousandths",
 }
+# TRL takes the format from the columns, so rows in the other one are not what the option shows.
+DIALECTS = {
+    name: Dialect(described, (layout,), ROLES, ("messages", "image", "images"), ("content:parts",))
+    for name, layout, described in (
+        ("messages", "messages", "`messages` and `images`; for prompt and completion columns, set dataset_format"),
+        ("prompt_completion", "prompt-completion", "`prompt`, `completion` and `images`, or change dataset_format"),
+    )
+}
 TRAINS_EVERYTHING = (
     Remark("prompt-labelled", "TRL trains on every question and system prompt."),
     Remark("media-labelled", "TRL trains on every image token, and those far outnumber the answer's."),
@@ -35,7 +44,7 @@ TRAINS_EVERYTHING = (
 
 
 class TrlOptions(Options, frozen=True, kw_only=True):
-    model: Annotated[str | None, option("The Hub id or folder whose processor is loaded")] = None
+    model: Annotated[str | None, option("The Hub id or folder whose processor is loaded", checkpoint=True)] = None
     max_length: Annotated[Length | None, option("Longer rows are cut; null keeps them whole")] = 1024
     dataset_format: Annotated[Literal["messages", "prompt_completion"], option("The dataset's columns", None)] = (
         "messages"
@@ -57,6 +66,10 @@ class Trl(Recipe[TrlOptions]):
     bad_media_fate = Fate.STOPS
     adds_missing_markers = True
     applies_exif = True  # the `datasets` library does, as it decodes an image
+
+    def __init__(self, options: TrlOptions) -> None:
+        super().__init__(options)
+        self.dialect = DIALECTS[options.dataset_format]
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
