@@ -21,13 +21,14 @@ def font(size, name="DejaVuSans"):
 
 
 def chart():
-    figure = Figure(figsize=(8, 6), dpi=200, layout="constrained")
+    figure = Figure(figsize=(8, 6), dpi=200, layout="tight")
     axes = figure.subplots()
     months = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug"]
     rides = [18, 21, 34, 47, 62, 78, 91, 84]
     colours = ["#e76f51" if count == max(rides) else "#2a9d8f" for count in rides]
     axes.bar_label(axes.bar(months, rides, color=colours), padding=3, fontsize=14)
-    axes.set_title("Bike rides a month, in thousands", loc="left", fontsize=19, fontweight="bold", pad=14)
+    axes.set_title("Bike rides a month, in thousands", fontsize=19, fontweight="bold", pad=14)
+    figure.get_layout_engine().set(pad=4)
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(labelsize=14)
     file = io.BytesIO()

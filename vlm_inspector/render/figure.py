@@ -10,9 +10,10 @@ from typing import IO, TYPE_CHECKING, Any
 from vlm_inspector.encoding import Encoding, Grid, Stretch, Visual, outside, total
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import view_box
-from vlm_inspector.media.previews import Look, previews
+from vlm_inspector.media.previews import previews
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.render.payload import media_payload
+from vlm_inspector.recipes import Recipe
+from vlm_inspector.render.payload import look_of, media_payload
 from vlm_inspector.render.text import printable
 from vlm_inspector.render.words import grid_words, headline
 from vlm_inspector.sample import Media
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 # As in static/theme.css.
 TRAINED, VISUAL, IGNORED, FAULT, TEXT = "#0072B2", "#E69F00", "#D4D4D8", "#8A1538", "#18181B"
 WIDTH, PANELS_ACROSS, MOST_PANELS, MOST_LINES = 12, 4, 16, 16
+NUMBER_STYLE: dict[str, Any] = {"va": "top", "color": "w", "size": 8, "bbox": {"fc": "black", "ec": "none", "pad": 2}}
 
 Panel = tuple[str, "Image.Image | None", Grid, int]  # a title, the picture, its grid, and its first view's number
 
@@ -46,8 +48,7 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     if not 0 <= row < len(inspection.rows):
         raise InspectorError(f"There is no row {row} to draw: there are {len(inspection.rows)}, counted from 0.")
     recipe, shown = inspection.recipe, inspection.rows[row]
-    described = media_payload(shown, recipe)
-    panels, lines = _panels(shown, described), _lines(shown, described)
+    panels, lines = _panels(shown, recipe), _lines(shown, recipe)
     bands = [panels[at : at + PANELS_ACROSS] for at in range(0, len(panels), PANELS_ACROSS)]
     heights = [4.2 if len(bands) == 1 else 2.4] * len(bands) + [1.2, 0.2 * len(lines) + 0.1]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.9), layout="constrained")
@@ -57,7 +58,12 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     layout = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     for number, band in enumerate(bands):
         widths = [grid.size[0] ** 0.7 for _, _, grid, _ in band]
-        widths += [widths[-1]] * (PANELS_ACROSS - len(band) if number else 0)
+        # An empty last column keeps a few panels together, and no taller than their band.
+        inches = min(
+            heights[number] * grid.size[0] / grid.size[1] / width
+            for (_, _, grid, _), width in zip(band, widths, strict=True)
+        )
+        widths.append(max(1e-3, WIDTH / inches - sum(widths)))
         cells = layout[number].subgridspec(1, len(widths), width_ratios=widths)
         for at, panel in enumerate(band):
             _draw_panel(figure.add_subplot(cells[at]), *panel)
@@ -69,12 +75,16 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     return figure
 
 
-def _lines(row: Row, described: list[dict[str, Any]]) -> list[str]:
+def _lines(row: Row, recipe: Recipe[Any]) -> list[str]:
     lines = [
-        f"{media['name']}: {media['placeholders']:,} placeholders, {media['features']:,} embeddings "
-        f"({media['arithmetic'] or 'not sent to the encoder'})"
-        for media in described
+        f"{media['name']}: {media['placeholders']:,} placeholders, {media['features']:,} embeddings: "
+        f"{media['arithmetic'] or 'not sent to the encoder'}"
+        for media in media_payload(row)
     ]
+    if row.encoding and row.encoding.scored:
+        targets = row.encoding.full_targets()
+        taught = [recipe.vocabulary.decode(targets[start:stop][:200]) for start, stop in row.encoding.scored[:20]]
+        lines.append("Trained on: " + " … ".join(taught).replace("\n", "↵"))
     lines += [f"{found.severity} {found.code}: {found.message}" for found in row.findings if not found.caused_by]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES:] = [f"and {len(lines) - MOST_LINES:,} more"]
@@ -84,19 +94,19 @@ def _lines(row: Row, described: list[dict[str, Any]]) -> list[str]:
     return [wrapped for line in lines for wrapped in textwrap.wrap(printable(line), 165, max_lines=3)]
 
 
-def _panels(row: Row, described: list[dict[str, Any]]) -> list[Panel]:
+def _panels(row: Row, recipe: Recipe[Any]) -> list[Panel]:
     visuals = row.encoding.visuals if row.encoding else []
     panels: list[Panel] = []
     for visual in visuals:
         if visual.grids and len(panels) < MOST_PANELS:
-            panels += _panels_of(row.sample.media[visual.media], visual, described[visual.media]["look"])
+            panels += _panels_of(row.sample.media[visual.media], visual, recipe)
     return panels[:MOST_PANELS]
 
 
-def _panels_of(media: Media, visual: Visual, look: Look) -> list[Panel]:
+def _panels_of(media: Media, visual: Visual, recipe: Recipe[Any]) -> list[Panel]:
     frames = list(islice(visual.frames or [0], MOST_PANELS))
     try:
-        pictures: list[Image.Image | None] = list(previews(media, frames, look=look))
+        pictures: list[Image.Image | None] = list(previews(media, frames, look=look_of(media, recipe)))
     except InspectorError:  # the grid is still worth drawing
         pictures = [None] * len(frames)
     panels: list[Panel] = []
@@ -121,9 +131,7 @@ def _draw_panel(axes: Axes, title: str, picture: Image.Image | None, grid: Grid,
     for view in range(grid.views):
         left, top, right, bottom = view_box(grid, view)
         axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, ec="w", path_effects=outlined))
-        axes.annotate(
-            str(first + view), (left, top), (3, -4), textcoords="offset points", va="top", c="w", path_effects=outlined
-        )
+        axes.annotate(str(first + view), (left, top), (3, -3), textcoords="offset points", **NUMBER_STYLE)
     axes.set(xlim=(0, 1), ylim=(1, 0), aspect=grid.size[1] / grid.size[0], anchor="NW")
     axes.set_title(title, loc="left", fontsize=9, color=TEXT, parse_math=False)
     axes.set_axis_off()

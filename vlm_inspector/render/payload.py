@@ -32,7 +32,10 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
         "limit": recipe.length_limit,
         "rejection": row.rejection.explanation if row.rejection else None,
         "roles": [turn.role for turn in row.sample.turns],
-        "media": media_payload(row, recipe),
+        "media": [
+            described | _picture(media, recipe, described["used"])
+            for media, described in zip(row.sample.media, media_payload(row), strict=True)
+        ],
         "encoding": _encoding(row.encoding, recipe.vocabulary, overlay) if row.encoding else None,
         "findings": row.findings,
         "recipeFindings": inspection.recipe_findings,
@@ -40,7 +43,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
     }
 
 
-def media_payload(row: Row, recipe: Recipe[Any]) -> list[dict[str, Any]]:
+def media_payload(row: Row) -> list[dict[str, Any]]:
     """Each image and video, with its grids and with its placeholders beside its embeddings."""
     visuals: dict[int, Visual] = {}
     written: Counter[int] = Counter()
@@ -51,18 +54,22 @@ def media_payload(row: Row, recipe: Recipe[Any]) -> list[dict[str, Any]]:
             written[run.media] += run.count
             kept[run.media] += total(overlap([(run.start, run.stop)], encoding.kept))
     return [
-        _media(media, visuals.get(index), recipe) | {"written": written[index], "placeholders": kept[index]}
+        _media(media, visuals.get(index)) | {"written": written[index], "placeholders": kept[index]}
         for index, media in enumerate(row.sample.media)
     ]
 
 
-def _media(media: Media, visual: Visual | None, recipe: Recipe[Any]) -> dict[str, Any]:
-    look = AS_STORED
-    if visual:
-        look = Look(media.orientation != 1 and recipe.applies_exif, media.has_alpha and not recipe.drops_alpha)
+def look_of(media: Media, recipe: Recipe[Any]) -> Look:
+    return Look(media.orientation != 1 and recipe.applies_exif, media.has_alpha and not recipe.drops_alpha)
+
+
+def _picture(media: Media, recipe: Recipe[Any], used: bool) -> dict[str, Any]:
+    look = look_of(media, recipe) if used else AS_STORED
+    return {"key": fingerprint(media, look), "look": look}
+
+
+def _media(media: Media, visual: Visual | None) -> dict[str, Any]:
     return {
-        "key": fingerprint(media, look),
-        "look": look,
         "kind": media.kind,
         "name": media.name,
         "width": media.width,

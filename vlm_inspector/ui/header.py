@@ -6,7 +6,7 @@ from vlm_inspector.recipes import recipe_class, recipe_names
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.ui.views import mount
 
-_SHOWN = ("name", "kind", "default", "meaning", "trainer_name", "nullable", "choices", "accepts")
+_SHOWN = ("name", "kind", "default", "meaning", "trainer_name", "nullable", "choices", "accepts", "checkpoint")
 
 
 def build() -> None:

@@ -1,5 +1,6 @@
 // What the page's views share, as `window.vi`. It is the body of a function of the viewer's exports and `start`.
 
+const CHECKPOINT_PAUSE = 1200; // ms
 const subscribers = new Set();
 const optionsByRecipe = new Map();
 
@@ -106,7 +107,7 @@ function optionFields(recipe, options, onChange) {
   });
 }
 
-function optionControl({ kind, choices, nullable, default: usual }, value, set) {
+function optionControl({ kind, choices, nullable, checkpoint, default: usual }, value, set) {
   const { h } = vi;
   if (kind === "bool" && !nullable) {
     return h("input", { type: "checkbox", role: "switch", checked: String(value) === "true", onchange: ({ target }) => set(target.checked) });
@@ -116,7 +117,13 @@ function optionControl({ kind, choices, nullable, default: usual }, value, set) 
     const items = names.map((name) => h("option", { selected: String(name) === String(value) && "" }, name));
     return h("select.vi-input", { onchange: ({ target }) => set(target.value) }, items);
   }
-  const oninput = ({ target }) => set(target.value);
+  let pause;
+  const oninput = ({ target }) => {
+    clearTimeout(pause);
+    // Half of a Hub id may name another checkpoint, which would be downloaded.
+    if (checkpoint) pause = setTimeout(() => target.isConnected && set(target.value), CHECKPOINT_PAUSE);
+    else set(target.value);
+  };
   const placeholder = kind === "str" && usual != null ? "empty" : String(usual ?? "none");
   return h("input.vi-input", { value: value ?? (usual == null ? "" : "null"), placeholder, spellcheck: "false", autocomplete: "off", oninput });
 }

@@ -64,10 +64,11 @@ const redraw = vi.latestOnly(async (state) => {
     if (!row.remedied && row.findings.length) setTimeout(offerRemedies, REMEDY_DELAY, state);
   } catch (error) {
     complain(error.message);
+    stage.classList.remove("vi-first");
+    fill(viewer.summary, drawnDraft && "Below is the last input that worked.");
   }
   clearTimeout(slow);
   main.classList.remove("vi-slow");
-  // What is left on show belongs to an earlier input.
   stage.inert = alert.hasChildNodes();
   main.setAttribute("aria-busy", String(state !== app.state));
 });
