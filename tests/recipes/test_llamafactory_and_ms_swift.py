@@ -98,6 +98,7 @@ QUIRKS = [
     (SWIFT, {"max_pixels": 1000}, PHOTO, "resize-differs"),
     (SWIFT, {"video_max_token_num": 32}, CLIP, "option-ignored"),
     (SWIFT, {}, sample_of("Use <img>x</img>", "No."), "text-rewritten"),
+    (SWIFT, {}, Sample(PHOTO.turns, [IMAGE], column_types=(("objects", "object"),)), "content-left-out"),
     (SWIFT, {}, sample_of("Say {{ROUND1}}", "1"), "text-rewritten"),
     (SWIFT, {}, sample_of("<|image_pad|><image>", "A.", media=[IMAGE]), "special-token-in-text feature-count-mismatch"),
     (SWIFT, {}, sample_of("<video>", "A.", media=[sized_video(frames=1)]), "video-too-short row-rejected"),
@@ -153,6 +154,13 @@ def test_enable_thinking_decides_which_think_blocks_are_trained(options, trained
     result = inspected(LF, sample_of("Q", "A", "Q", "<think>\nhm\n</think>\n\nB"), template="qwen3_vl", **options)
 
     assert result.recipe.vocabulary.decode([label for label in result.batch.labels[0] if label >= 0]) == trained
+
+
+def test_ms_swift_can_mask_an_empty_think_block():
+    result = inspected(SWIFT, sample_of("Q", "<think>\n\n</think>\n\nA"), loss_scale="ignore_empty_think")
+
+    assert result.recipe.vocabulary.decode([label for label in result.batch.labels[0] if label >= 0]) == "A<|im_end|>\n"
+    assert result.findings == []
 
 
 @pytest.mark.parametrize(("recipe", "last_time"), [(LF, "<1.0 seconds>"), (SWIFT, "<1.2 seconds>")])

@@ -21,7 +21,7 @@ def random_options(random, folder):
         random,
         max_length=[16, 64, 150, 400, 1024, 4096],
         truncation_strategy=["left", "right"],
-        loss_scale=["last_round", "all"],
+        loss_scale=["last_round", "all", "ignore_empty_think", "last_round+ignore_empty_think"],
         system=["", "Be brief.", " <image>\n"],
         max_pixels=[1000, 10_000, 100_000, 1_003_520],
         image_min_token_num=[1, 8],

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vlm_inspector.encoding import NO_MEDIA, Batch, Encoding, Fate, Kind, Rejection, Stretch, Visual, merged
 from vlm_inspector.recipes import qwen_vl
+from vlm_inspector.recipes.dialect import LLAVA, Dialect
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
 from vlm_inspector.recipes.llamafactory_batch import Collator
 from vlm_inspector.recipes.llamafactory_media import Sampling, frame_size, image_size, sampling, states_no_frame_count
@@ -21,6 +22,12 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
     trainer = "LLaMA-Factory 0.9.5"
     options_type = LlamaFactoryOptions
     bad_media_fate = Fate.STOPS
+    dialect = Dialect(
+        "sharegpt or alpaca rows with typed markers, and name their columns in dataset_info.json",
+        layouts=(LLAVA, "minicpm", "messages", "alpaca"),
+        roles=("human", "gpt", USER, ASSISTANT, SYSTEM),
+        keys=("conversations", "messages", "image", "images", "video", "videos", "system"),
+    )
     reserved_text = ("<audio>",)
 
     def remarks(self) -> list[Remark]:

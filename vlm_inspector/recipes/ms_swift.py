@@ -17,6 +17,7 @@ from vlm_inspector.encoding import (
     total,
 )
 from vlm_inspector.recipes import chatml, qwen_vl
+from vlm_inspector.recipes.dialect import LLAVA, Dialect
 from vlm_inspector.recipes.draft import Draft, Fill, index_of
 from vlm_inspector.recipes.ms_swift_batch import Collator
 from vlm_inspector.recipes.ms_swift_media import frame_size, image_size, sampled_frames, seconds, surprises
@@ -30,6 +31,16 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
     name = "ms-swift"
     trainer = "ms-swift 4.6.0"
     options_type = MsSwiftOptions
+    dialect = Dialect(
+        "`messages` of `role` and `content`, with `images` and `videos`",
+        layouts=(LLAVA, "qwen-vl", "minicpm", "messages", "swift-pairs", "swift-query", "alpaca"),
+        roles=("human", "user", "gpt", "assistant", "bot", "system"),
+        keys=(
+            *("conversations", "conversation", "messages"),
+            *("image", "images", "video", "videos", "system", "system_prompt"),
+        ),
+        forms=("content:parts", "turns:string", "marker:<img>"),
+    )
     adds_missing_markers = True
 
     def remarks(self) -> list[Remark]:

@@ -8,6 +8,15 @@ from vlm_inspector.recipes.options import Frames, Length, Pixels, option
 from vlm_inspector.recipes.qwen_models import QwenOptions, Rate
 
 Tokens: TypeAlias = Annotated[int, Meta(ge=1, le=1 << 20)]
+LossScale: TypeAlias = Literal[
+    "default",
+    "last_round",
+    "all",
+    "ignore_empty_think",
+    "default+ignore_empty_think",
+    "last_round+ignore_empty_think",
+    "all+ignore_empty_think",
+]
 
 
 class MsSwiftOptions(QwenOptions, frozen=True, kw_only=True):
@@ -16,7 +25,7 @@ class MsSwiftOptions(QwenOptions, frozen=True, kw_only=True):
         Literal["delete", "left", "right"], option("Drop a longer row, or cut its text from that side")
     ] = "delete"
     loss_scale: Annotated[
-        Literal["default", "last_round", "all"], option("Train on all answers, the last one, or all text")
+        LossScale, option("Train on all answers, the last one, or all text; perhaps not on an empty think block")
     ] = "default"
     system: Annotated[str | None, option("The system text of rows that have none; null is the model's")] = None
     max_pixels: Annotated[Pixels | None, option("A larger image is first shrunk to this area")] = None

@@ -15,6 +15,9 @@ TOOL_ROLES = frozenset(
 )
 STOP_WORDS = (chatml.END, chatml.END_OF_TEXT)
 
+UNMODELLED_KEYS = ("tools", "objects", "chat_template_kwargs")
+
+_empty_thought = re.compile(r"(<think>\s*)?</think>\s*").match
 _IMAGE_TAG = re.compile("<img>.+?</img>")
 _split_at_markers = re.compile("<(image|video)>").split
 
@@ -40,15 +43,21 @@ class Writer:
         self.files = {"image": sample.indices_of("image"), "video": sample.indices_of("video")}
         self.waiting = {kind: iter(files) for kind, files in self.files.items()}
         self.texts = [turn.text for turn in sample.turns]
-        self.all = loss_scale == "all"
+        self.all = loss_scale.startswith("all")
         self.around = Intent.TRAIN if self.all else Intent.IGNORE
         self.parts: list[tuple[bool, Part]] = []
-        self.remarks: list[Remark] = []
+        self.remarks = [
+            Remark(
+                "content-left-out", f"The trainer reads `{key}`, and this recipe does not, so the tokens may differ."
+            )
+            for key, _ in sample.column_types
+            if key in UNMODELLED_KEYS
+        ]
 
     def strings(self, default_system: str) -> Iterator[tuple[bool, list[Part]]]:
         """Neighbours of equal weight are tokenized together."""
         system = self.texts[0] if self.first else default_system
-        self._prepare(system)
+        self._prepare()
         if system:
             turn = 0 if self.first else ADDED_TURN
             self._frame(f"{chatml.START}{SYSTEM}\n", turn)
@@ -66,7 +75,7 @@ class Writer:
         for weight, run in groupby(self.parts, lambda weighed: weighed[0]):
             yield weight, [part for _, part in run]
 
-    def _prepare(self, system: str) -> None:
+    def _prepare(self) -> None:
         texts, first = self.texts, self.first
         for turn in () if self.files["image"] else range(first, len(texts)):
             if "<img>" in texts[turn]:
@@ -75,7 +84,7 @@ class Writer:
             texts[-1] = texts[-1].removesuffix("<start-image>")
         for kind, files in self.files.items():
             marker = f"<{kind}>"
-            if files and (missing := len(files) - sum(text.count(marker) for text in (system, *texts[first:]))) > 0:
+            if files and (missing := len(files) - sum(text.count(marker) for text in texts)) > 0:
                 texts[first] = marker * missing + texts[first]
                 message = (
                     f"The trainer puts {missing} missing {marker} marker(s) at the very start of turn {first + 1}."
@@ -111,12 +120,18 @@ class Writer:
         self._frame(f"{chatml.START}{ASSISTANT}\n", answer)
 
     def _answer(self, turns: list[int], last: bool) -> None:
-        trained = last or self.loss_scale != "last_round"
+        trained = last or not self.loss_scale.startswith("last_round")
         end = turns[-1]
         typed = next((word for word in STOP_WORDS if last and self.texts[end].endswith(word)), "")
         self.texts[end] = self.texts[end].removesuffix(typed)
         for turn in turns:
-            self._text(self.texts[turn], turn, trained, Intent.TRAIN if trained else Intent.IGNORE)
+            text = self.texts[turn]
+            if self.loss_scale.endswith("ignore_empty_think") and (thought := _empty_thought(text)):
+                # What follows the block is masked whole if it starts like one too.
+                size = len(text) if _empty_thought(text[thought.end() :]) else thought.end()
+                self._text(text[:size], turn, False, Intent.IGNORE)
+                text = text[size:]
+            self._text(text, turn, trained, Intent.TRAIN if trained else Intent.IGNORE)
         self.parts.append((last or self.all, stop(typed or chatml.END, end, trained)))
         if not typed:
             self.parts.append((last or self.all, template("\n", end, Intent.EITHER)))

@@ -1,0 +1,44 @@
+"""LLaMA-Factory's training YAML, with its dataset_info.json."""
+
+from collections.abc import Sequence
+
+from vlm_inspector.configs.checkpoint import Checkpoint
+from vlm_inspector.configs.dataset_info import selected_datasets
+from vlm_inspector.configs.settings import Config, Settings
+from vlm_inspector.recipes.llamafactory_options import TEMPLATE_MODELS, LlamaFactoryOptions
+from vlm_inspector.recipes.options import describe
+from vlm_inspector.recipes.packing import WINDOW
+
+OPTION_NAMES = {info.trainer_name: name for name, info in describe(LlamaFactoryOptions).items() if info.trainer_name}
+
+# What changes tokens or labels beyond the recipe's options, each with the values that do not.
+UNMODELLED: dict[str, Sequence[object]] = {
+    "stage": ("sft",),
+    "template": tuple(TEMPLATE_MODELS),
+    "add_tokens": (),
+    "add_special_tokens": (),
+    "new_special_tokens": (),
+    "new_special_tokens_config": (),
+    "split_special_tokens": (False,),
+    "ignore_pad_token_for_loss": (True,),
+    "tool_format": ("qwen",),
+    "tokenized_path": (),
+    "image_resolution": (),
+    "video_resolution": (),
+}
+
+
+def read(settings: Settings) -> Config:
+    settings.refuse(UNMODELLED)
+    if not (template := settings.text("template")):
+        raise settings.error(f"template is not set. The recipe models {', '.join(TEMPLATE_MODELS)}.")
+    checkpoint = Checkpoint(settings, "model_name_or_path", TEMPLATE_MODELS.get(template))
+    options = checkpoint.options() | checkpoint.pixel_limits()
+    options |= {OPTION_NAMES[key]: value for key, value in settings.given(OPTION_NAMES).items()}
+    if settings.values.get("enable_thinking", True) is None:  # here null is a value of its own
+        options["enable_thinking"] = None
+    if options.get("packing") or options.get("neat_packing"):
+        settings.refuse({"preprocessing_batch_size": (WINDOW,)})
+    if not options.get("neat_packing"):
+        options.pop("flash_attn", None)
+    return Config(settings, "llamafactory", options, lambda: selected_datasets(settings))

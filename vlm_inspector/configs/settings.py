@@ -1,0 +1,150 @@
+"""A config file's values, and the files that they name."""
+
+import json
+import os
+import reprlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats.indexes import Entry, Selection
+from vlm_inspector.media import Locator
+from vlm_inspector.sample import Remark
+
+MOST_BYTES = 1_000_000
+
+
+class Config:
+    """The recipe and its options serve even where the datasets are not at hand, so those fail only when asked for."""
+
+    def __init__(
+        self, settings: "Settings", recipe: str, options: dict[str, object], select: Callable[[], Selection]
+    ) -> None:
+        self.recipe, self.options = recipe, options
+        self.notes = settings.notes  # what was assumed or left out, to be shown to the user
+        self._datasets: Selection | InspectorError
+        try:
+            self._datasets = select()
+        except InspectorError as error:
+            self._datasets = error
+
+    @property
+    def datasets(self) -> Selection:
+        """A source for `open_dataset`."""
+        if isinstance(self._datasets, InspectorError):
+            raise self._datasets
+        return self._datasets
+
+
+class Settings:
+    def __init__(self, path: str | os.PathLike[str], allowed: Sequence[str | os.PathLike[str]] | None) -> None:
+        self.path, self.allowed = Path(os.path.abspath(os.path.expanduser(path))), allowed
+        self.notes: list[str] = []
+        self._permits = Locator(allowed=allowed).permits
+        if not (self._is_allowed(self.path) and os.path.isfile(self.path)):
+            raise InspectorError(f"The config {path} is not a file{self._where}.")
+        self.values = self.mapping_in(self.path)
+
+    def error(self, message: str) -> InspectorError:
+        return InspectorError(f"{self.path.name}: {message}")
+
+    def plain(self, key: str, value: object) -> object:
+        if isinstance(value, list | dict | set):
+            raise self.error(f"{key} must be one value, not {reprlib.repr(value)}.")
+        return value
+
+    def text(self, key: str) -> str | None:
+        value = self.plain(key, self.values.get(key))
+        return None if value is None else str(value)
+
+    def texts(self, key: str) -> list[str]:
+        """A setting that holds one value or a list."""
+        value = self.values.get(key)
+        return [str(self.plain(key, each)) for each in (value if isinstance(value, list) else [value]) if each]
+
+    def given(self, names: Iterable[str]) -> dict[str, object]:
+        return {name: self.plain(name, self.values[name]) for name in names if self.values.get(name) is not None}
+
+    def whole_number(self, key: str) -> int | None:
+        text = self.text(key)
+        if text is not None and not (text.isdecimal() and len(text) < 20):
+            raise self.error(f"{key} must be a whole number, not {text!r}.")
+        return None if text is None else int(text)
+
+    def refuse(self, harmless: Mapping[str, Sequence[object]], values: Mapping[str, object] | None = None) -> None:
+        """Name every setting of these that is set to anything but its harmless values."""
+        values = self.values if values is None else values
+        named = [
+            f"{key}: {reprlib.repr(value)}"
+            for key, choices in harmless.items()
+            if (value := values.get(key)) not in (None, "", [], {}) and _spelled(value) not in map(_spelled, choices)
+        ]
+        if named:
+            raise self.error(
+                f"The recipe does not model {'; '.join(named)}. That changes what the trainer feeds the model."
+            )
+
+    def find(self, name: str) -> Path | None:
+        """A relative path starts where the trainer runs: here, in the config's folder, or in one above that."""
+        starts = [*([Path.cwd()] if self.allowed is None else []), *self.path.parents]
+        candidates = (Path(os.path.normpath(start / os.path.expanduser(name))) for start in starts)
+        return next((path for path in candidates if self._is_allowed(path) and os.path.exists(path)), None)
+
+    def require(self, key: str, name: str) -> Path:
+        """Also tries the bare name beside the config, as when files are copied from another machine."""
+        if path := self.find(name):
+            return path
+        beside = self.path.parent / os.path.basename(name)
+        if beside != self.path.parent and self.find(str(beside)):
+            self.notes.append(f"{name} was not found, so the {beside.name} beside the config is used.")
+            return beside
+        raise self.error(f"{key} needs {name}, which was not found{self._where} from the config's folder or one above.")
+
+    def selection(self, entries: list[Entry], remote: Sequence[str]) -> Selection:
+        if not entries:
+            raise self.error(
+                f"It names no local dataset, only {', '.join(remote)}." if remote else "It names no dataset."
+            )
+        skipped = [
+            Remark("entry-skipped", f"{name!r} is not a local dataset, and was not downloaded") for name in remote
+        ]
+        return Selection(entries, skipped)
+
+    def wholly_allowed(self, folder: Path) -> Path:
+        """For a folder that others will read: none of its links may lead out."""
+        if self.allowed is not None and not all(map(self._is_allowed, [*folder.glob("*"), *folder.glob("llm/*")])):
+            raise self.error(f"{folder} holds a link that leads out of the allowed folders.")
+        return folder
+
+    def content_of(self, path: Path) -> bytes:
+        try:
+            if path.stat().st_size > MOST_BYTES or not path.is_file():
+                raise InspectorError(f"{path.name} is not a config: it is no file of at most {MOST_BYTES:,} bytes.")
+            return path.read_bytes()
+        except OSError as error:
+            raise InspectorError(f"{path.name} cannot be read: {error.strerror}.") from None
+
+    def mapping_in(self, path: Path) -> dict[str, Any]:
+        content = self.content_of(path)
+        try:
+            values = json.loads(content) if path.suffix.lower() == ".json" else yaml.safe_load(content)
+        except (ValueError, yaml.YAMLError, RecursionError) as error:
+            raise InspectorError(f"{path.name} cannot be read: {' '.join(str(error).split())}") from None
+        if not isinstance(values, dict):
+            raise InspectorError(f"{path.name} is not a config: it holds no keys with values.")
+        return values
+
+    @property
+    def _where(self) -> str:
+        return "" if self.allowed is None else " within the allowed folders"
+
+    def _is_allowed(self, path: Path) -> bool:
+        return self._permits(str(path))
+
+
+def _spelled(value: object) -> str:
+    """Trainers take true and "True" alike."""
+    return reprlib.repr(value).strip("'").lower()
