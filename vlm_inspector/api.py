@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
 import msgspec
 
-from vlm_inspector import compare as comparing
 from vlm_inspector import limits
+from vlm_inspector.audit.inputs import open_inputs
+from vlm_inspector.compare import Comparison, ready_recipes
 from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.findings import Finding
 from vlm_inspector.formats import Rows, open_dataset
@@ -17,6 +18,9 @@ from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, load_recipe, recipe_class, trusted_name
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.render.words import headline
+
+if TYPE_CHECKING:
+    from vlm_inspector.render.report import DrawnReport
 
 FilePath: TypeAlias = str | PathLike[str]
 Settings: TypeAlias = Mapping[str, object]
@@ -27,7 +31,8 @@ Collated = TypeVar("Collated")
 class Result(Inspection):
     """Some rows as a trainer sees them. It draws itself in a notebook."""
 
-    source: object = None
+    source: object = None  # media unpacked from a zip last as long as their dataset
+    notes: Sequence[str] = ()  # what was assumed about a trainer's config
 
     def save(self, path: FilePath, row: int = 0) -> None:
         """By the suffix: .json, .html (the viewer, in one file), or a figure of one row (.png, .svg, .pdf)."""
@@ -54,7 +59,7 @@ class Result(Inspection):
         return f"<{self.recipe.name}: {said}>"
 
 
-class Comparison(comparing.Comparison):
+class DrawnComparison(Comparison):
     def save_plot(self, path: FilePath) -> None:
         """Visual tokens against image size and against video length, with this sample marked."""
         from vlm_inspector.render.curves import draw_curves
@@ -66,12 +71,13 @@ class Comparison(comparing.Comparison):
 
 
 def inspect(
-    rows_or_path: Rows,
-    recipe: FilePath,
+    rows_or_path: Rows | None = None,
+    recipe: FilePath | None = None,
     options: Settings | None = None,
     media_root: FilePath | None = None,
     collate: bool = False,
     *,
+    config: FilePath | None = None,
     row: int | None = None,
     deep: bool = False,
     ignore: Iterable[str] = (),
@@ -81,18 +87,44 @@ def inspect(
     """What the recipe's trainer makes of each row and, with `collate`, of all of them as one batch.
 
     `recipe` is a name, or the path of a recipe's .py file. `row` picks one row, counted from 0. `deep` decodes the
-    pixels. `format` and `columns` settle a layout that is ambiguous.
+    pixels. `format` and `columns` settle a layout that is ambiguous. A trainer's `config` may name the data, the
+    recipe and the options.
     """
-    loaded = load_recipe(trusted_name(recipe), options)
-    dataset = open_dataset(rows_or_path, media_root, format=format, columns=columns)
+    dataset, loaded, notes = open_inputs(
+        rows_or_path, _name(recipe), options, media_root, config=config, format=format, columns=columns
+    )
     samples = list(islice(dataset.samples(), limits.INSPECTED_ROWS + 1)) if row is None else [dataset.sample(row)]
     if len(samples) > limits.INSPECTED_ROWS:
         raise InspectorError(
             f"There are more than {limits.INSPECTED_ROWS:,} rows. Inspect one by its number (--row), or audit them all."
         )
     result = Result(samples, loaded, collate, deep=deep, ignore=ignore)
-    result.source = dataset  # media unpacked from a zip last as long as their dataset
+    result.source, result.notes = dataset, notes
     return result
+
+
+def audit(
+    rows_or_path: Rows | None = None,
+    recipe: FilePath | None = None,
+    options: Settings | None = None,
+    media_root: FilePath | None = None,
+    *,
+    config: FilePath | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    **settings: Any,
+) -> "DrawnReport":
+    """Every row's fate in the recipe's trainer. The first arguments are as for `inspect`.
+
+    `settings` are the command's flags: deep, ignore, findings, clean, batch_size, advice, workers, ray and timeout.
+    """
+    from vlm_inspector.audit.run import Audit
+    from vlm_inspector.render.report import DrawnReport
+
+    inputs = open_inputs(
+        rows_or_path, _name(recipe), options, media_root, config=config, format=format, columns=columns
+    )
+    return DrawnReport(Audit(*inputs, **settings).run())
 
 
 def inspect_batch(
@@ -146,17 +178,19 @@ def compare(
     media_root: FilePath | None = None,
     *,
     row: int = 0,
-) -> Comparison:
+) -> DrawnComparison:
     """One row under each of `recipes`: names, or pairs of a name and its own options.
 
     By default they are all the recipes that need no checkpoint. `options` go to each recipe that has them.
     """
     pairs = [entry if isinstance(entry, tuple) else (entry, {}) for entry in recipes]
-    chosen = [(trusted_name(name), own) for name, own in pairs] or [
-        (each.name, {}) for each in comparing.ready_recipes()
-    ]
+    chosen = [(trusted_name(name), own) for name, own in pairs] or [(each.name, {}) for each in ready_recipes()]
     dataset = open_dataset(rows_or_path, media_root)
-    return Comparison(dataset.sample(row), _with_shared(chosen, options or {}))
+    return DrawnComparison(dataset.sample(row), _with_shared(chosen, options or {}))
+
+
+def _name(recipe: FilePath | None) -> str | None:
+    return None if recipe is None else trusted_name(recipe)
 
 
 def _with_shared(chosen: Sequence[tuple[str, Settings]], shared: Settings) -> list[Recipe[Any]]:

@@ -13,3 +13,4 @@ UNPACKED_RATIO = 200  # unpacked to packed size, once past UNPACKED_FREELY
 UNPACKED_FREELY = 64 << 20
 ZIP_MEMBERS = 500_000
 INSPECTED_ROWS = 10_000  # the inspect command holds every row; an audit has no limit
+DUMP_BYTES = 4 << 30  # of the tensors in a dumped batch

@@ -60,8 +60,10 @@ def first_difference(ours, theirs, where=""):
 
 
 def compare(recipe, row_count, seed, folder):
-    import vlm_inspector
     from tests.trainers.rows import random_batches
+    from vlm_inspector.formats import read_samples
+    from vlm_inspector.pipeline import Inspection
+    from vlm_inspector.recipes import load_recipe
 
     side, random = side_of(recipe), Random(seed)
     python = install(recipe)
@@ -75,7 +77,9 @@ def compare(recipe, row_count, seed, folder):
     differing = 0
     answers = json.loads((folder / "answers.json").read_text())
     for number, (case, theirs) in enumerate(zip(cases, answers, strict=True)):
-        ours = vlm_inspector.inspect(case["rows"], recipe, options=case["options"], media_root=folder, collate=True)
+        ours = Inspection(
+            read_samples(case["rows"], folder), load_recipe(recipe, case["options"]), True, remedies=False
+        )
         if difference := first_difference(json.loads(json.dumps(ours.to_dict())), theirs):
             differing += 1
             print(f"{recipe} case {number}: {difference}\n  {json.dumps(case)}")

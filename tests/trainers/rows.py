@@ -20,7 +20,8 @@ def random_batches(random, folder, row_count, with_video):
 
 
 def _random_video(random, path):
-    size = 2 * random.randint(12, 240), 2 * random.randint(12, 180)
+    # decord cannot decode a batch of some narrower frames.
+    size = 2 * random.randint(40, 240), 2 * random.randint(12, 180)
     return write_video(path, *size, random.choice([1, 2, 3, 7, 30, 61, 150]), random.choice([2, 10, 24, 25, 30])).name
 
 

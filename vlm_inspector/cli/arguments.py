@@ -12,8 +12,16 @@ from vlm_inspector.findings import Severity
 
 FOUND_FAULT, USAGE_ERROR = 1, 2
 
-Dataset = Annotated[str, typer.Argument(metavar="FILE", help="A dataset file, folder, glob, zip or Hub id.")]
-RecipeName = Annotated[str, typer.Option("--recipe", "-r", metavar="NAME", help="See `vlm-inspector recipes`.")]
+_DATASET = typer.Argument(metavar="FILE", help="A dataset file, folder, glob, zip or Hub id.")
+_RECIPE = typer.Option("--recipe", "-r", metavar="NAME", help="See `vlm-inspector recipes`; or a .py file.")
+
+Dataset = Annotated[str, _DATASET]
+OptionalDataset = Annotated[str | None, _DATASET]
+RecipeName = Annotated[str, _RECIPE]
+OptionalRecipe = Annotated[str | None, _RECIPE]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Take the recipe, options and data from a trainer's config.")
+]
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set an option of the recipe.")]
 MediaRoot = Annotated[
     Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Where media paths start.")

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -5,13 +6,15 @@ import typer
 
 from vlm_inspector.cli import arguments as shared
 from vlm_inspector.findings import Severity, any_as_bad_as
+from vlm_inspector.render.text import printable
 
 
 def command(
-    file: shared.Dataset,
-    recipe: shared.RecipeName,
+    file: shared.OptionalDataset = None,
+    recipe: shared.OptionalRecipe = None,
     settings: shared.Settings = None,
     media_root: shared.MediaRoot = None,
+    config: shared.Config = None,
     row: shared.RowNumber = None,
     collate: Annotated[bool, typer.Option("--collate", help="Also put the rows through the collator.")] = False,
     deep: shared.Deep = False,
@@ -33,12 +36,15 @@ def command(
         shared.parse_settings(settings),
         media_root,
         collate,
+        config=config,
         row=row,
         deep=deep,
         ignore=ignore or (),
         format=layout,
         columns=shared.parse_settings(columns, "--column"),
     )
+    for note in result.notes:
+        print(f"note: {printable(note)}", file=sys.stderr)
     if save:
         result.save(save)
     if as_json:
