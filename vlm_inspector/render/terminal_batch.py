@@ -1,12 +1,17 @@
 """A batch in the terminal."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from rich.text import Text
 
 from vlm_inspector.checks.words import counted
+from vlm_inspector.dumps.against import RowDiff
+from vlm_inspector.dumps.inspection import BatchInspection
 from vlm_inspector.pipeline import Inspection
+from vlm_inspector.recipes import Recipe
 from vlm_inspector.render.batch_facts import batch_facts
+from vlm_inspector.render.terminal_diff import diff_lines
 from vlm_inspector.render.text import printable
 
 
@@ -21,6 +26,8 @@ def batch_lines(inspection: Inspection) -> Iterator[Text]:
         f"{facts.trained:,} trained, {facts.padding:,} padding ({facts.waste:.1%} wasted)",
         "bold",
     )
+    if isinstance(inspection, BatchInspection):
+        yield Text(inspection.reading)
     shapes = {printable(name): shape for name, shape in facts.shapes.items()}
     width = max(map(len, shapes))
     for name, shape in shapes.items():
@@ -31,3 +38,10 @@ def batch_lines(inspection: Inspection) -> Iterator[Text]:
     for line, edges in enumerate(facts.boundaries):
         rows = [str(at.row) for at in sorted(facts.placements, key=lambda at: at.start) if at.line == line]
         yield Text(f"line {line}: boundaries {edges}, row{'s' * (len(rows) != 1)} {', '.join(rows)}")
+
+
+def row_diff_lines(diff: RowDiff, own: Inspection, recipe: Recipe[Any]) -> Iterator[Text]:
+    yield Text.assemble("\n", (f"Row {diff.row} against row {diff.dataset_row} of the dataset", "bold underline"))
+    yield from (Text(printable(note)) for note in diff.notes)
+    if diff.hunks is not None:
+        yield from diff_lines(diff.hunks, ("your batch", recipe.name), (own.recipe.vocabulary, recipe.vocabulary))

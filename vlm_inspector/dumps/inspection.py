@@ -1,0 +1,220 @@
+"""Runs the usual checks on the rows of someone's own batch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from vlm_inspector import checks
+from vlm_inspector.checks import CHECKS, Hit
+from vlm_inspector.checks.words import named_rows
+from vlm_inspector.dumps.lexicon import Lexicon
+from vlm_inspector.dumps.rows import FoundRow, Rows
+from vlm_inspector.dumps.templates import Template
+from vlm_inspector.dumps.tensors import Tensors
+from vlm_inspector.dumps.turns import UNKNOWN
+from vlm_inspector.encoding import Batch, Encoding, Kind, Shift
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.findings import Finding
+from vlm_inspector.pipeline import Inspection, Row
+from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.options import Options
+from vlm_inspector.sample import ASSISTANT, Origin, Sample
+from vlm_inspector.vocab import Vocabulary
+
+# The other checks need the dataset's row or its files.
+_FROM_TEXT = {"special-token-in-text", "empty-answer", "role-order", "unknown-role"}
+_SENTENCE_ENDS = tuple(".!?。！？\"')]}>")
+_GRIDS = {"image": "image_grid_thw", "video": "video_grid_thw"}
+
+
+class OwnTrainer(Recipe[Options]):
+    """Stands where a recipe would. It encodes nothing, and reads what the trainer has already made."""
+
+    name = "own"
+    model = "Your batch"
+    trainer = "your own trainer"
+    options_type = Options
+    control_tokens = ()
+
+    def __init__(
+        self,
+        tokenizer: Any,
+        max_length: int | None,
+        mask_history: bool,
+        ignore: Iterable[str],
+        unchecked: Iterable[str] = (),
+    ) -> None:
+        super().__init__(Options())
+        self.lexicon, self.max_length, self.mask_history = Lexicon(tokenizer), max_length, mask_history
+        self.ignore = checks.known_codes(ignore)
+        self.reserved_text = tuple(self.lexicon.pieces[token].decode() for token in self.lexicon.stops)
+        self._template: Template | None = None
+        shown = _FROM_TEXT | {code for code, check in CHECKS.items() if check.family == "labels"}
+        self._checker = checks.Checker(self, False, frozenset(CHECKS) - shown.difference(unchecked))
+
+    @property
+    def length_limit(self) -> int | None:
+        return self.max_length
+
+    def default_vocabulary(self) -> Vocabulary:
+        return self.lexicon.vocabulary
+
+    def encode(self, sample: Sample) -> Encoding:
+        raise InspectorError("Only your own trainer can encode a row as it does.")
+
+    def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
+        raise InspectorError("Only your own trainer can collate rows as it does.")
+
+    def read(self, batch: object) -> Rows:
+        rows = Rows(Tensors(batch), self.lexicon, self.mask_history, self._template)
+        self._template = rows.template
+        return rows
+
+    def row_findings(self, rows: Rows) -> Iterator[list[Finding]]:
+        for row, is_cut in zip(rows.found, self._cuts(rows), strict=True):
+            found = self._checker.check(row.sample, row.encoding, None)
+            if found and row.sample.turns[0].role == UNKNOWN:  # it is no role that the row names
+                found = [each for each in found if each.code not in ("unknown-role", "role-order")]
+            if is_cut:
+                found = self._as_cut(row, found)
+            yield checks.ordered(found, self.ignore) if found else found
+
+    def batch_findings(self, rows: Rows, batch: Batch | None) -> list[Finding]:
+        """Without `batch`, the checks of its padding and its mask are left out."""
+        found = checks.check_batch(batch, [row.encoding for row in rows.found]) if batch else []
+        if rows.unparted:
+            lines = {rows.found[number].place.line for number in rows.unparted}
+            numbers = [row.place.row for row in rows.found if row.place.line in lines]
+            message = (
+                f"Nothing in the batch parts {named_rows(numbers)}, which are packed, so they attend to each other."
+            )
+            fix = "Start the position ids again at each row, or pass cu_seqlens."
+            found.append(CHECKS["packed-rows-mix"].finding(Hit(message, fix, rows=numbers)))
+        return checks.ordered([*found, *self._feature_counts(rows)], self.ignore)
+
+    def _cuts(self, rows: Rows) -> list[bool]:
+        """A row that ends inside a turn was cut, or lacks its stop token. Only the longest can have been cut."""
+        unfinished = [row for row in rows.found if row.is_open]
+        if not unfinished:
+            return [False] * len(rows.found)
+        limit = self.max_length or max(row.encoding.length for row in rows.found)
+        # Cutting may come before the shift drops a token.
+        at_limit = [
+            row.is_open and row.encoding.length >= limit - (row.encoding.shift is not Shift.NONE) for row in rows.found
+        ]
+        if self.max_length:
+            return at_limit
+        if sum(at_limit) < len(unfinished):  # the trainer leaves shorter rows open too
+            return [
+                cut and row.sample.turns[-1].role != ASSISTANT for cut, row in zip(at_limit, rows.found, strict=True)
+            ]
+        alone = unfinished[0].sample.turns[-1]
+        is_whole = (
+            len(unfinished) == 1
+            and limit % 32
+            and limit % 50
+            and alone.role == ASSISTANT
+            and alone.text.rstrip().endswith(_SENTENCE_ENDS)
+        )
+        return [cut and not is_whole for cut in at_limit]
+
+    def _as_cut(self, row: FoundRow, found: list[Finding]) -> list[Finding]:
+        """Says that the row is cut, in place of what only follows from that."""
+        last, length = row.encoding.spans[-1], row.encoding.length
+        end = [(last.stop - 1, last.stop)]
+        found = [
+            each
+            for each in found
+            if not (each.code == "stop-token-unlabelled" and each.positions == end)
+            and not (each.code in ("role-order", "empty-answer") and each.turn == last.turn)
+        ]
+        is_answer = row.sample.turns[-1].role == ASSISTANT
+        where = "inside an answer, with no stop token" if is_answer else "before the answer to its last question"
+        hit = Hit(
+            f"The row ends at {length:,} tokens, {where}, so it looks cut.",
+            "Raise the length limit, or shorten the row.",
+            last.turn,
+            positions=end,
+        )
+        found.insert(0, CHECKS["truncated-answer"].finding(hit))
+        if last.kind is Kind.MEDIA and row.encoding.runs and row.encoding.runs[-1].stop == last.stop:
+            message = f"The row ends at {length:,} tokens, inside the placeholders of an image or video."
+            fix = "Raise the length limit, or lower the tiles, pixels or frames."
+            hit = Hit(message, fix, last.turn, last.media, [(last.start, last.stop)])
+            found.insert(0, CHECKS["truncated-media"].finding(hit))
+        return found
+
+    def _feature_counts(self, rows: Rows) -> Iterator[Finding]:
+        """Qwen's grids say how many features its encoder will make."""
+        for kind, name in _GRIDS.items():
+            grids = rows.tensors.grids(name)
+            if grids is None:
+                continue
+            features = sum(t * h * w for t, h, w in grids) // self.lexicon.merge_size**2
+            runs = [
+                (row, run)
+                for row in rows.found
+                for run in row.encoding.runs
+                if row.sample.media[run.media].kind == kind
+            ]
+            placeholders = sum(run.count for _, run in runs)
+            if placeholders == features or rows.has_media_outside:
+                continue
+            blocks = sum(media.kind == kind for row in rows.found for media in row.sample.media)
+            is_cut = any(run.stop == row.encoding.full_length for row, run in runs)
+            code = (
+                "truncated-media"
+                if is_cut
+                else "feature-count-mismatch"
+                if blocks == len(grids)
+                else "placeholder-mismatch"
+            )
+            message = (
+                f"The batch has {placeholders:,} {kind} placeholders in {blocks:,} blocks, "
+                f"and {name} makes {features:,} features of {len(grids):,} {kind}s."
+            )
+            yield CHECKS[code].finding(Hit(message, rows=list(range(len(rows.found)))))
+
+
+class BatchInspection(Inspection):
+    """The rows that a collator's output holds, their findings, and the batch itself."""
+
+    def __init__(
+        self,
+        batch: object,
+        tokenizer: Any,
+        *,
+        max_length: int | None = None,
+        mask_history: bool = False,
+        ranks: int = 1,
+        ignore: Iterable[str] = (),
+    ) -> None:
+        trainer = OwnTrainer(tokenizer, max_length, mask_history, ignore)
+        super().__init__([], trainer, remedies=False)
+        rows = trainer.read(batch)
+        if not 1 <= ranks <= (width := max(map(len, rows.tensors.ids))):
+            raise InspectorError(f"The sequence-parallel size must be from 1 to {width:,}, the batch's width.")
+        for row, findings in zip(rows.found, trainer.row_findings(rows), strict=True):
+            row.sample.origin = Origin(row.place.row)
+            self.rows.append(Row(row.sample, row.encoding, None, findings))
+        self.collated, self.batch = True, rows.as_batch()
+        self.batch.sequence_parallel_size = ranks
+        self.batch_findings = trainer.batch_findings(rows, self.batch)
+        self.template = rows.template.name if rows.template else None
+        self.shift = max((row.encoding.shift for row in rows.found), key=list(Shift).index)
+        if not rows.template:
+            self.recipe_findings = checks.ordered([template_unknown()], trainer.ignore)
+
+    @property
+    def reading(self) -> str:
+        """What was worked out, in a sentence."""
+        turns = f"Turns are read from {self.template} markers" if self.template else "No chat template is recognised"
+        return f"{turns}; the labels are {'not ' * (self.shift is Shift.NONE)}shifted."
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"template": self.template, "shift": self.shift.value}
+
+
+def template_unknown() -> Finding:
+    return CHECKS["template-unknown"].finding(
+        Hit("No known chat template's markers are in the ids, so the labels were not checked against the turns.")
+    )

@@ -1,0 +1,90 @@
+"""What batch.js draws."""
+
+import base64
+import zlib
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from vlm_inspector.dumps.inspection import BatchInspection
+from vlm_inspector.encoding import Batch, Encoding, overlap, total
+from vlm_inspector.findings import Severity
+from vlm_inspector.pipeline import Inspection, Row
+from vlm_inspector.render.batch_facts import batch_facts
+from vlm_inspector.render.payload import pieces
+
+DRAWN_POSITIONS = 4_000_000
+AXES = {3: ("time", "height", "width"), 4: ("text", "time", "height", "width")}  # of M-RoPE
+
+
+def batch_payload(inspection: Inspection) -> dict[str, Any]:
+    """For `BatchView.draw`. `facts` is None where the collator raises, and `picture` also for a huge batch."""
+    batch = inspection.batch
+    facts = batch_facts(inspection, batch) if batch else None
+    is_drawn = facts and 0 < facts.lines * facts.width <= DRAWN_POSITIONS
+    return {
+        "reading": inspection.reading if isinstance(inspection, BatchInspection) else None,
+        "rows": [_row(row) for row in inspection.rows],
+        "findings": inspection.batch_findings,
+        "facts": facts,
+        "picture": _picture(inspection, batch) if batch and is_drawn else None,
+    }
+
+
+def _row(row: Row) -> dict[str, Any]:
+    encoding = None if row.rejection else row.encoding
+    causes = [each for each in row.findings if each.severity is not Severity.NOTE and not each.caused_by]
+    return {
+        "counts": encoding and [encoding.length, encoding.visual_count, encoding.trained_count],
+        "visual": _placeholders(encoding) if encoding else [],
+        "faults": list({each.code: {"code": each.code, "severity": each.severity} for each in causes}.values()),
+    }
+
+
+def _placeholders(encoding: Encoding) -> list[tuple[int, int]]:
+    """Their stretches, in the trainer's own indices."""
+    kept = overlap([(run.start, run.stop) for run in encoding.runs], encoding.kept)
+    starts = [total(overlap([(0, start)], encoding.kept)) for start, _ in kept]
+    return [(index, index + stop - start) for index, (start, stop) in zip(starts, kept, strict=True)]
+
+
+def _picture(inspection: Inspection, batch: Batch) -> dict[str, Any]:
+    width = max(map(len, batch.ids))
+
+    def grid(lines: list[list[int]]) -> np.typing.NDArray[np.int32]:
+        values = np.zeros((len(batch.ids), width), np.int32)
+        for row, line in zip(values, lines, strict=False):
+            row[: len(line)] = line[:width]
+        return values
+
+    ids, labels = grid(batch.ids), grid(batch.labels or [])
+    tensors = [("ids", batch.ids_name, ids), ("labels", batch.labels_name, labels)]
+    if batch.loss_mask_name in batch.tensors:
+        tensors.append(("loss", batch.loss_mask_name, grid(batch.loss_mask)))
+    if batch.attention_mask:
+        tensors.append(("mask", batch.mask_name, grid(batch.attention_mask)))
+    tensors += [("positions", name, grid(lines)) for name, lines in _positions(batch).items()]
+    return {
+        "lengths": list(map(len, batch.ids)),
+        "tensors": [{"role": role, "name": name, "values": _packed(values)} for role, name, values in tensors],
+        "pieces": pieces({*chain(np.unique(ids).tolist(), np.unique(labels).tolist())}, inspection.recipe.vocabulary),
+    }
+
+
+def _positions(batch: Batch) -> dict[str, list[list[int]]]:
+    name = batch.positions_name
+    if lines := batch.lines(name):
+        return {name: lines * len(batch.ids) if len(lines) == 1 else lines}
+    axes = batch.tensors.get(name)
+    if not (isinstance(axes, list) and axes and isinstance(axes[0], list)):
+        return {name: [axes]} if isinstance(axes, list) and axes else {}
+    if len(axes[0]) != len(batch.ids):  # the rows come first
+        axes = [list(axis) for axis in zip(*axes, strict=False)]
+    return {f"{name}, {axis}": lines for axis, lines in zip(AXES.get(len(axes), range(4)), axes, strict=False)}
+
+
+def _packed(values: np.typing.NDArray[np.int32]) -> str:
+    """Each value less the one before it, deflated: runs and counting positions then take almost no room."""
+    steps = np.diff(values.ravel(), prepend=0).astype("<i4")
+    return base64.b64encode(zlib.compress(steps.tobytes(), 1)).decode()

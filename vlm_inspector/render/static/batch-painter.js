@@ -1,0 +1,158 @@
+// Paints one frame of the batch picture. The colours are those of the legend's keys, so they follow the theme.
+
+const RULER_HEIGHT = 20;
+const RANKS_HEIGHT = 22;
+const TICK_SPACING = 80;
+
+class BatchPainter {
+  constructor(cells, window, keys, marked) {
+    Object.assign(this, window, { cells, marked });
+    this.first = Math.floor(this.left + HAIR);
+    this.last = Math.min(cells.width, Math.ceil(this.left + this.across / this.wide - HAIR));
+    this.styles = TONES.map((tone) => getComputedStyle(keys[tone]));
+    const { color, fontFamily, outlineColor } = this.styles[TONE.outside];
+    Object.assign(this, { ink: color, muted: outlineColor, font: fontFamily });
+  }
+
+  x(column) {
+    return GUTTER + (column - this.left) * this.wide;
+  }
+
+  y(line) {
+    return (line - this.top) * this.tall;
+  }
+
+  start(canvas, height) {
+    const [width, ratio] = [GUTTER + this.across, devicePixelRatio];
+    Object.assign(canvas, { width: Math.round(width * ratio), height: Math.round(height * ratio) });
+    canvas.style.height = `${height}px`;
+    const context = canvas.getContext("2d");
+    context.scale(ratio, ratio);
+    return Object.assign(context, { textBaseline: "middle", font: `11px ${this.font}` });
+  }
+
+  ruler(canvas) {
+    const { ranks } = this.cells;
+    const above = ranks.length ? RANKS_HEIGHT : 0;
+    const context = this.start(canvas, above + RULER_HEIGHT);
+    ranks.forEach(({ start, stop, trained }, rank) => {
+      const [from, to] = [Math.max(GUTTER, this.x(start)), Math.min(GUTTER + this.across, this.x(stop))];
+      if (to <= from) return;
+      context.fillStyle = this.styles[trained ? TONE.off : TONE.fault].backgroundColor;
+      context.fillRect(from, 0, Math.max(1, to - from - 2), above - 3);
+      context.fillStyle = this.ink;
+      const words = [`rank ${rank}: ${number(trained)} trained`, `${rank}: ${number(trained)}`, ""];
+      context.fillText(words.find((each) => !each || context.measureText(each).width < to - from - 10), from + 5, 10);
+    });
+    const least = Math.max(1, TICK_SPACING / this.wide);
+    const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
+    context.fillStyle = this.muted;
+    for (let column = Math.ceil(this.left / step) * step; column < this.last; column += step) {
+      context.fillRect(Math.round(this.x(column)), above + 4, 1, RULER_HEIGHT - 6);
+      context.fillText(number(column), this.x(column) + 4, above + RULER_HEIGHT / 2);
+    }
+  }
+
+  panel(canvas, tensor) {
+    const context = this.start(canvas, this.down);
+    const [from, to] = [Math.floor(this.top), Math.min(this.cells.lines, Math.ceil(this.top + this.down / this.tall))];
+    const lines = range(to - from).map((step) => from + step);
+    this.lineNumbers(context, lines);
+    context.beginPath();
+    context.rect(GUTTER, 0, this.across, this.down);
+    context.clip();
+    this.hatch = this.hatching(context);
+    const tones = this.cells.tones(tensor);
+    for (const line of lines) {
+      if (this.wide >= READABLE) this.words(context, tensor, tones, line);
+      else this.bars(context, tones, line);
+    }
+    this.borders(context, lines);
+    this.mark(context);
+  }
+
+  lineNumbers(context, lines) {
+    const every = [1, 2, 4, 8, 16, 32, 64, 128, 256].find((count) => count * this.tall >= 14) ?? Infinity;
+    Object.assign(context, { fillStyle: this.muted, textAlign: "right" });
+    for (const line of lines) {
+      if (line % every === 0) context.fillText(line, GUTTER - 5, this.y(line) + Math.max(6, this.tall / 2));
+    }
+    context.textAlign = "center";
+  }
+
+  hatching(context) {
+    const tile = new OffscreenCanvas(6, 6).getContext("2d");
+    tile.fillStyle = this.styles[TONE.padding].color;
+    for (let at = 0; at < 6; at++) tile.fillRect(at, 5 - at, 1, 1);
+    return context.createPattern(tile.canvas, "repeat");
+  }
+
+  /** Far off, a tone is a key's line colour, which is strong; near, it is its fill, on which words can be read. */
+  cell(context, tone, x, line, width) {
+    const isShade = tone >= TONES.length;
+    const isNear = this.wide >= READABLE;
+    const style = this.styles[isShade ? TONE.outside : tone];
+    const [y, height] = [Math.round(this.y(line)), Math.max(1, Math.round(this.y(line + 1)) - Math.round(this.y(line)) - (this.tall >= 5))];
+    context.globalAlpha = isShade ? 0.06 + ((tone - TONES.length) / SHADES) * (isNear ? 0.25 : 0.7) : 1;
+    context.fillStyle = tone === TONE.padding ? this.hatch : isNear && !isShade ? style.backgroundColor : style.color;
+    context.fillRect(x, y, width, height);
+    context.globalAlpha = 1;
+    if (isNear && (tone === TONE.trained || tone === TONE.fault)) {
+      context.fillStyle = style.color;
+      context.fillRect(x, y + height - 3, width, 3);
+    }
+  }
+
+  /** A bar for each stretch of one tone, found pixel by pixel. */
+  bars(context, tones, line) {
+    const offset = line * this.cells.width;
+    const cellsAPixel = Math.max(1, 1 / this.wide);
+    const gap = this.wide >= 6 ? 1 : 0;
+    let [barStart, barTone] = [this.first, -1];
+    const finish = (stop) => {
+      const x = Math.floor(this.x(barStart));
+      if (barTone > 0) this.cell(context, barTone, x, line, Math.max(1, Math.floor(this.x(stop)) - x - gap));
+    };
+    for (let edge = this.first; edge < this.last; edge += cellsAPixel) {
+      const [low, high] = [Math.floor(edge), Math.min(this.last, Math.floor(edge + cellsAPixel))];
+      let tone = 0;
+      for (let at = offset + low; at < offset + high; at++) if (tones[at] > tone) tone = tones[at];
+      if (tone === barTone && !gap) continue;
+      finish(edge);
+      [barStart, barTone] = [edge, tone];
+    }
+    finish(this.last);
+  }
+
+  words(context, tensor, tones, line) {
+    const room = Math.floor((this.wide - 4) / context.measureText("0").width);
+    for (let column = this.first; column < this.last; column++) {
+      const at = line * this.cells.width + column;
+      if (!tones[at]) continue;
+      const x = Math.round(this.x(column));
+      this.cell(context, tones[at], x, line, Math.round(this.x(column + 1)) - x - 1);
+      if (this.tall < 12) continue;
+      const word = [...this.cells.word(tensor, at)];
+      context.fillStyle = tones[at] === TONE.off || tones[at] === TONE.padding ? this.muted : this.ink;
+      context.fillText(word.length > room ? `${word.slice(0, room - 1).join("")}…` : word.join(""), x + this.wide / 2, this.y(line + 0.48), this.wide - 3);
+    }
+  }
+
+  /** Solid where packed rows meet, and dashed where ranks do. */
+  borders(context, lines) {
+    context.fillStyle = this.ink;
+    for (const line of lines) {
+      for (const edge of this.cells.boundaries[line] ?? []) context.fillRect(Math.round(this.x(edge)) - 1, this.y(line), 2, this.tall);
+    }
+    for (const { start } of this.cells.ranks.slice(1)) {
+      for (let y = 0; y < this.down; y += 7) context.fillRect(Math.round(this.x(start)) - 1, y, 1, 4);
+    }
+  }
+
+  mark(context) {
+    if (!this.marked) return;
+    const [width, height] = [Math.max(4, this.wide - 1), Math.max(4, this.tall - 1)];
+    Object.assign(context, { strokeStyle: this.ink, lineWidth: 1.5 });
+    context.strokeRect(this.x(this.marked.column + 0.5) - width / 2 - 0.5, this.y(this.marked.line + 0.5) - height / 2, width, height - 1);
+  }
+}

@@ -1,0 +1,99 @@
+// A batch: its counts, findings, picture, rows and tensors. The same in the app, a notebook and a file.
+
+class BatchView {
+  /** `onRow(row)` is called when the reader picks a row. */
+  constructor(element, { onRow }) {
+    this.onRow = (row) => (this.select(row), onRow(row));
+    this.picture = new BatchPicture(this.onRow);
+    this.summary = h(".vi-summary", { "data-testid": "batch-summary", role: "status" });
+    this.findings = h(".vi-card.vi-findings-card", { "data-testid": "batch-findings" });
+    this.tables = h(".vi-batch-tables");
+    this.picture.element.hidden = true;
+    fill(element, h(".vi-batch", this.summary, this.findings, this.picture.element, this.tables));
+  }
+
+  /** Takes what `render.batch.batch_payload` makes. */
+  async draw(batch, selected = 0) {
+    const cells = batch.picture && (await Cells.of(batch));
+    const { facts, findings } = batch;
+    fill(this.summary, batchSummary(batch));
+    fill(this.findings, findings.length > 0 && findingList(findings));
+    this.picture.element.hidden = !cells;
+    if (cells) this.picture.draw(cells);
+    this.rows = batch.rows.map((row, index) => this.rowLine(row, index));
+    fill(
+      this.tables,
+      tableCard("Rows", "batch-rows", ["Row", "Tokens", "Visual", "Trained", "Findings"], this.rows, [1, 2, 3]),
+      facts && [tensorsTable(facts), ranksTable(facts), boundariesTable(facts)],
+    );
+    this.select(selected);
+  }
+
+  rowLine({ counts, faults }, index) {
+    const figures = counts?.map((count) => h("td.vi-figures", number(count))) ?? h("td.vi-bad.vi-figures", { colspan: 3 }, "rejected");
+    const onkeydown = (event) => {
+      const next = this.rows[index + { ArrowUp: -1, ArrowDown: 1 }[event.key]];
+      if (!next) return;
+      event.preventDefault();
+      next.click();
+      next.querySelector("button").focus();
+    };
+    return h(
+      "tr",
+      { onclick: () => this.onRow(index) },
+      h("th", { scope: "row" }, h("button.vi-locate", { type: "button", "aria-label": `Show row ${index}`, onkeydown }, String(index))),
+      figures,
+      h("td", faults.map(({ code, severity }) => h("span.vi-batch-fault", severityMark(severity), h("code.vi-code", code)))),
+    );
+  }
+
+  select(row) {
+    this.rows.forEach((line, index) => {
+      line.ariaCurrent = index === row ? "true" : null;
+      line.querySelector("button").tabIndex = index === row ? 0 : -1;
+    });
+    if (this.rows[row]) scrollWithin(this.rows[row].closest(".vi-batch-scroll"), this.rows[row]);
+  }
+}
+
+function batchSummary({ facts, rows, reading, picture }) {
+  if (!facts) return h(".vi-rejected", h("b", "No batch. "), rows.some(({ counts }) => counts) ? "The collator raises on these rows." : "The trainer rejects every row.");
+  const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("b", value), ` ${words}`), " "];
+  const rejected = rows.length - facts.placements.length;
+  return [
+    stat("all", number(facts.placements.length), facts.placements.length === 1 ? "row" : "rows"),
+    stat("all", `${number(facts.lines)} × ${number(facts.width)}`, "positions"),
+    stat(facts.trained ? "trained" : "fault", number(facts.trained), "trained"),
+    stat("all", `${((facts.padding / Math.max(1, facts.positions)) * 100).toFixed(1)}%`, `wasted: ${number(facts.padding)} padding`),
+    rejected > 0 && stat("fault", number(rejected), "rejected"),
+    reading && h("span.vi-note.vi-push", reading),
+    !picture && h("span.vi-note.vi-push", "This batch is too large to draw."),
+  ];
+}
+
+/** `figures` are the columns that hold numbers. */
+function tableCard(title, id, columns, lines, figures = []) {
+  const head = h("tr", columns.map((name, at) => h(`th${figures.includes(at) ? ".vi-figures" : ""}`, { scope: "col" }, name)));
+  const table = h("table.vi-table", { "data-testid": id }, h("thead", head), h("tbody", lines));
+  return h(".vi-card", h(".vi-card-heading", h("h2", title)), h(".vi-batch-scroll", { tabindex: 0, role: "group", "aria-label": title }, table));
+}
+
+function tensorsTable({ shapes }) {
+  const lines = Object.entries(shapes).map(([name, shape]) => h("tr", h("td", h("code", name)), h("td", shape)));
+  return tableCard("Tensors", "batch-tensors", ["Name", "Shape"], lines);
+}
+
+function ranksTable({ ranks }) {
+  const lines = ranks.map(({ start, stop, trained }, rank) =>
+    h(`tr${trained ? "" : ".vi-bad"}`, h("th", { scope: "row" }, String(rank)), h("td", `${number(start)}–${number(stop - 1)}`), h("td.vi-figures", trained ? number(trained) : "none")),
+  );
+  return lines.length > 0 && tableCard("Sequence-parallel shards", "batch-ranks", ["Rank", "Positions", "Trained"], lines, [2]);
+}
+
+function boundariesTable({ boundaries, placements }) {
+  const rowsOn = Map.groupBy(placements.toSorted((a, b) => a.start - b.start), ({ line }) => line);
+  const lines = boundaries.map((edges, line) =>
+    h("tr", h("th", { scope: "row" }, String(line)), h("td", (rowsOn.get(line) ?? []).map(({ row }) => row).join(", ")), h("td", h("code", `[${edges.join(", ")}]`))),
+  );
+  return lines.length > 0 && tableCard("Varlen boundaries", "batch-boundaries", ["Line", "Rows", "Boundaries"], lines);
+}

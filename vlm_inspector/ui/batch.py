@@ -1,0 +1,144 @@
+"""The Batch tab: several rows through a recipe's collator, or a batch that someone's own trainer saved."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from vlm_inspector import limits
+from vlm_inspector.dumps.against import diff_rows
+from vlm_inspector.dumps.files import READERS, read_dump
+from vlm_inspector.dumps.inspection import BatchInspection
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.examples import EXAMPLES
+from vlm_inspector.formats import samples_from_text
+from vlm_inspector.pipeline import Inspection
+from vlm_inspector.recipes import Recipe, recipe_names
+from vlm_inspector.render.batch import DRAWN_POSITIONS, batch_payload
+from vlm_inspector.render.diff import diff_payload
+from vlm_inspector.render.html import standalone_html
+from vlm_inspector.render.payload import row_payload
+from vlm_inspector.sample import USER, Sample
+from vlm_inspector.ui.inspect import picture_call
+from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.shared import Shared
+from vlm_inspector.ui.state import Current, Draft
+from vlm_inspector.ui.views import mount, saved_as
+
+MOST_ROWS = 512
+OPENING_ROWS = ("chart", "receipt", "panorama", "photo")
+SETUPS = (
+    ("Padded to the longest row", "internvl", {}),
+    ("Four ranks, and some train on nothing", "internvl", {"sequence_parallel_size": 4}),
+    ("A cut image lands on the next row", "internvl", {"max_length": 2048}),
+    ("Packed rows, kept apart", "llamafactory", {"neat_packing": True}),
+    ("No padding, with varlen boundaries", "ms-swift", {"padding_free": True}),
+)
+
+
+class Dump(Struct, frozen=True):
+    path: str
+    tokenizer: str = ""  # the recipe's, if empty
+    ranks: Annotated[int, Meta(ge=1)] = 1
+    mask_history: bool = False
+
+
+class Request(Struct):
+    current: Current  # its draft holds the rows, and which of them is picked
+    dump: Dump | None = None
+
+
+def build(shared: Shared) -> None:
+    calls = _Calls(shared.policy)
+    data = {"draft": _opening_draft(), "setups": SETUPS, "dumpEndings": list(READERS), "rowBytes": limits.ROW_BYTES}
+    mount(
+        "batch-inputs.js",
+        "batch.js",
+        calls=[calls.batch, calls.row, calls.report, picture_call(shared.policy)],
+        data=data,
+    )
+
+
+def _opening_draft() -> Draft:
+    samples = [EXAMPLES[name].sample() for name in OPENING_ROWS]
+    rows = [
+        {
+            "image": sample.media[0].name,
+            "conversations": [
+                {"from": "human" if turn.role == USER else "gpt", "value": turn.text} for turn in sample.turns
+            ],
+        }
+        for sample in samples
+    ]
+    files = [file for sample in samples for file in Draft.of(sample).files]
+    return Draft(files=files, mode="row", text=msgspec.json.Encoder().encode_lines(rows).decode())
+
+
+class _Drawable(Inspection):
+    """Refuses a batch that is too large to draw before the collator builds it."""
+
+    def _collate(self) -> None:
+        width = max((row.encoding.length for row in self.rows if row.encoding and not row.rejection), default=0)
+        if width * len(self.rows) > DRAWN_POSITIONS:
+            raise InspectorError(
+                f"This batch would be {len(self.rows):,} × {width:,} positions, and the page draws {DRAWN_POSITIONS:,}."
+            )
+        super()._collate()
+
+
+class _Calls:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
+    def batch(self, request: Request) -> dict[str, Any]:
+        return batch_payload(self._inspection(request))
+
+    def row(self, request: Request) -> dict[str, Any]:
+        """The picked row for the viewer and, if it is a dump's, its diff."""
+        current = request.current
+        recipe = current.load_recipe(self._policy)
+        if not request.dump:
+            return {"row": row_payload(Inspection([current.draft.sample(self._policy)], recipe))}
+        own = self._inspection(request)
+        if current.draft.row >= len(own.rows):
+            raise InspectorError(f"The batch has no row {current.draft.row}.")
+        return {"row": row_payload(own, current.draft.row), "against": self._against(own, recipe, current.draft)}
+
+    def report(self, request: Request) -> dict[str, str]:
+        return saved_as("batch.html", standalone_html(self._inspection(request)).encode())
+
+    def _against(self, own: Inspection, recipe: Recipe[Any], draft: Draft) -> dict[str, Any]:
+        try:
+            (found,) = diff_rows(own, [draft.row], recipe, self._samples(draft))
+        except InspectorError as error:  # the dump is still worth seeing
+            return {"notes": [str(error)]}
+        names = f"your batch, row {found.row}", f"{recipe.name}, row {found.dataset_row}"
+        diff = found.hunks and diff_payload(found.hunks, names, (own.recipe.vocabulary, recipe.vocabulary))
+        return {"notes": found.notes, "diff": diff}
+
+    def _inspection(self, request: Request) -> Inspection:
+        recipe, dump = request.current.load_recipe(self._policy), request.dump
+        if dump is None:
+            return _Drawable(self._samples(request.current.draft), recipe, collate=True, remedies=False)
+        name = dump.tokenizer.strip()
+        if name and name not in recipe_names():
+            self._policy.checkpoint(name)
+        path = self._policy.path(dump.path)
+        return _read(path, path.stat().st_mtime_ns if path.is_file() else 0, name or recipe, dump)
+
+    def _samples(self, draft: Draft) -> list[Sample]:
+        if not draft.text.strip():
+            raise InspectorError("Paste some rows of your dataset, and drop the files that they name.")
+        files = {file.name: file.source for file in draft.files if isinstance(file.source, str)}
+        samples = samples_from_text(draft.text, self._policy.locator(files=files))
+        if len(samples) > MOST_ROWS:
+            raise InspectorError(f"There are {len(samples):,} rows, and the page makes a batch of at most {MOST_ROWS}.")
+        return samples
+
+
+@lru_cache(maxsize=2)
+def _read(path: Path, modified: int, tokenizer: str | Recipe[Any], dump: Dump) -> Inspection:
+    """Picking another row does not read the file again."""
+    return BatchInspection(read_dump(path), tokenizer, ranks=dump.ranks, mask_history=dump.mask_history)

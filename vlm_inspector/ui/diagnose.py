@@ -1,0 +1,50 @@
+"""The tab that turns a trainer's error into the faults that may be behind it."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from vlm_inspector.checks.diagnose import diagnose
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.findings import Finding
+from vlm_inspector.pipeline import Row, inspect_sample
+from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.shared import Shared
+from vlm_inspector.ui.state import Current
+from vlm_inspector.ui.views import mount
+
+MESSAGES = (
+    "ValueError: Image features and image tokens do not match: tokens: 1200, features 1536",
+    "WARNING: tokenization mismatch: 412 vs. 414. (ignored)",
+    "{'loss': 0.0, 'grad_norm': nan, 'learning_rate': 1e-05}",
+    "Failed to load image: train/000123.jpg, the dataset is: docvqa",
+    "Watchdog caught collective operation timeout",
+)
+
+
+class Request(Struct):
+    message: str
+    current: Current
+
+
+def build(shared: Shared) -> None:
+    def suspects(request: Request) -> dict[str, Any]:
+        diagnosis = diagnose(request.message)
+        codes = [suspect.code for suspect in diagnosis.suspects]
+        row = _row(request.current, shared.policy) if codes else None
+        return {
+            "notes": diagnosis.notes,
+            "suspects": [Finding(each.code, each.severity, each.what, each.fix) for each in diagnosis.suspects],
+            "inSample": row and [code for code in codes if any(each.code == code for each in row.findings)],
+            "fitsSample": row and diagnosis.fits(row.encoding),
+        }
+
+    mount("diagnose.js", calls=[suspects], data={"messages": MESSAGES})
+
+
+def _row(current: Current, policy: Policy) -> Row | None:
+    """The sample in Inspect, unless it is half typed."""
+    try:
+        return inspect_sample(current.draft.sample(policy), current.load_recipe(policy))
+    except InspectorError:
+        return None
