@@ -1,7 +1,6 @@
 """From a keystroke to the repainted page, beside a Gradio app that does nothing."""
 
 import shutil
-import socket
 import statistics
 import tempfile
 import time
@@ -45,16 +44,11 @@ COUNT_PICTURES = """() => {
 }"""
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 def idle_app() -> gr.Blocks:
     with gr.Blocks(analytics_enabled=False) as blocks:
         field, output = gr.Textbox(lines=2), gr.HTML("0", elem_id="output")
         field.change(lambda text: str(len(text)), field, output, show_progress="hidden")
-    blocks.launch(server_name="127.0.0.1", server_port=free_port(), prevent_thread_lock=True, quiet=True)
+    blocks.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
     return blocks
 
 
@@ -81,7 +75,7 @@ def long_text() -> str:
 
 
 def with_long_row(page: Page, text: str) -> Page:
-    """The worst case: all of it is text, and all of it is in the field being edited."""
+    """All of it is text: placeholders would cost nothing."""
     page.get_by_role("button", name="Remove chart.png").click()
     page.get_by_role("button", name="Options").click()
     page.locator('[name="max_length"]').fill("40000")
@@ -109,7 +103,7 @@ def compare(title: str, ours: Page, floors: dict[str, Page]) -> None:
 
 
 def main() -> None:
-    app, floor = launch(port=free_port()), idle_app()
+    app, floor = launch(), idle_app()
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
@@ -117,9 +111,12 @@ def main() -> None:
         ours = with_photo(visit(browser, app.local_url, ".vi-tile"), Path(folder))
         compare("An edit beside a 12 MP photo", ours, floors)
         text = long_text()
-        floors["the same app, with that text in its field"] = holding(visit(browser, floor.local_url, "#output"), text)
         ours = with_long_row(visit(browser, app.local_url, ".vi-tile"), text)
-        compare("An edit to a 32,000-token row", ours, floors)
+        ours.get_by_label("Text of turn 1").focus()
+        compare("An edit to the question of a 32,000-token row", ours, floors)
+        floors["the same app, with that text in its field"] = holding(visit(browser, floor.local_url, "#output"), text)
+        ours.get_by_label("Text of turn 2").focus()
+        compare("An edit inside its 32,000-token answer", ours, floors)
     app.close(verbose=False)
     floor.close(verbose=False)
 

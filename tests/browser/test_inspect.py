@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import gradio as gr
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -115,6 +116,20 @@ def test_a_pasted_row_finds_its_upload_and_becomes_turns(page, tmp_path):
     expect(page.get_by_test_id("summary")).to_contain_text("256 visual")
     press(page, "Turns")
     expect(page.get_by_label("Text of turn 2")).to_have_value("A tabby.")
+
+
+@pytest.mark.parametrize("gesture", ["paste", "drop"])
+def test_a_file_is_pasted_or_dropped(page, tmp_path, gesture):
+    page.evaluate(
+        """([gesture, bytes]) => {
+          const data = new DataTransfer();
+          data.items.add(new File([Uint8Array.from(bytes)], "mine.png", {type: "image/png"}));
+          const Event = gesture === "paste" ? ClipboardEvent : DragEvent;
+          document.body.dispatchEvent(new Event(gesture, {clipboardData: data, dataTransfer: data, bubbles: true}));
+        }""",
+        [gesture, list(write_image(tmp_path / "a.png", 448, 448).read_bytes())],
+    )
+    expect(page.get_by_test_id("summary")).to_contain_text(" 256 visual")
 
 
 def test_downloads(page, tmp_path):

@@ -36,7 +36,8 @@ def test_a_stranger_opens_uploads_and_examples_only(files):
     private, upload = files
     assert opens(private, Policy(local=True))
     assert opens(upload, SHARED)
-    assert all(opens(str(file), SHARED) for example in EXAMPLES.values() for file in example.files)
+    for example in EXAMPLES.values():
+        assert not any(media.problem for media in Draft.of(example.sample()).sample(SHARED).media)
     assert not opens(private, SHARED)
     assert not opens(upload.replace("mine.png", "../../private.png"), SHARED)
 

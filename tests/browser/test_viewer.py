@@ -102,7 +102,7 @@ def test_the_keyboard_walks_unfolds_and_clears(draw):
     page.locator(".vi-token.vi-pill").evaluate("(pill) => viewer.focus(pill)")
     page.keyboard.press("Enter")
     expect(page.locator(".vi-cell")).to_have_count(12)
-    page.keyboard.press("ArrowDown")
+    page.keyboard.press("ArrowRight")
     assert page.locator(".vi-patch").get_attribute("style").startswith("left:0%;top:0%;width:25%")
     page.keyboard.press("Escape")
     expect(page.locator(".vi-patch")).to_have_count(0)

@@ -7,7 +7,7 @@ from itertools import groupby, islice
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
 
-from vlm_inspector.encoding import Encoding, Grid, Stretch, Visual, outside, total
+from vlm_inspector.encoding import Encoding, Grid, Stretch, Visual, outside, overlap, total
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import view_box
 from vlm_inspector.media.previews import previews
@@ -50,7 +50,7 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     recipe, shown = inspection.recipe, inspection.rows[row]
     panels, lines = _panels(shown, recipe), _lines(shown, recipe)
     bands = [panels[at : at + PANELS_ACROSS] for at in range(0, len(panels), PANELS_ACROSS)]
-    heights = [4.2 if len(bands) == 1 else 2.4] * len(bands) + [1.2, 0.2 * len(lines) + 0.1]
+    heights = [4.2 if len(bands) == 1 else 2.8] * len(bands) + [1.2, 0.2 * len(lines) + 0.1]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.9), layout="constrained")
     counts = textwrap.fill(printable(headline(shown, recipe.length_limit)), 120, max_lines=2)
     title = f"{recipe.model} · {recipe.trainer}\n{counts}"
@@ -114,7 +114,7 @@ def _panels_of(media: Media, visual: Visual, recipe: Recipe[Any]) -> list[Panel]
         name = printable(media.name)[-28:] if visual.frames is None else f"frame {frame}, {frame / media.fps:.2f} s"
         first = 1
         for grid in visual.grids:
-            panels.append((f"{name}\n{grid_words(grid)}", picture, grid, first))
+            panels.append((f"{name}\n{textwrap.fill(grid_words(grid), 24)}", picture, grid, first))
             first += grid.views
     return panels
 
@@ -142,7 +142,7 @@ def _draw_mask(axes: Axes, row: Row, encoding: Encoding) -> None:
     length = encoding.full_length
     lanes: list[tuple[str, str, list[Stretch]]] = [
         ("trained", TRAINED, encoding.scored),
-        ("visual", VISUAL, [(run.start, run.stop) for run in encoding.runs]),
+        ("visual", VISUAL, overlap([(run.start, run.stop) for run in encoding.runs], encoding.kept)),
     ]
     if encoding.is_cut:
         lanes.append(("cut", FAULT, outside(encoding.kept, length)))

@@ -12,11 +12,15 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import content_size
 from vlm_inspector.media.previews import preview_urls
 from vlm_inspector.pipeline import Inspection
+from vlm_inspector.render.batch import batch_payload
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import Media
 
 STATIC = Path(__file__).parent / "static"
-SCRIPTS = ("dom", "sequence", "tokens", "pictures", "details", "findings", "summary", "diff", "viewer")
+SCRIPTS = (
+    *("dom", "sequence", "tokens", "pictures", "details", "findings", "summary", "diff"),
+    *("batch-cells", "batch-painter", "batch-picture", "batch", "viewer"),
+)
 NOTEBOOK_ROWS = 50
 # How many pixels are embedded at the model's resolution. Past that, the switch enlarges the screen preview.
 NOTEBOOK_PIXELS, FILE_PIXELS = 12_000_000, 100_000_000
@@ -31,7 +35,9 @@ def viewer_script() -> str:
 
 @cache
 def viewer_style() -> str:
-    return "\n".join((STATIC / name).read_text(encoding="utf-8") for name in ("theme.css", "viewer.css", "diff.css"))
+    return "\n".join(
+        (STATIC / name).read_text(encoding="utf-8") for name in ("theme.css", "viewer.css", "diff.css", "batch.css")
+    )
 
 
 def notebook_html(inspection: Inspection) -> str:
@@ -69,7 +75,7 @@ def _fragment(inspection: Inspection, count: int, pixels: int) -> str:
         "numbers": [row.sample.origin.index if row.sample.origin else 0 for row in inspection.rows[:count]],
         "total": len(inspection.rows),
         "pictures": gallery.urls,
-        "batchFindings": inspection.batch_findings,
+        "batch": batch_payload(inspection) if inspection.collated else None,
     }
     name = f"vi-{uuid.uuid4().hex}"
     return (

@@ -8,7 +8,7 @@ import gradio as gr
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
 from vlm_inspector.render.html import script_literal, viewer_script, viewer_style
-from vlm_inspector.ui import compare, header, inspect
+from vlm_inspector.ui import batch, compare, diagnose, header, inspect
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
@@ -16,7 +16,9 @@ from vlm_inspector.ui.views import STATIC, static
 
 TABS = {
     "Inspect": inspect.build,
+    "Batch": batch.build,
     "Compare": compare.build,
+    "Paste an error": diagnose.build,
 }
 
 

@@ -1,5 +1,6 @@
 """The Inspect tab: an editor beside the viewer."""
 
+from collections.abc import Callable
 from io import BytesIO
 from typing import Annotated, Any, Literal
 
@@ -43,11 +44,15 @@ def build(shared: Shared) -> None:
         {"title": example.title, "recipe": example.recipe, "draft": Draft.of(example.sample())}
         for example in EXAMPLES.values()
     ]
-    served = [calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(shared.policy)]
-    mount("editor.js", "inspect.js", calls=served, data={"examples": examples, "rowBytes": limits.ROW_CHARACTERS})
+    mount(
+        "editor.js",
+        "inspect.js",
+        calls=[calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(shared.policy)],
+        data={"examples": examples, "rowBytes": limits.ROW_CHARACTERS},
+    )
 
 
-def picture_call(policy: Policy) -> Any:
+def picture_call(policy: Policy) -> Callable[[PictureRequest], list[str]]:
     """The call that `vi.pictureLoader` needs, for any view that shows a Viewer."""
 
     def pictures(request: PictureRequest) -> list[str]:

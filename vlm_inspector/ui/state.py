@@ -74,7 +74,7 @@ class Draft(Struct):
     def sample(self, policy: Policy) -> Sample:
         """With its media measured."""
         if self.mode == "row":
-            return self._pasted(policy)
+            return self._chosen_row(policy)
         locator = policy.locator(path for file in self.files for path in file.paths)
         media = []
         for file in self.files:
@@ -84,11 +84,15 @@ class Draft(Struct):
                 measure(media[-1], locator)
         return Sample(self.turns, media, self.origin, self.layout, self.spellings, self.remarks, self.unreadable)
 
-    def _pasted(self, policy: Policy) -> Sample:
+    def pasted(self, policy: Policy) -> list[Sample]:
+        """Every row in `text`."""
+        files = {file.name: file.source for file in self.files if isinstance(file.source, str) and not file.problem}
+        return samples_from_text(self.text, policy.locator(files=files))
+
+    def _chosen_row(self, policy: Policy) -> Sample:
         if not self.text.strip():
             raise InspectorError("Paste a row of your dataset, and drop the files that it names.")
-        files = {file.name: file.source for file in self.files if isinstance(file.source, str) and not file.problem}
-        samples = samples_from_text(self.text, policy.locator(files=files))
+        samples = self.pasted(policy)
         if self.row >= len(samples):
             raise InspectorError(f"There is no row {self.row}: the pasted text has {len(samples)}, counted from 0.")
         return samples[self.row]
@@ -112,9 +116,9 @@ def _stored(media: Media) -> str | list[str]:
 
 def _path_of(source: "Source", media: Media) -> str:
     if isinstance(source, str):
-        return save_file_to_cache(source, get_upload_folder()) if media.keeps and not media.problem else source
+        return str(save_file_to_cache(source, get_upload_folder())) if media.keeps and not media.problem else source
     if not isinstance(source, bytes):
         file = BytesIO()
         Image.fromarray(source).save(file, "PNG")
         source = file.getvalue()
-    return save_bytes_to_cache(source, "media", get_upload_folder())
+    return str(save_bytes_to_cache(source, "media", get_upload_folder()))

@@ -181,7 +181,7 @@ class PicturePane {
     const tokens = stretches.length || !media.written ? count : "no token is tied to it";
     const facts = [sized(grid.view_width, grid.view_height), tokens];
     const ordinal = viewNumber(media.grids, place.grid, view);
-    const name = `${mediaTitle(this.row, place.media)}, ${grid.name} (view ${ordinal})`;
+    const name = `${mediaTitle(this.row, place.media)}, ${grid.name}, view ${ordinal}${lost ? " cut" : ""}`;
     const tile = h(
       `button.vi-tile${lost ? ".vi-lost" : ""}`,
       { type: "button", style: placed(box), "aria-label": `${name}: ${facts.join(", ")}`, tabindex: view ? -1 : 0 },

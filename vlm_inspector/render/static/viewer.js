@@ -152,7 +152,7 @@ function neighbourTile(tile, key) {
 }
 
 /** Rows whose pictures are embedded, with a menu to pick one. */
-function drawReport(element, { rows, numbers, total, pictures, batchFindings }) {
+function drawReport(element, { rows, numbers, total, pictures, batch }) {
   if (!rows.length) return fill(element, h("p.vi-empty", "There are no rows."));
   const body = h("div");
   const loadPictures = async (index, frames, size) => frames.map((frame) => pictures[pictureKey(viewer.row.media[index], frame, size)]);
@@ -161,19 +161,28 @@ function drawReport(element, { rows, numbers, total, pictures, batchFindings }) 
     const codes = row.findings.filter(({ severity, caused_by }) => severity !== "note" && !caused_by).map(({ code }) => code);
     return h("option", `Row ${numbers[index]}${codes.length ? `: ${[...new Set(codes)].join(", ")}` : ""}`);
   });
-  const menu = h("select.vi-input", { "aria-label": "Row", onchange: () => viewer.draw(rows[menu.selectedIndex]) }, choices);
+  const showRow = (row) => rows[row] && viewer.draw(rows[(menu.selectedIndex = row)]);
+  const batchPart = batch && h("div");
+  const batchView = batch && new BatchView(batchPart, { onRow: showRow });
+  const onchange = () => {
+    showRow(menu.selectedIndex);
+    batchView?.select(menu.selectedIndex);
+  };
+  const menu = h("select.vi-input", { "aria-label": "Row", onchange }, choices);
+  body.classList.toggle("vi-tokens-only", Boolean(batch?.reading));
   const { name, model, trainer } = rows[0].recipe;
   const count = rows.length < total ? `the first ${rows.length} of ${counted(total, "row")}` : counted(total, "row");
   fill(
     element,
     h(".vi-report-heading", h("h1", model), `${trainer} · ${name}`, total > 1 && [h("span.vi-push", count), menu]),
-    batchFindings.length > 0 && h(".vi-card.vi-findings-card", findingList(batchFindings)),
+    batchPart,
     body,
   );
-  viewer.draw(rows[0]);
+  batchView?.draw(batch);
+  showRow(0);
 }
 
 const exported = {
-  ...{ Viewer, PicturePane, Sequence, drawReport, diffView, summaryLine, rowFindings, findingList, spelled },
+  ...{ Viewer, BatchView, PicturePane, Sequence, drawReport, diffView, summaryLine, rowFindings, findingList, spelled },
   ...{ h, fill, number, counted, Lazy },
 };

@@ -128,6 +128,23 @@ function optionControl({ kind, choices, nullable, checkpoint, default: usual }, 
   return h("input.vi-input", { value: value ?? (usual == null ? "" : "null"), placeholder, spellcheck: "false", autocomplete: "off", oninput });
 }
 
+/** Hands over the files that are dropped or pasted anywhere on the page while `root` is on show. */
+function onFiles(root, take) {
+  const accept = (event, files) => {
+    if (!files.length || !root.checkVisibility()) return;
+    event.preventDefault();
+    take([...files]);
+  };
+  document.addEventListener("paste", (event) => accept(event, event.clipboardData.files));
+  document.addEventListener("drop", (event) => accept(event, event.dataTransfer.files));
+  document.addEventListener("dragover", (event) => {
+    if (!event.dataTransfer.types.includes("Files") || !root.checkVisibility()) return;
+    event.preventDefault();
+    root.classList.add("vi-dragging");
+  });
+  for (const type of ["dragleave", "drop"]) document.addEventListener(type, () => root.classList.remove("vi-dragging"));
+}
+
 /** Downloads what `saved_as` in views.py made. */
 async function save({ name, base64 }) {
   const url = URL.createObjectURL(await (await fetch(`data:application/octet-stream;base64,${base64}`)).blob());
@@ -135,4 +152,4 @@ async function save({ name, base64 }) {
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
-return { ...vi, app, toJson, adopt, connect, latestOnly, pictureLoader, optionFields, save };
+return { ...vi, app, toJson, adopt, connect, latestOnly, pictureLoader, optionFields, onFiles, save };

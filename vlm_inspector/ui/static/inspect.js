@@ -73,18 +73,4 @@ const redraw = vi.latestOnly(async (state) => {
   main.setAttribute("aria-busy", String(state !== app.state));
 });
 app.subscribe((state) => redraw(state));
-
-function acceptFiles(event, files) {
-  if (!files.length || !root.checkVisibility()) return;
-  event.preventDefault();
-  editor.add([...files]);
-}
-
-document.addEventListener("paste", (event) => acceptFiles(event, event.clipboardData.files));
-document.addEventListener("drop", (event) => acceptFiles(event, event.dataTransfer.files));
-document.addEventListener("dragover", (event) => {
-  if (!event.dataTransfer.types.includes("Files") || !root.checkVisibility()) return;
-  event.preventDefault();
-  root.classList.add("vi-dragging");
-});
-for (const type of ["dragleave", "drop"]) document.addEventListener(type, () => root.classList.remove("vi-dragging"));
+vi.onFiles(root, (files) => editor.add(files));
