@@ -53,7 +53,7 @@ def compare(title: str, model: str, rounds: list[list[dict]], folder: Path) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100)
+    parser.add_argument("--rows", type=int, default=300, help="starting the workers dominates with few")
     count = parser.parse_args().rows
     site.addsitedir(str(next(install("trl").parents[1].glob("lib/*/site-packages"))))
     with tempfile.TemporaryDirectory() as name:
