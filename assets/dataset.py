@@ -1,7 +1,6 @@
 """Writes dataset.jsonl, the Dataset page's example: questions about the pictures here, with a few planted faults."""
 
 import json
-from itertools import permutations
 from pathlib import Path
 
 RIDES = {"January": 18, "February": 21, "March": 34, "April": 47, "May": 62, "June": 78, "July": 91, "August": 84}
@@ -23,8 +22,6 @@ def sound_rows():
         yield from (row([image], *sum(rounds[:count], ())) for count in range(2, len(rounds) + 1))
     for shape in SHAPES:
         yield row([shape], "Which shape is this?", f"It is a {shape}.")
-    for pair in permutations(SHAPES, 2):
-        yield row(pair, "Name the two shapes in order.", "First a {}, then a {}.".format(*pair))
     yield row(["panorama"], "How many balloons are there?", "There are three.")
 
 
@@ -35,11 +32,11 @@ def faulty_rows():
     yield row(["receipt"], "Which till was used?", "")
     yield row(["chart"], "How many rides were there in March?", "There were 34 thousand.")
     yield row(["square"], "How many corners does it have?", "It has four.")[:-30]
-    yield row(["chart", *SHAPES], "Which picture has numbers in it?", "Only the chart, which comes first.")
+    yield row(["chart"], "Read out the bars.", "They are " + "18 21 34 47 62 78 91 84 " * 220)  # a caption that loops
 
 
 if __name__ == "__main__":
     rows = list(sound_rows())
     for number, faulty in enumerate(faulty_rows(), 1):
-        rows.insert(6 * number - 2, faulty)
+        rows.insert(5 * number - 2, faulty)
     Path(__file__).with_suffix(".jsonl").write_text("\n".join(rows) + "\n")
