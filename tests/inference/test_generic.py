@@ -2,10 +2,12 @@
 
 import pytest
 import torch
+import transformers
 from PIL import Image
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from tests.inference.support import FIXTURES, about
+from tests.recipes.trl_processors import save_processor
 from vlm_inspector import InspectorError
 from vlm_inspector.inference import Sampling, load_model
 from vlm_inspector.inference.catalog import SMOLVLM
@@ -13,14 +15,27 @@ from vlm_inspector.inference.catalog import SMOLVLM
 PICTURE = FIXTURES / "images" / "portrait.png"
 QUESTION = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "What?"}]}
 ANSWER = {"role": "assistant", "content": [{"type": "text", "text": "Some shapes."}]}
+SIZES = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+TEXT = SIZES | {"num_key_value_heads": 1, "head_dim": 16, "initializer_range": 0.5}
+
+
+def other_config(family, tokenizer):
+    text, image = TEXT | {"vocab_size": len(tokenizer)}, {"image_token_id": tokenizer.image_token_id}
+    if family == "qwen":
+        rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 3, 3]}
+        vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 1, "out_hidden_size": 16}
+        return transformers.Qwen2_5_VLConfig(
+            text_config=text | {"rope_parameters": rope}, vision_config=vision, **image
+        )
+    vision = SIZES | {"model_type": "clip_vision_model", "image_size": 336, "patch_size": 14}
+    return transformers.LlavaNextConfig(text_config=text, vision_config=vision, **image)
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     folder, config = tmp_path_factory.mktemp("small"), AutoConfig.from_pretrained(SMOLVLM)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
-    config.vision_config.update(sizes)
-    config.text_config.update(sizes | {"num_key_value_heads": 1, "head_dim": 16, "initializer_range": 0.5})
+    config.vision_config.update(SIZES)
+    config.text_config.update(TEXT)
     torch.manual_seed(0)
     AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
     AutoProcessor.from_pretrained(SMOLVLM).save_pretrained(folder)
@@ -60,7 +75,31 @@ def test_embed_image_gives_what_the_language_model_receives(model):
     torch.testing.assert_close(model.embed_image(PICTURE), received[is_image])
 
 
+def test_a_picture_goes_through_the_tower_once(model):
+    passes, sample = [], about("<image>What?", "Shapes.", images=[PICTURE])
+    model.engine.release()
+    with model.engine.model.model.vision_model.register_forward_hook(lambda *_: passes.append(1)):
+        for _ in range(2):
+            model.answer(sample, Sampling(max_new_tokens=1))
+        assert len(passes) == 1
+        model.score(sample)
+    assert len(passes) == 1
+
+
 def test_a_video_is_refused(model, tmp_path):
     Image.open(PICTURE).save(tmp_path / "0.png")
     with pytest.raises(InspectorError, match="video"):
         model.answer(about("<video>What?", videos=[tmp_path]))
+
+
+@pytest.mark.parametrize("family", ["qwen", "llava_next"])
+def test_other_families_give_transformers_own_loss_and_tokens(family, tmp_path):
+    tokenizer = AutoProcessor.from_pretrained(save_processor(family, tmp_path)).tokenizer
+    AutoModelForImageTextToText.from_config(other_config(family, tokenizer)).save_pretrained(tmp_path)
+    other, sample = load_model(tmp_path, device="cpu"), about("<image>What?", "Some shapes.", images=[PICTURE])
+    score, reference = other.score(sample), other.engine.model
+    output = reference(**processed(other, [QUESTION, ANSWER]), labels=torch.tensor([score.encoding.labels()]))
+    assert score.loss == pytest.approx(output.loss.item(), abs=1e-4)
+    expected = reference.generate(**processed(other, [QUESTION], add_generation_prompt=True), max_new_tokens=3)
+    assert list(other.answer(sample, Sampling(max_new_tokens=3)).tokens) == expected[0, -3:].tolist()
+    assert other.embed_image(PICTURE).shape == (score.encoding.visual_count, 16)

@@ -70,6 +70,13 @@ def test_a_stopped_answer_frees_the_model(how):
     assert len(tiny().answer(about("Hello."), SHORT).tokens) == 8
 
 
+def test_stopped_scoring_gives_no_partial_loss():
+    stop = threading.Event()
+    stop.set()
+    with pytest.raises(InspectorError, match="was stopped"):
+        tiny().score(about("Hello.", "Hi."), stop=stop)
+
+
 def test_a_reader_that_never_returns_holds_nobody_up():
     abandoned = tiny().chat(about("Go on."), Sampling(max_new_tokens=50))
     next(abandoned)

@@ -73,6 +73,14 @@ def test_losses_match_the_torch_engine(engines, tmp_path):
     assert served.embed_image(square).allclose(local.embed_image(square), atol=1e-5)
 
 
+def test_a_stop_token_ends_the_answer(engines, monkeypatch):
+    served, _ = engines
+    first = EXPECTED[served.recipe().name]["prompts"]["text"]["greedy_ids"][:3]
+    monkeypatch.setattr(served.engine, "stop_ids", frozenset(first[-1:]))
+    reply = served.answer(about("Hello."), TWELVE)
+    assert (list(reply.tokens), reply.finish) == (first, "stop")
+
+
 def test_it_listens_on_loopback_only(engines):
     addresses = set(listening_addresses(engines[0].engine.worker().process.pid))
     assert addresses and addresses <= {"127.0.0.1", "::1"}

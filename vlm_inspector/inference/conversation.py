@@ -14,6 +14,8 @@ MARKER = re.compile("|".join(MARKERS.values()))
 
 def unanswered(sample: Sample) -> Sample:
     """The sample up to its last question."""
+    if sample.unreadable:
+        raise InspectorError(f"The row cannot be read: {sample.unreadable}.")
     questions = [index for index, turn in enumerate(sample.turns) if turn.role == USER]
     if not questions:
         raise InspectorError("The sample has no user turn, so there is nothing to answer.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct
 
-from vlm_inspector.encoding import Encoding
+from vlm_inspector.encoding import Encoding, Visual
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference.results import Blank, Sampling
 from vlm_inspector.recipes import Recipe
@@ -23,6 +23,9 @@ class Request(Struct):
     encoding: Encoding
     media: list[Media]
     blanks: tuple[Blank, ...] = ()
+
+    def blanks_of(self, visual: Visual) -> list[Blank]:
+        return [blank for blank in self.blanks if blank.media == visual.media]
 
 
 class Engine(ABC):

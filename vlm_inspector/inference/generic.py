@@ -1,13 +1,15 @@
 """Any image-text-to-text model of transformers, on the tokens of the `trl` recipe."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from functools import wraps
 from inspect import signature
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
-from typing import Any
+from typing import Any, cast
 
 import torch
 from PIL import ImageOps
@@ -18,12 +20,13 @@ from vlm_inspector.encoding import Encoding
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference.engine import Engine, Prediction, Request, refuse_weights
 from vlm_inspector.inference.logits import SCORED_AT_ONCE, Sampler, predictions
-from vlm_inspector.inference.pictures import decoded, painted
+from vlm_inspector.inference.pictures import Recent, decoded, fingerprint, painted
 from vlm_inspector.inference.results import Sampling
 from vlm_inspector.recipes import load_recipe
 from vlm_inspector.sample import Sample
 
 UNSTATED_CONTEXT = 32_768
+KEPT_SAMPLES = 3
 
 
 class _Interrupted(Exception):
@@ -36,8 +39,9 @@ class TransformersEngine(Engine):
     def __init__(self, folder: Path, name: str, device: torch.device, dtype: torch.dtype) -> None:
         self.model = _load(folder, dtype).to(device).eval()
         self.device = device.type
+        self._features: Recent[object] = Recent(KEPT_SAMPLES)
         self._options: dict[str, object] = {"model": name, "max_length": None}
-        self._recipe: Any = load_recipe("trl", self._options)
+        self._recipe = cast(Any, load_recipe("trl", self._options))
         self.context = getattr(self.model.config.get_text_config(), "max_position_embeddings", UNSTATED_CONTEXT)
         self.token_count = self.model.get_input_embeddings().num_embeddings
         declared = self.model.generation_config.eos_token_id
@@ -82,7 +86,7 @@ class TransformersEngine(Engine):
             forced[0, token] = 0
             return forced
 
-        with ThreadPoolExecutor(1) as thread:
+        with self._remembering(request), ThreadPoolExecutor(1) as thread:
             done = thread.submit(
                 self.model.generate, **inputs, max_new_tokens=sampling.max_new_tokens, logits_processor=[choose]
             )
@@ -97,10 +101,11 @@ class TransformersEngine(Engine):
     @torch.no_grad()
     def predict(self, request: Request, targets: dict[int, int], top: int) -> Generator[Prediction, None, None]:
         inputs, before = self.inputs(request), torch.tensor(list(targets), device=self.device) - 1
-        if "logits_to_keep" in signature(self.model.forward).parameters:
-            logits = self.model(**inputs, use_cache=False, logits_to_keep=before).logits[0]
-        else:
-            logits = self.model(**inputs, use_cache=False).logits[0, before]
+        with self._remembering(request):
+            if "logits_to_keep" in signature(self.model.forward).parameters:
+                logits = self.model(**inputs, use_cache=False, logits_to_keep=before).logits[0]
+            else:
+                logits = self.model(**inputs, use_cache=False).logits[0, before]
         ids = list(targets.values())
         for at in range(0, len(ids), SCORED_AT_ONCE):
             yield from predictions(logits[at : at + SCORED_AT_ONCE], ids[at : at + SCORED_AT_ONCE], top)
@@ -125,9 +130,7 @@ class TransformersEngine(Engine):
         if encoding.visual_count != sum(run.count for run in encoding.runs):
             raise InspectorError("max_length cuts into an image, so the model raises on this row.")
         pictures = [
-            painted(
-                ImageOps.exif_transpose(picture), [blank for blank in request.blanks if blank.media == visual.media]
-            )
+            painted(ImageOps.exif_transpose(picture), request.blanks_of(visual))
             for visual in encoding.visuals
             for picture in decoded(request.media[visual.media])
         ]
@@ -137,6 +140,26 @@ class TransformersEngine(Engine):
         inputs = {name: torch.tensor(values) for name, values in lists.items()} | self._recipe.pixel_inputs(pictures)
         return {name: self._placed(value) for name, value in inputs.items()}
 
+    def release(self) -> None:
+        self._features.clear()
+
+    @contextmanager
+    def _remembering(self, request: Request) -> Iterator[None]:
+        """On a CPU the tower is most of the work, and a follow-up shows it the same pictures."""
+        inner = self.model.base_model
+        key = b"".join(fingerprint(request, visual) for visual in request.encoding.visuals)
+        if encode := getattr(inner, "get_image_features", None):
+
+            @wraps(encode)
+            def remembered(*arguments: Any, **keywords: Any) -> object:
+                return deepcopy(self._features.get(key, 1, lambda: encode(*arguments, **keywords)))
+
+            inner.get_image_features = remembered
+        try:
+            yield
+        finally:
+            vars(inner).pop("get_image_features", None)
+
     def _placed(self, value: object) -> object:
         if not isinstance(value, Tensor):
             return value
@@ -145,7 +168,7 @@ class TransformersEngine(Engine):
 
 def _load(folder: Path, dtype: torch.dtype) -> Any:
     try:
-        model, report = AutoModelForImageTextToText.from_pretrained(
+        loaded: Any = AutoModelForImageTextToText.from_pretrained(
             folder,
             dtype=dtype,
             trust_remote_code=False,
@@ -156,6 +179,7 @@ def _load(folder: Path, dtype: torch.dtype) -> Any:
     except Exception as error:  # transformers raises many kinds
         reason = str(error).partition("\n")[0]
         raise InspectorError(f"This is not an image-text-to-text model that transformers loads: {reason}") from error
+    model, report = loaded
     faults = [f"{name} is missing" for name in sorted(report["missing_keys"])]
     faults += [f"{name} is {list(found)}, not {list(wanted)}" for name, found, wanted in report["mismatched_keys"]]
     faults += [f"{name} is not part of the model" for name in sorted(report["unexpected_keys"])]

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from threading import Lock
+from threading import RLock
 
 from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.inference.catalog import Progress, default_model, fetch, on_zero_gpu, require_packages
@@ -47,7 +47,7 @@ class SharedModel:
 
     def __init__(self) -> None:
         self.model: Model | None = None
-        self._loading = Lock()
+        self._loading = RLock()
 
     def load(self, name: str, engine: str = "torch", progress: Progress | None = None) -> Model:
         with self._loading:
@@ -55,11 +55,15 @@ class SharedModel:
                 return self.model
             require_engine(engine)
             fetch(name, progress)  # the old model serves during the download, and stays if that fails
+            self.unload()
+            self.model = load_model(name, engine)
+            return self.model
+
+    def unload(self) -> None:
+        with self._loading:
             old, self.model = self.model, None
             if old:
                 old.close()
-            self.model = load_model(name, engine)
-            return self.model
 
 
 def require_engine(engine: str) -> None:

@@ -64,8 +64,8 @@ class Model:
 
     def prompt(self, sample: Sample, options: Options = None) -> Encoding:
         """The tokens with which the sample's last question is asked."""
-        if why := sample.unreadable or pipeline._past_limit(sample):
-            raise InspectorError(f"The row cannot be used: {why}.")
+        if why := pipeline._past_limit(sample):
+            raise InspectorError(f"The sample is too large: {why}.")
         with refusals():
             return self.engine.prompt(unanswered(sample), self.recipe(options))
 
@@ -103,15 +103,23 @@ class Model:
         """The last Reply of `chat`."""
         return next(reply for reply in self.chat(sample, sampling, options) if reply.finish)
 
-    def score(self, sample: Sample, options: Options = None, *, alternatives: int = 5, blank: bool = False) -> Score:
+    def score(
+        self,
+        sample: Sample,
+        options: Options = None,
+        *,
+        alternatives: int = 5,
+        blank: bool = False,
+        stop: Event | None = None,
+    ) -> Score:
         """The loss of each trained token and, with `blank`, its loss when every picture is grey."""
         if not 0 <= alternatives <= MOST_ALTERNATIVES:
             raise InspectorError(f"alternatives must be from 0 to {MOST_ALTERNATIVES}, not {alternatives}.")
         recipe = self.recipe(options)
         encoding = _training(sample, recipe)
-        positions = [position for start, stop in encoding.scored for position in range(start, stop)]
+        positions = [position for stretch in encoding.scored for position in range(*stretch)]
         targets, vocabulary = encoding.full_targets(), recipe.vocabulary
-        predicted = self._predict(Request(encoding, sample.media), positions, alternatives)
+        predicted = self._predict(Request(encoding, sample.media), positions, alternatives, stop)
         tokens = [
             TokenScore(
                 position,
@@ -124,22 +132,24 @@ class Model:
         ]
         if blank and encoding.visual_count:
             request = Request(encoding, sample.media, tuple(Blank(visual.media) for visual in encoding.visuals))
-            for token, (loss, _) in zip(tokens, self._predict(request, positions, 0), strict=True):
+            for token, (loss, _) in zip(tokens, self._predict(request, positions, 0, stop), strict=True):
                 token.blank_loss = loss
         return Score(recipe, encoding, tokens)
 
-    def tile_effects(self, sample: Sample, position: int, options: Options = None) -> Iterator[TileEffect]:
+    def tile_effects(
+        self, sample: Sample, position: int, options: Options = None, stop: Event | None = None
+    ) -> Iterator[TileEffect]:
         """Which tiles a trained token needs: one pass for each, with that tile grey at every scale."""
         encoding = _training(sample, self.recipe(options))
-        if not any(start <= position < stop for start, stop in encoding.scored):
+        if not any(position in range(*stretch) for stretch in encoding.scored):
             raise InspectorError(f"The token at position {position} is not trained, so it has no loss.")
         seen = {run.media for run in encoding.runs if run.start < position}
         tiles = [tile for visual in encoding.visuals if visual.media in seen for tile in _tiles(visual)]
         if not tiles:
             raise InspectorError(f"No picture comes before the token at position {position}.")
-        [(whole, _)] = self._predict(Request(encoding, sample.media), [position], 0)
+        [(whole, _)] = self._predict(Request(encoding, sample.media), [position], 0, stop)
         for tile in tiles:
-            [(loss, _)] = self._predict(Request(encoding, sample.media, (tile,)), [position], 0)
+            [(loss, _)] = self._predict(Request(encoding, sample.media, (tile,)), [position], 0, stop)
             yield TileEffect(tile, loss, loss - whole, len(tiles))
 
     def train_against_serve(self, sample: Sample, options: Options = None) -> Difference | None:
@@ -187,15 +197,16 @@ class Model:
         self.engine.prefetch(request)  # while it waits in line
         return self._parts()[1].run(method, request, *more, stop=stop)
 
-    def _predict(self, request: Request, positions: list[int], top: int) -> list[Prediction]:
+    def _predict(self, request: Request, positions: list[int], top: int, stop: Event | None) -> list[Prediction]:
         if not positions:
             return []
         encoding = request.encoding
         self._check(encoding, 0)
         index_of = {position: index for index, position in enumerate(encoding.select([*range(encoding.full_length)]))}
         targets = encoding.full_targets()
-        predicted = list(self._run("predict", request, {index_of[at]: targets[at] for at in positions}, top))
-        self._parts()  # closing the model cuts a request short
+        predicted = list(self._run("predict", request, {index_of[at]: targets[at] for at in positions}, top, stop=stop))
+        if len(predicted) < len(positions):
+            raise InspectorError("Scoring was stopped.")
         return predicted
 
     def _check(self, encoding: Encoding, room: int) -> None:

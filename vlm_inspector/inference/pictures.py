@@ -12,6 +12,7 @@ from PIL import Image
 
 from vlm_inspector.encoding import Visual
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.inference.engine import Request
 from vlm_inspector.inference.results import Blank
 from vlm_inspector.media import decode_frames, decode_image
 from vlm_inspector.sample import Media
@@ -35,8 +36,9 @@ def painted(picture: Image.Image, blanks: Iterable[Blank]) -> Image.Image:
     return picture
 
 
-def fingerprint(media: Media, visual: Visual, blanks: Sequence[Blank]) -> bytes:
+def fingerprint(request: Request, visual: Visual) -> bytes:
     """Equal only where the encoder gets the same pixels."""
+    media, blanks = request.media[visual.media], request.blanks_of(visual)
     sources = media.location if isinstance(media.location, list) else [media.location]
     contents = [_file_state(source) if isinstance(source, str) else source for source in sources]
     shape = repr((visual.grids, visual.frames, [(blank.box, blank.frame) for blank in blanks]))

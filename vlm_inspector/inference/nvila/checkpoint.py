@@ -75,7 +75,8 @@ def _original(folder: Path, config: dict[str, Any]) -> Checkpoint:
     _require("mm_vision_select_layer", config.get("mm_vision_select_layer", -2), -2)
     if config.get("dynamic_s2"):
         _require("s2_scales", config.get("s2_scales"), ",".join(map(str, SCALES)))
-        _require("s2_resize_output_to_scale_idx", config.get("s2_resize_output_to_scale_idx") in (-1, 2), True)
+        if (scale := config.get("s2_resize_output_to_scale_idx")) != len(SCALES) - 1:
+            _require("s2_resize_output_to_scale_idx", scale, -1)
     names = ("max_tiles", "num_video_frames", *(() if config.get("dynamic_s2") else ("min_tiles",)))
     weights: dict[str, Weight] = {}
     for part in ("llm", "vision_tower", "mm_projector"):

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-call"
 """Qwen2's forward pass over a static cache, for one sequence, in few kernels."""
 
 import warnings

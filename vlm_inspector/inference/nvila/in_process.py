@@ -12,7 +12,7 @@ from vlm_inspector.inference.logits import SCORED_AT_ONCE, Sampler, predictions
 from vlm_inspector.inference.nvila.base import NvilaEngine, visuals_before
 from vlm_inspector.inference.nvila.decoder import Decoder
 from vlm_inspector.inference.nvila.network import Network, Reader
-from vlm_inspector.inference.pictures import Recent
+from vlm_inspector.inference.pictures import Recent, fingerprint
 from vlm_inspector.inference.results import Sampling
 
 KEPT_EMBEDDINGS = 32_768  # 235 MB at NVILA-8B's width
@@ -67,7 +67,7 @@ class TorchEngine(NvilaEngine):
         ids = encoding.full_ids()[:stop]
         visuals = {visual.media: visual for visual in visuals_before(encoding, stop)}
         runs = [(run, min(run.stop, stop)) for run in encoding.runs if run.start < stop]
-        keys = {media: self.cutter.key(request, visual) for media, visual in visuals.items()}
+        keys = {media: fingerprint(request, visual) for media, visual in visuals.items()}
         contents: list[int | bytes] = [*ids]
         for run, end in runs:
             contents[run.start : end] = [keys[run.media]] * (end - run.start)
@@ -90,7 +90,7 @@ class TorchEngine(NvilaEngine):
         return hidden[start - shared :]
 
     def _embeddings(self, request: Request, visual: Visual) -> Tensor:
-        key = self.cutter.key(request, visual)
+        key = fingerprint(request, visual)
         return self._features.get(key, visual.features, lambda: self.encode_views(request, visual))
 
     def forget(self) -> None:

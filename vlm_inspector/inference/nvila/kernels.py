@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 SPLITS = 32  # programs that share the cache of one key head
 KEYS_AT_ONCE = 64
-_TILINGS = [(1, 4096, 8), (2, 2048, 8), (2, 1024, 4), (4, 512, 4), (4, 1024, 8), (8, 512, 8)]
+_TILINGS = [(1, 1024, 4), (1, 2048, 4), (1, 4096, 8), (2, 1024, 4), (2, 2048, 8), (4, 512, 4)]
 
 
 @triton.autotune(

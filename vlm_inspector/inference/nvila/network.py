@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-call, no-any-return"
 """The model, on transformers' own blocks. It is built without weights, checked against a checkpoint, then filled."""
 
 from collections.abc import Callable, Sequence
@@ -145,7 +146,7 @@ class Network:
     def read(self, name: str, shape: torch.Size) -> Tensor:
         weight = self.checkpoint.weights[name]
         with safe_open(weight.file, "pt") as tensors:
-            return tensors.get_tensor(weight.key)  # type: ignore[no-any-return]
+            return tensors.get_tensor(weight.key)
 
     def fill_vision(self, read: Reader, device: torch.device, dtype: torch.dtype) -> None:
         for prefix, part in self.vision.parts().items():

@@ -33,20 +33,16 @@ class Cutter:
 
     def start(self, request: Request, visual: Visual) -> "Future[Views]":
         self._threads()
-        media, blanks = request.media[visual.media], _blanks(request, visual)
+        media, blanks = request.media[visual.media], request.blanks_of(visual)
         return self._recent.get(
-            self.key(request, visual), visual.views, lambda: self._files.submit(self._views, media, visual, blanks)
+            fingerprint(request, visual), visual.views, lambda: self._files.submit(self._views, media, visual, blanks)
         )
 
     def views(self, request: Request, visual: Visual) -> Views:
         started = self.start(request, visual)
         if started.exception():
-            self._recent.forget(self.key(request, visual))
+            self._recent.forget(fingerprint(request, visual))
         return started.result()
-
-    @staticmethod
-    def key(request: Request, visual: Visual) -> bytes:
-        return fingerprint(request.media[visual.media], visual, _blanks(request, visual))
 
     def clear(self) -> None:
         self._threads()
@@ -93,7 +89,3 @@ def _goes_across_first(source: tuple[int, int], target: tuple[int, int]) -> bool
     """Pillow goes down first where that saves much more; those sizes are left to one call."""
     narrower, shorter = source[0] - target[0], source[1] - target[1]
     return shorter <= max(0, 2 * narrower) and source[1] <= 100 * source[0]
-
-
-def _blanks(request: Request, visual: Visual) -> list[Blank]:
-    return [blank for blank in request.blanks if blank.media == visual.media]
