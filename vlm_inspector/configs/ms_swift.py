@@ -146,7 +146,9 @@ def _datasets(settings: Settings, image_root: str | None) -> Selection:
 
 def _start_of(path: Path, name: str) -> Path:
     """The trainer's working folder, where media paths start too."""
-    return path.parent if os.path.isabs(name) or not path.match(name) else path.parents[len(Path(name).parts) - 1]
+    parts = Path(name).parts
+    is_below = not os.path.isabs(name) and path.parts[-len(parts) :] == parts
+    return path.parents[len(parts) - 1] if is_below else path.parent
 
 
 def _reading(settings: Settings) -> Reading:

@@ -1,6 +1,7 @@
 """LLaMA-Factory's supervised fine-tuning of Qwen3-VL and Qwen2.5-VL."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from vlm_inspector.encoding import NO_MEDIA, Batch, Encoding, Fate, Kind, Rejection, Stretch, Visual, merged
 from vlm_inspector.recipes import qwen_vl
@@ -29,6 +30,11 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
         keys=("conversations", "messages", "image", "images", "video", "videos", "system"),
     )
     reserved_text = ("<audio>",)
+    fixes: ClassVar = {
+        "video-timing": "Give a row one MP4 video, in its first question. For Qwen2.5-VL, keep video_fps at 2 or less.",
+        "option-ignored": "Keep image_max_pixels at the processor's minimum or above.",
+        "attention-mask-wrong": "Pack with neat_packing and flash_attn fa2.",
+    }
 
     def remarks(self) -> list[Remark]:
         return option_remarks(self.options, self.family)
@@ -161,8 +167,8 @@ def _borrowed_stamps(samplings: Sequence[Sampling], message: int, name: str) -> 
     stamps = time_stamps(samplings[message].seconds)[:pairs] if message < len(samplings) else []
     if len(stamps) < pairs:
         why = (
-            f"{name} is in message {message + 1}, so the trainer looks for {pairs} time(s) in the row's video "
-            f"{message + 1}, and finds {len(stamps)} (IndexError)"
+            f"the marker of {name} is in message {message + 1}, so the trainer wants {pairs} frame time(s) from the "
+            f"row's video {message + 1}, which has {len(stamps)} (IndexError)"
         )
         raise Rejection(Fate.STOPS, why, "video-timing")
     return stamps

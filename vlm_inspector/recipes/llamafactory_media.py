@@ -73,5 +73,5 @@ def frame_size(video: Media, frames: int, options: LlamaFactoryOptions, model: Q
 def _first_size(media: Media, min_pixels: int, max_pixels: int) -> tuple[int, int]:
     if size := scaled_into(media.width, media.height, min_pixels, max_pixels):
         return size
-    why = f"{media.name} is {media.width} × {media.height}, and its short side shrinks to 0 px"
+    why = f"the {media.kind} {media.name} is {media.width} × {media.height}, and its short side shrinks to 0 px"
     raise Rejection(Fate.STOPS, why, "extreme-aspect-ratio")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
 from vlm_inspector.encoding import (
     NO_MEDIA,
@@ -42,6 +43,9 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
         forms=("content:parts", "turns:string", "marker:<img>"),
     )
     adds_missing_markers = True
+    fixes: ClassVar = {
+        "option-ignored": "Limit a video's frames with both VIDEO_MAX_TOKEN_NUM and VIDEO_MIN_TOKEN_NUM."
+    }
 
     def remarks(self) -> list[Remark]:
         least, most = self.options.video_min_token_num, self.options.video_max_token_num

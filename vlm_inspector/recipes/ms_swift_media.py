@@ -28,7 +28,7 @@ def sampled_frames(video: Media, options: MsSwiftOptions) -> list[int]:
     wanted = max(count / video.fps * options.fps, round_up(options.fps_min_frames, 2))
     if pairs := int(min(wanted, options.fps_max_frames, count) / 2):
         return evenly_spaced_in_float32(count, 2 * pairs)
-    raise Rejection(Fate.SWAPPED, f"{video.name} gives one frame, and two are needed", "video-too-short")
+    raise Rejection(Fate.SWAPPED, f"the video {video.name} gives one frame, and two are needed", "video-too-short")
 
 
 def frame_size(video: Media, frames: int, options: MsSwiftOptions, cell: int) -> tuple[int, int]:
@@ -84,4 +84,8 @@ def _fit(media: Media, size: tuple[int, int], cell: int, least: float, most: flo
         fault = "and its short side shrinks to 0 px"
     else:
         return smart_resize(*size, cell, least, most, at_least_one_cell=True)
-    raise Rejection(Fate.SWAPPED, f"{media.name} is {media.width} × {media.height}, {fault}", "extreme-aspect-ratio")
+    raise Rejection(
+        Fate.SWAPPED,
+        f"the {media.kind} {media.name} is {media.width} × {media.height}, {fault}",
+        "extreme-aspect-ratio",
+    )

@@ -83,7 +83,7 @@ class QwenRecipe(Recipe[QwenOptionsT]):
 
     def opened(self, media: Media) -> Media:
         if isinstance(media.location, list) and isinstance(media.source, str):
-            why = f"{media.name} is a folder, and the trainer takes frames only as a list of files"
+            why = f"the video {media.name} is a folder, and the trainer takes frames only as a list of files"
             raise Rejection(self.bad_media_fate, why, "needs-conversion")
         return super().opened(media)
 
