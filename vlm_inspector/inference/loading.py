@@ -10,9 +10,7 @@ from vlm_inspector.inference.conversation import with_question
 from vlm_inspector.inference.engine import Engine
 from vlm_inspector.inference.line import free_memory, is_out_of_memory
 from vlm_inspector.inference.model import Model, refusals
-from vlm_inspector.inference.nvila.checkpoint import MODEL_TYPES, read_checkpoint, read_json
 from vlm_inspector.inference.results import Sampling
-from vlm_inspector.inference.sglang.process import interpreter
 from vlm_inspector.sample import Sample
 
 ENGINES = ("torch", "sglang")
@@ -72,6 +70,8 @@ def require_engine(engine: str) -> None:
         raise unknown_name("engine", engine, ENGINES)
     require_packages()
     if engine == "sglang":
+        from vlm_inspector.inference.sglang.process import interpreter
+
         if on_zero_gpu():
             raise InspectorError("The sglang engine needs a GPU of its own. On ZeroGPU, use the torch engine.")
         interpreter()
@@ -81,6 +81,7 @@ def require_engine(engine: str) -> None:
 
 def _engine(name: str, engine: str, device: str | None, dtype: str | None, progress: Progress | None) -> Engine:
     from vlm_inspector.inference.logits import pick_device
+    from vlm_inspector.inference.nvila.checkpoint import MODEL_TYPES, read_checkpoint, read_json
 
     place, precision = pick_device(device, dtype)
     folder = fetch(name, progress)
