@@ -6,7 +6,6 @@ import zipfile
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,7 @@ def _refuse_large(file: Path, size: int, limit: int) -> None:
 def _refuse_large_zip(file: Path) -> None:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
-            _refuse_large(file, sum(member.file_size for member in archive.infolist()), limits.PICKLED_BYTES)
+            _refuse_large(file, sum(member.file_size for member in archive.infolist()), limits.DUMP_BYTES)
 
 
 def _json(file: Path) -> object:
@@ -63,26 +62,22 @@ def _npz(file: Path) -> object:
                 if "allow_pickle" not in str(error):
                     raise
                 raise InspectorError(
-                    f"{name} in {file.name} is a pickled object, and reading one could run code. Save arrays of numbers only."
+                    f"{name} in {file.name} is a pickled object, which could run code. Save arrays of numbers only."
                 ) from None
     return arrays
 
 
 def _safetensors(file: Path) -> object:
-    from safetensors import safe_open
+    from safetensors import deserialize
 
-    arrays: dict[str, Any] = {}
-    with safe_open(file, "numpy") as opened:  # type: ignore[no-untyped-call]
-        for name in opened.keys():  # noqa: SIM118
-            part = opened.get_slice(name)
-            shape, kind = part.get_shape(), part.get_dtype()
-            if kind.startswith(("F", "BF")) and (
-                len(shape) > 2 or "pixel" in name or kind[1:] not in ("16", "32", "64")
-            ):
-                arrays[name] = np.broadcast_to(np.float32("nan"), shape)  # only its shape is wanted
-            else:
-                arrays[name] = opened.get_tensor(name)
-    return arrays
+    _refuse_large(file, file.stat().st_size, limits.DUMP_BYTES)
+    return {name: _stored_array(**stored) for name, stored in sorted(deserialize(file.read_bytes()))}
+
+
+def _stored_array(dtype: str, shape: list[int], data: bytes) -> object:
+    if dtype == "BF16":  # numpy has no such type; it is the upper half of a float32
+        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4").reshape(shape)
+    return np.frombuffer(data, "?" if dtype == "BOOL" else f"<{dtype[0].lower()}{int(dtype[1:]) // 8}").reshape(shape)
 
 
 def _torch(file: Path) -> object:
@@ -100,7 +95,7 @@ def _torch(file: Path) -> object:
             loaded = torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InspectorError(
-            f"{file.name} is damaged, or holds objects other than tensors, which are not read since that could run code. "
+            f"{file.name} is damaged, or holds objects other than tensors, which could run code. "
             "Save it with torch.save({name: value for name, value in batch.items() if torch.is_tensor(value)}, path)."
         ) from None
     return vars(loaded).get("data") if type(loaded).__name__ == "Wrapped" else loaded

@@ -130,7 +130,7 @@ class Rows:
         is_last = at + 1 == limit
         if mask is not None and mask[at] and (is_last or not mask[at + 1]):
             return True
-        if is_open and token in lexicon.stops:
+        if is_open and self.template and lexicon.pieces[token] in self.template.ends:
             return not (self._is_shifted and mask is not None and not mask[at])
         label = at - self._is_shifted
         is_taught = self._labels[label] == token and (is_last or self._labels[label + 1] == IGNORE)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 from typing import Any
 
 from msgspec import Struct
@@ -38,8 +37,8 @@ TEMPLATES = (
     _template("Phi", r"<\|(system|user|assistant)\|>\n?", "<|end|>"),
     _template(
         "SmolVLM",
-        r"(?:\A|(?<=<\|im_start\|>)|(?<=<s>)|(?<=<\|begin_of_text\|>)|(?<=<end_of_utterance>\n)|(?<=<end_of_utterance> \n))"
-        r" ?(System|User|Assistant):",
+        r"(?:\A|(?<=<\|im_start\|>)|(?<=<s>)|(?<=<\|begin_of_text\|>)"
+        r"|(?<=<end_of_utterance>\n)|(?<=<end_of_utterance> \n)) ?(System|User|Assistant):",
         "<end_of_utterance>",
     ),
     _template("Vicuna", r"\b(USER|ASSISTANT):", "</s>", is_plain=True),
@@ -69,8 +68,7 @@ def own_template(tokenizer: Any, added: Sequence[str]) -> Iterator[Template]:
             continue
         if len(gaps := re.split("|".join(_PROBES), text)) != len(_PROBES) + 1:
             continue
-        stop = commonprefix([gaps[2], gaps[4]]).strip()
-        stop = max((token for token in added if stop.startswith(token)), key=len, default="")
+        stop = max((token for token in added if gaps[4].lstrip().startswith(token)), key=len, default="")
         user, assistant = (re.escape(gap.lstrip().removeprefix(stop).strip()) for gap in gaps[2:4])
         if user and assistant:
             header = rf"(?P<{USER}>{user}\n*)|(?P<{ASSISTANT}>{assistant}\n*)"

@@ -119,7 +119,7 @@ class TurnReader:
         self._turns.append(Turn(role, words.strip(" ") if words[:1] == " " else words))
         if end < stop and role == ASSISTANT:
             self._add(end + 1, Kind.STOP, intent, turn)
-        self._add(stop, Kind.TEMPLATE, Intent.EITHER if role == ASSISTANT else Intent.IGNORE, turn)
+        self._body(stop, Intent.EITHER if role == ASSISTANT else Intent.IGNORE, turn, Kind.TEMPLATE)
 
     def _lead(self, header_end: int, end: int, turn: int) -> None:
         """The tokens at the start of an answer that a trainer may or may not count as part of it."""
@@ -147,7 +147,7 @@ class TurnReader:
                 break
         return stop
 
-    def _body(self, stop: int, intent: Intent, turn: int) -> str:
+    def _body(self, stop: int, intent: Intent, turn: int, kind: Kind = Kind.TEXT) -> str:
         """Adds text and media, and gives the text with a marker for each image and video."""
         text, lexicon = self._text, self._lexicon
         first, known = self._done, len(self._media)
@@ -160,7 +160,7 @@ class TurnReader:
             if self._done < at:
                 gap = text.between(self._done, at)
                 is_inside = not gap.strip() and owner is not None and owner < known
-                self._add(at, Kind.MEDIA if is_inside else Kind.TEXT, intent, turn, owner if is_inside else None)
+                self._add(at, Kind.MEDIA if is_inside else kind, intent, turn, owner if is_inside else None)
                 words += [] if is_inside else [gap]
             if owner == known:
                 words.append(f"<{self._media[owner].kind}>".encode())
@@ -169,7 +169,7 @@ class TurnReader:
                 self._runs.append(Run(at, self._position, count, owner or 0, None))
             self._add(at + 1, Kind.MEDIA, Intent.IGNORE, turn, owner, (count or 1) - 1)
         words.append(text.between(self._done, max(stop, self._done)))
-        self._add(stop, Kind.TEXT, intent, turn)
+        self._add(stop, kind, intent, turn)
         return b"".join(words).decode(errors="replace")
 
     def _owner(self, before: int | None, at: int) -> int:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from vlm_inspector.dumps.inspection import BatchInspection
 from vlm_inspector.encoding import Batch, Encoding, overlap, total
 from vlm_inspector.findings import Severity
 from vlm_inspector.pipeline import Inspection, Row
@@ -24,7 +23,7 @@ def batch_payload(inspection: Inspection) -> dict[str, Any]:
     facts = batch_facts(inspection, batch) if batch else None
     is_drawn = facts and 0 < facts.lines * facts.width <= DRAWN_POSITIONS
     return {
-        "reading": inspection.reading if isinstance(inspection, BatchInspection) else None,
+        "reading": facts and facts.reading,
         "rows": [_row(row) for row in inspection.rows],
         "findings": inspection.batch_findings,
         "facts": facts,

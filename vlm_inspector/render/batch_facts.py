@@ -28,6 +28,7 @@ class Facts(Struct):
     boundaries: list[list[int]]  # for each line, where its rows start and the last one ends; empty unless packed
     ranks: list[Rank]  # empty without sequence parallelism
     shapes: dict[str, str]
+    reading: str | None  # what was worked out, if the batch is someone's own
 
     @property
     def waste(self) -> float:
@@ -51,6 +52,7 @@ def batch_facts(inspection: Inspection, batch: Batch) -> Facts:
         boundaries=_boundaries(batch, placed),
         ranks=ranks if len(ranks) > 1 else [],
         shapes=shapes | {name: _listed_shapes(each) for name, each in batch.pixel_shapes.items()},
+        reading=getattr(inspection, "reading", None),
     )
 
 

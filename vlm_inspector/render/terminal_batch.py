@@ -1,18 +1,19 @@
 """A batch in the terminal."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
 from vlm_inspector.checks.words import counted
-from vlm_inspector.dumps.against import RowDiff
-from vlm_inspector.dumps.inspection import BatchInspection
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.render.batch_facts import batch_facts
 from vlm_inspector.render.terminal_diff import diff_lines
 from vlm_inspector.render.text import printable
+
+if TYPE_CHECKING:
+    from vlm_inspector.dumps.against import RowDiff
 
 
 def batch_lines(inspection: Inspection) -> Iterator[Text]:
@@ -26,8 +27,8 @@ def batch_lines(inspection: Inspection) -> Iterator[Text]:
         f"{facts.trained:,} trained, {facts.padding:,} padding ({facts.waste:.1%} wasted)",
         "bold",
     )
-    if isinstance(inspection, BatchInspection):
-        yield Text(inspection.reading)
+    if facts.reading:
+        yield Text(facts.reading)
     shapes = {printable(name): shape for name, shape in facts.shapes.items()}
     width = max(map(len, shapes))
     for name, shape in shapes.items():
@@ -40,7 +41,7 @@ def batch_lines(inspection: Inspection) -> Iterator[Text]:
         yield Text(f"line {line}: boundaries {edges}, row{'s' * (len(rows) != 1)} {', '.join(rows)}")
 
 
-def row_diff_lines(diff: RowDiff, own: Inspection, recipe: Recipe[Any]) -> Iterator[Text]:
+def row_diff_lines(diff: "RowDiff", own: Inspection, recipe: Recipe[Any]) -> Iterator[Text]:
     yield Text.assemble("\n", (f"Row {diff.row} against row {diff.dataset_row} of the dataset", "bold underline"))
     yield from (Text(printable(note)) for note in diff.notes)
     if diff.hunks is not None:

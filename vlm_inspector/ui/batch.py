@@ -13,7 +13,6 @@ from vlm_inspector.dumps.files import READERS, read_dump
 from vlm_inspector.dumps.inspection import BatchInspection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES
-from vlm_inspector.formats import samples_from_text
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, recipe_names
 from vlm_inspector.render.batch import DRAWN_POSITIONS, batch_payload
@@ -129,10 +128,7 @@ class _Calls:
         return _read(path, path.stat().st_mtime_ns if path.is_file() else 0, name or recipe, dump)
 
     def _samples(self, draft: Draft) -> list[Sample]:
-        if not draft.text.strip():
-            raise InspectorError("Paste some rows of your dataset, and drop the files that they name.")
-        files = {file.name: file.source for file in draft.files if isinstance(file.source, str)}
-        samples = samples_from_text(draft.text, self._policy.locator(files=files))
+        samples = draft.pasted(self._policy)
         if len(samples) > MOST_ROWS:
             raise InspectorError(f"There are {len(samples):,} rows, and the page makes a batch of at most {MOST_ROWS}.")
         return samples

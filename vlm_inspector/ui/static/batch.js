@@ -71,18 +71,4 @@ function refresh() {
 }
 app.subscribe(refresh);
 new ResizeObserver(refresh).observe(root); // a hidden tab has no size
-
-function acceptFiles(event, files) {
-  if (!files.length || !root.checkVisibility()) return;
-  event.preventDefault();
-  inputs.add([...files]);
-}
-
-document.addEventListener("paste", (event) => acceptFiles(event, event.clipboardData.files));
-document.addEventListener("drop", (event) => acceptFiles(event, event.dataTransfer.files));
-document.addEventListener("dragover", (event) => {
-  if (!event.dataTransfer.types.includes("Files") || !root.checkVisibility()) return;
-  event.preventDefault();
-  root.classList.add("vi-dragging");
-});
-for (const type of ["dragleave", "drop"]) document.addEventListener(type, () => root.classList.remove("vi-dragging"));
+vi.onFiles(root, (files) => inputs.add([...files]));

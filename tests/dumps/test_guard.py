@@ -1,0 +1,74 @@
+import pickle
+
+import pytest
+
+from tests.dumps.batches import END, chat, padded
+from vlm_inspector import InspectorError, guard
+
+
+def collate(rows):
+    """A row that says "bad" loses the label of its stop token."""
+    batch = padded([chat("Hi", text) for text in rows])
+    for labels, text in zip(batch["labels"], rows, strict=True):
+        if "bad" in text:
+            labels[labels == END] = -100
+    return batch
+
+
+def test_the_batch_is_returned_untouched_and_errors_are_logged_sparingly(caplog):
+    batch = collate(["Fine.", "bad"])
+    guarded = guard(lambda rows: batch, "qwen2-vl")
+    assert all(guarded([]) is batch for _ in range(120))
+    assert batch["labels"].tolist() == collate(["Fine.", "bad"])["labels"].tolist()
+    assert "batch 0: row 1: error[stop-token-unlabelled]" in caplog.messages[0]
+    assert len(caplog.messages) == 11
+    assert guarded.counts == {"stop-token-unlabelled": 120}
+
+
+def test_a_sound_batch_and_a_warning_are_silent(caplog):
+    guard(collate, "qwen2-vl", strict=True)(["Fine.", "", "Also fine."])
+    assert not caplog.messages
+
+
+def test_labelled_padding_reaches_the_callback():
+    batch, found = padded(), []
+    batch["labels"][2, -1] = 0
+    guard(lambda: batch, "qwen2-vl", on_finding=found.append)()
+    assert [(finding.code, finding.rows) for finding in found] == [("padding-labelled", [2])]
+
+
+def test_a_batch_that_cannot_be_read_does_not_stop_the_run(caplog):
+    assert guard(dict, "qwen2-vl")(pixels=[1]) == {"pixels": [1]}
+    assert "cannot be checked: The batch has no token ids" in caplog.text
+
+
+@pytest.mark.parametrize("tokenizer", ["qwen2-vl", "llava-next"])
+def test_it_pickles(tokenizer):
+    assert pickle.loads(pickle.dumps(guard(collate, tokenizer))).collate_fn is collate
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:This process .* is multi-threaded")
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_in_a_data_loader_with_workers(start, tmp_path):
+    from torch.utils.data import DataLoader
+
+    def loader(**options):
+        rows = ["Fine.", "Good.", "Yes.", "bad one", "bad too", "No."]
+        guarded = guard(collate, "qwen2-vl", **options)
+        workers = 2 if start == "fork" else 1  # each one that is spawned imports torch
+        return DataLoader(rows, batch_size=2, num_workers=workers, collate_fn=guarded, multiprocessing_context=start)
+
+    assert len(list(loader(on_finding=Recorder(tmp_path / "found")))) == 3
+    assert sorted((tmp_path / "found").read_text().splitlines()) == [f"stop-token-unlabelled [{row}]" for row in (0, 1)]
+    if start == "fork":
+        with pytest.raises(InspectorError, match=r"row 1: error\[stop-token-unlabelled\]"):
+            list(loader(strict=True))
+
+
+class Recorder:
+    def __init__(self, path):
+        self.path = path
+
+    def __call__(self, finding):
+        with self.path.open("a") as file:
+            print(finding.code, finding.rows, file=file)
