@@ -12,7 +12,7 @@ from vlm_inspector.checks.remedies import Outcome, Remedies
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection
 from vlm_inspector.findings import Finding
 from vlm_inspector.recipes import Recipe
-from vlm_inspector.sample import Sample
+from vlm_inspector.sample import Remark, Sample
 
 SCHEMA = 1
 
@@ -50,6 +50,7 @@ class Inspection:
     """Some rows under one recipe and, if asked for, their batch.
 
     `deep` decodes the pixels, `remedies` tries the options that may remove a finding, and `ignore` leaves codes out.
+    `remarks` are the reader's, about the whole dataset.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class Inspection:
         deep: bool = False,
         remedies: bool = True,
         ignore: Iterable[str] = (),
+        remarks: Iterable[Remark] = (),
     ) -> None:
         self.recipe = recipe
         self.deep = deep
@@ -70,6 +72,7 @@ class Inspection:
         ]
         self._say_once()
         self.recipe_findings = recipe_findings(recipe, {row.sample.layout for row in self.rows}, self._ignore)
+        self.dataset_findings = dataset_findings(remarks, self._ignore)
         self.collated = collate
         self.batch: Batch | None = None
         self.batch_findings: list[Finding] = []
@@ -78,8 +81,9 @@ class Inspection:
 
     @property
     def findings(self) -> list[Finding]:
-        """All of them: the recipe's, the rows' and the batch's."""
-        return [*self.recipe_findings, *(each for row in self.rows for each in row.findings), *self.batch_findings]
+        """All of them: the recipe's, the dataset's, the rows' and the batch's."""
+        of_rows = [finding for row in self.rows for finding in row.findings]
+        return [*self.recipe_findings, *self.dataset_findings, *of_rows, *self.batch_findings]
 
     def _say_once(self) -> None:
         said: set[tuple[str, str]] = set()
@@ -109,6 +113,7 @@ class Inspection:
             "options": msgspec.to_builtins(self.recipe.options),
             "deep": self.deep,
             "recipe_findings": msgspec.to_builtins(self.recipe_findings),
+            "dataset_findings": msgspec.to_builtins(self.dataset_findings),
             "rows": [row.to_dict() for row in self.rows],
         }
         if self.collated:
@@ -154,6 +159,10 @@ def recipe_findings(
     return found
 
 
+def dataset_findings(remarks: Iterable[Remark], ignore: frozenset[str]) -> list[Finding]:
+    return checks.ordered([checks.finding_of(remark) for remark in remarks], ignore)
+
+
 def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Rejection | None]:
     try:
         if why := sample.unreadable or _past_limit(sample):
@@ -168,10 +177,6 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
     except Rejection as rejection:
         return rejection.encoding, rejection.with_traceback(None)
     return encoding, None
-
-
-def explain(rejection: Rejection) -> str:
-    return rejection.explanation
 
 
 def _past_limit(sample: Sample) -> str | None:

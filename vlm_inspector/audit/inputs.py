@@ -31,6 +31,6 @@ def open_inputs(
         source = read.datasets if source is None else source
         recipe, options, notes = read.recipe, {**read.options, **(options or {})}, read.notes
     if source is None or recipe is None:
-        raise InspectorError("An audit needs a dataset and a recipe (--recipe), or a trainer's config (--config).")
+        raise InspectorError("Name a dataset and a recipe (--recipe), or a trainer's config (--config).")
     loaded = load_recipe(recipe, options)
     return open_dataset(source, media_root, format=format, columns=columns, allowed=allowed), loaded, notes

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import sys
 import tempfile
 import threading
 from collections.abc import Generator, Iterator
@@ -61,6 +62,7 @@ def tally_on_ray(job: Job, pieces: Iterator[Piece], address: str, cpus: int | No
 @contextmanager
 def _connected(address: str, cpus: int | None) -> Iterator[None]:
     with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray's messages are no result
         if address == "local":
             stack.enter_context(quiet_ray())
         else:
@@ -72,8 +74,7 @@ def _connected(address: str, cpus: int | None) -> Iterator[None]:
         if not ray.is_initialized():
             own = {"num_cpus": cpus or cores(), "include_dashboard": False} if address == "local" else {}
             try:
-                with redirect_stdout(None):
-                    ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
             except (ConnectionError, ValueError, RuntimeError) as error:
                 raise InspectorError(f"Ray cannot be reached at {address}: {error}") from None
             stack.callback(ray.shutdown)

@@ -20,7 +20,7 @@ from vlm_inspector.audit.local import tally_locally
 from vlm_inspector.audit.tally import Job, Piece, Tally
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Dataset
-from vlm_inspector.pipeline import recipe_findings
+from vlm_inspector.pipeline import dataset_findings, recipe_findings
 from vlm_inspector.recipes import Recipe, own
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Audit:
             from vlm_inspector.audit.report import Report  # numpy starts threads, so it loads after the workers
 
             of_recipe = recipe_findings(self.recipe, ledger.layouts, ignore)
-            of_dataset = checks.ordered([checks.finding_of(remark) for remark in self.dataset.remarks], ignore)
+            of_dataset = dataset_findings(self.dataset.remarks, ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             about = {
                 "files": [str(path) for path in self.dataset.paths],

@@ -28,17 +28,11 @@ def _take_defaults(context: typer.Context, path: Path | None) -> None:
 
 def command(
     context: typer.Context,
-    file: Annotated[
-        str | None, typer.Argument(metavar="FILE", help="A dataset file, folder, glob, zip or Hub id.")
-    ] = None,
-    recipe: Annotated[
-        str | None, typer.Option("--recipe", "-r", metavar="NAME", help="See `vlm-inspector recipes`.")
-    ] = None,
+    file: shared.OptionalDataset = None,
+    recipe: shared.OptionalRecipe = None,
     settings: shared.Settings = None,
     media_root: shared.MediaRoot = None,
-    config: Annotated[
-        Path | None, _file("--config", "Take the recipe, options and data from a trainer's config.")
-    ] = None,
+    config: shared.Config = None,
     settings_file: Annotated[
         Path | None,
         typer.Option("--settings", metavar="FILE", is_eager=True, callback=_take_defaults, help="Flags, as TOML."),

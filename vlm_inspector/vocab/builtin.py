@@ -2,19 +2,15 @@
 
 import hashlib
 from binascii import a2b_base64
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.vocab.base import Vocabulary
-from vlm_inspector.vocab.split import RankVocabulary, SentencePieceVocabulary
-
-if TYPE_CHECKING:
-    from tiktoken import Encoding as Tiktoken
+from vlm_inspector.vocab.split import BytePairVocabulary, SentencePieceVocabulary
 
 QWEN_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -34,26 +30,26 @@ def numbered(first: int, tokens: Iterable[str]) -> dict[str, int]:
 
 
 def qwen_vocabulary(added: dict[str, int]) -> Vocabulary:
-    return RankVocabulary("qwen", *_ranks("qwen", QWEN_PATTERN), added, nfc=True)
+    return BytePairVocabulary("qwen", *_ranks("qwen", QWEN_PATTERN), added, nfc=True)
 
 
 def llama3_vocabulary(added: dict[str, int]) -> Vocabulary:
-    return RankVocabulary("llama3", *_ranks("llama3", LLAMA3_PATTERN), added, nfc=False)
+    return BytePairVocabulary("llama3", *_ranks("llama3", LLAMA3_PATTERN), added, nfc=False)
 
 
 def mistral_vocabulary(added: dict[str, int]) -> Vocabulary:
     from sentencepiece import SentencePieceProcessor
 
-    return SentencePieceVocabulary("mistral", SentencePieceProcessor(model_proto=_read("mistral")), added)
+    return SentencePieceVocabulary("mistral", SentencePieceProcessor(model_proto=_read("mistral")), added, by_word=True)
 
 
 @cache
-def _ranks(name: str, pattern: str) -> tuple["Tiktoken", list[bytes]]:
+def _ranks(name: str, pattern: str) -> tuple[Callable[[str], list[int]], list[bytes]]:
     import tiktoken
 
     pieces = list(map(a2b_base64, _read(name).split()[::2]))
     ranks = dict(zip(pieces, count()))
-    return tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}), pieces
+    return tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}).encode_ordinary, pieces
 
 
 def _read(name: str) -> bytes:

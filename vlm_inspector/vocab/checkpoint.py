@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.vocab.base import Vocabulary
-from vlm_inspector.vocab.builtin import QWEN_PATTERN
-from vlm_inspector.vocab.split import SentencePieceVocabulary
+from vlm_inspector.vocab.builtin import LLAMA3_PATTERN, QWEN_PATTERN
+from vlm_inspector.vocab.split import BytePairVocabulary, SentencePieceVocabulary
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -101,7 +101,46 @@ def _read(name: str, folder: Path, add_if_missing: tuple[str, ...]) -> Vocabular
     known = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
     wanted = [*sorted(added, key=added.__getitem__), *add_if_missing]
     tokenizer.add_special_tokens([AddedToken(text, normalized=False) for text in wanted if text not in known])
-    return TokenizersVocabulary(name, tokenizer)
+    return _as_byte_pairs(name, tokenizer) or TokenizersVocabulary(name, tokenizer)
+
+
+def _as_byte_pairs(name: str, tokenizer: "Tokenizer") -> Vocabulary | None:
+    """The same ids many times faster, if the tokenizer is built just as Qwen's or Llama 3's is."""
+    from tokenizers import models, normalizers
+
+    added = tokenizer.get_added_tokens_decoder()
+    nfc = isinstance(tokenizer.normalizer, normalizers.NFC)
+    model = tokenizer.model
+    if not (
+        isinstance(model, models.BPE)
+        and not (model.dropout or model.continuing_subword_prefix or model.end_of_word_suffix)
+        and (nfc or tokenizer.normalizer is None)
+        and _cuts_as_qwen(tokenizer)
+        and added
+        and not any(each.lstrip or each.rstrip or each.single_word or each.normalized for each in added.values())
+    ):
+        return None
+    ranks = tokenizer.get_vocab(False)
+    if not ranks.keys() >= _BYTE_OF.keys():
+        return None
+    pieces = [b""] * (max(ranks.values()) + 1)
+    table = str.maketrans(_BYTE_OF)
+    for text, token in ranks.items():
+        pieces[token] = text.translate(table).encode("latin-1", "replace")
+    encode = TokenizersVocabulary(name, tokenizer).encode
+    return BytePairVocabulary(name, encode, pieces, {each.content: token for token, each in added.items()}, nfc)
+
+
+def _cuts_as_qwen(tokenizer: "Tokenizer") -> bool:
+    match json.loads(tokenizer.pre_tokenizer.__getstate__()) if tokenizer.pre_tokenizer else None:
+        case {
+            "pretokenizers": [
+                {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False},
+                {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False},
+            ]
+        }:
+            return pattern in (QWEN_PATTERN, LLAMA3_PATTERN)
+    return False
 
 
 def _added_tokens(folder: Path) -> dict[str, int]:

@@ -48,7 +48,7 @@ function faultItem(fault, total, actions, open) {
     severityMark(fault.severity),
     h("code.vi-code", fault.code),
     h("b", count),
-    h("span.vi-note", percent(fault.rows / total)),
+    h("span.vi-note", fault.rows < total / 1000 ? "under 0.1%" : percent(fault.rows / total)),
     h("span.vi-gist", fault.what.split(/(?<=\.) /)[0]),
   );
   return h(

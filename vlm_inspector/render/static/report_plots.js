@@ -1,6 +1,6 @@
 // The audit's plots, as plain elements: they take the theme's colours and stay sharp and readable at any width.
 
-const percent = (share) => `${share > 0 && share < 0.1 ? (share * 100).toFixed(1) : Math.round(share * 100)}%`;
+const percent = (share) => `${share >= 0.0005 && share < 0.1 ? (share * 100).toFixed(1) : Math.round(share * 100)}%`;
 
 /** Round values from 0 up to `top`. */
 function ticksUpTo(top) {
