@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 
 import gradio as gr
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
 from vlm_inspector.render.html import script_literal, viewer_script, viewer_style
-from vlm_inspector.ui import batch, compare, diagnose, header, inspect
+from vlm_inspector.render.report_html import report_script, report_style
+from vlm_inspector.ui import batch, compare, dataset, diagnose, header, inspect, model
+from vlm_inspector.ui.dataset_files import Source
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
@@ -16,18 +19,21 @@ from vlm_inspector.ui.views import STATIC, static
 
 TABS = {
     "Inspect": inspect.build,
+    "Dataset": dataset.build,
     "Batch": batch.build,
     "Compare": compare.build,
+    "Model": model.build,
     "Paste an error": diagnose.build,
 }
 
 
-def build(policy: Policy) -> gr.Blocks:
+def build(policy: Policy, source: Source | None = None) -> gr.Blocks:
+    tabs = TABS | {"Dataset": partial(dataset.build, opening=source)}
     with gr.Blocks(title="VLM Inspector", analytics_enabled=False, fill_width=True) as blocks:
         header.build()
         shared = Shared(policy)
-        with gr.Tabs(elem_id="vi-tabs"):
-            for title, build_tab in TABS.items():
+        with gr.Tabs(elem_id="vi-tabs", selected="dataset" if source else None):
+            for title, build_tab in tabs.items():
                 with gr.Tab(title, id=title.lower()):
                     build_tab(shared)
     return blocks  # type: ignore[no-any-return]
@@ -40,13 +46,14 @@ def launch(
     policy: Policy | None = None,
     recipe: str = OPENING_RECIPE,
     options: Mapping[str, object] | None = None,
+    source: Source | None = None,
 ) -> gr.Blocks:
-    """Serve in the background, until `close()`."""
+    """Serve in the background, until `close()`. With `source`, the page opens on its audit."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     policy = policy or Policy.for_host(host)
     policy.recipe(recipe, options or {})  # a wrong name or value is reported before anything starts
     opening = Current(recipe, dict(options or {}), Draft.of(EXAMPLES[OPENING_EXAMPLE].sample()))
-    blocks = build(policy)
+    blocks = build(policy, source)
     try:
         _, url, _ = blocks.launch(
             server_name=host,
@@ -87,7 +94,8 @@ def _theme() -> gr.themes.Base:
 
 def _head(opening: Current) -> str:
     """Every .css file in static/ is included, so a tab may bring its own."""
-    style = "\n".join([viewer_style(), *(static(path.name) for path in sorted(STATIC.glob("*.css")))])
+    style = "\n".join([viewer_style(), report_style(), *(static(path.name) for path in sorted(STATIC.glob("*.css")))])
     start = script_literal({"recipes": header.catalogue(), "state": opening})
-    script = f"window.vi ??= ((vi, start) => {{ {static('app.js')} }})({viewer_script()}, {start});"
+    exports = f"{{ ...{viewer_script()}, ...{report_script()} }}"
+    script = f"window.vi ??= ((vi, start) => {{ {static('app.js')} }})({exports}, {start});"
     return f"<style>{style}</style><script>{script}</script>"

@@ -8,6 +8,8 @@ const app = {
   recipes: start.recipes,
   /** {recipe, options, draft}: `Current` in state.py. It is replaced on each change, never altered. */
   state: start.state,
+  /** Inspect shows this above its sample. The Dataset tab fills it with next and previous. */
+  banner: vi.h(".vi-banner"),
 
   /** Calls `listener(state, source)` now and after each change. `source` is whatever was passed to `update`. */
   subscribe(listener) {

@@ -13,7 +13,7 @@ const viewer = new vi.Viewer(stage, {
 });
 const exampleSources = new Set(data.examples.flatMap(({ draft }) => draft.files.map(({ source }) => source)));
 const editor = new Editor(complain, ({ source }) => exampleSources.has(source));
-const main = h(".vi-main", alert, stage, downloads());
+const main = h(".vi-main", app.banner, alert, stage, downloads());
 fill(root, h(".vi-inspect", h(".vi-side", editor.element, examples()), main));
 
 function complain(message) {
