@@ -1,0 +1,99 @@
+"""The Dataset tab: an audit, its report and its rows."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from vlm_inspector.checks.diagnose import Diagnosis, diagnose
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.examples import ASSETS
+from vlm_inspector.formats import FORMATS
+from vlm_inspector.ui.dataset_files import MOST_UPLOADS, Files, Source, choice_of
+from vlm_inspector.ui.dataset_jobs import Jobs, Request
+from vlm_inspector.ui.dataset_results import Kind, Pasted, Query
+from vlm_inspector.ui.shared import Shared
+from vlm_inspector.ui.state import Draft
+from vlm_inspector.ui.views import mount
+
+EXAMPLE = ASSETS / "dataset.jsonl"
+PAGE_ROWS = 20
+PATIENCE = 0.2  # seconds that a call for the status waits for the end
+
+
+class Place(Struct):
+    job: str
+    query: Query
+    at: Annotated[int, Meta(ge=0)]  # among the rows that the query selects
+
+
+class Rows(Struct):
+    job: str
+    rows: Annotated[list[int], Meta(max_length=PAGE_ROWS)]
+
+
+class Download(Struct):
+    job: str
+    kind: Kind
+
+
+class Message(Struct):
+    text: Pasted
+
+
+def build(shared: Shared, opening: Source | None = None) -> None:
+    """`opening` is audited as soon as the page shows, under the header's recipe and options."""
+    policy = shared.policy
+    config = Files(opening, policy).config() if opening else None
+    calls = Calls(Jobs(policy))
+    mount(
+        "dataset_source.js",
+        "dataset_rows.js",
+        "dataset.js",
+        calls=[calls.start, calls.status, calls.cancel, calls.rows, calls.gists, calls.row, calls.file, calls.explain],
+        data={
+            "opening": opening,
+            "adopted": config and choice_of(config.recipe, config.options),
+            "example": str(EXAMPLE),
+            "takesPaths": policy.local or bool(policy.folders),
+            "formats": FORMATS,
+            "mostUploads": MOST_UPLOADS,
+            "pageRows": PAGE_ROWS,
+        },
+    )
+
+
+class Calls:
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+
+    def start(self, request: Request) -> str:
+        return self._jobs.start(request)
+
+    def status(self, job: str) -> dict[str, Any]:
+        self._jobs[job].ended.wait(PATIENCE)
+        return self._jobs[job].status()
+
+    def cancel(self, job: str) -> None:
+        self._jobs[job].cancel()
+
+    def rows(self, place: Place) -> dict[str, Any]:
+        results = self._jobs[place.job].results
+        rows = results.select(place.query)
+        return {"count": len(rows), "rows": [results.figures(row) for row in rows[place.at :][:PAGE_ROWS]]}
+
+    def gists(self, request: Rows) -> list[str]:
+        return self._jobs[request.job].results.gists(request.rows)
+
+    def row(self, place: Place) -> dict[str, Any]:
+        results = self._jobs[place.job].results
+        rows = results.select(place.query)
+        if place.at >= len(rows):
+            raise InspectorError(f"There is no row {place.at:,}: the list has {len(rows):,}, counted from 0.")
+        row = int(rows[place.at])
+        return {"count": len(rows), "codes": results.figures(row)["codes"], "draft": Draft.of(results.sample(row))}
+
+    def file(self, request: Download) -> str:
+        return str(self._jobs[request.job].results.file(request.kind))
+
+    def explain(self, message: Message) -> Diagnosis:
+        return diagnose(message.text)

@@ -1,0 +1,172 @@
+"""A finished audit, as the page asks about it: pages of its table, single rows, and files to download."""
+
+import mmap
+import os
+import secrets
+import shutil
+import threading
+import weakref
+import zipfile
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from gradio.utils import get_upload_folder
+from msgspec import Meta, Struct
+
+from vlm_inspector import limits
+from vlm_inspector.audit.exports import Exports, replacing
+from vlm_inspector.audit.report import Report
+from vlm_inspector.audit.table import Numbers
+from vlm_inspector.checks.diagnose import diagnose
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats import Chunk, Dataset
+from vlm_inspector.formats.unpack import Scratch
+from vlm_inspector.media import measure
+from vlm_inspector.render.report_html import report_page
+from vlm_inspector.sample import IMAGE_MARKER, USER, VIDEO_MARKER, Remark, Sample
+from vlm_inspector.ui.dataset_files import link_or_copy
+
+GIST_CHARACTERS = 140
+Kind = Literal["html", "json", "findings", "clean"]
+Pasted = Annotated[str, Meta(max_length=limits.ROW_CHARACTERS)]
+
+
+class Query(Struct, frozen=True):
+    code: str | None = None
+    outcome: str | None = None
+    error: Pasted = ""  # a trainer's message, whose numbers the rows must give
+    sort: str | None = None
+    descending: bool = False
+
+
+class Downloads(Exports):
+    """Writes the findings during the audit, but copies the dataset's rows only if they are asked for."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._scratch = Scratch()
+        suffix = ".json" if len(dataset.sources.indexes) == 1 else dataset.sources.parts[0].container.suffix
+        self.findings = Path(self._scratch.path, "findings.jsonl")
+        self._first = Path(self._scratch.path, f"clean{suffix}")
+        super().__init__(dataset, self.findings, self._first)
+
+    def finish(self, partial: bool) -> list[Path]:
+        return []
+
+    def zip_clean_rows(self, path: Path) -> None:
+        written = [file for file in super().finish(partial=False) if file != self.findings]
+        with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for each in written:
+                if each.suffix == ".json" and self._dataset.sources.indexes and each.stat().st_size < 1 << 20:
+                    # An InternVL index names its files by their whole path.
+                    archive.writestr(each.name, each.read_bytes().replace(os.fsencode(f"{each.parent}/"), b""))
+                else:
+                    archive.write(each, each.name)
+
+    def findings_of(self, row: int) -> Iterator[dict[str, Any]]:
+        """For a row that has some."""
+        start = b'{"row":%d,' % row
+        with self.findings.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as lines:
+            lines.seek(lines.find(start))
+            while (line := lines.readline()).startswith(start):
+                yield msgspec.json.decode(line)
+
+
+class Results:
+    def __init__(self, report: Report, downloads: Downloads) -> None:
+        self._report, self._downloads = report, downloads
+        self.described = report.to_dict() | {"files": [path.name for path in map(Path, report.dataset.paths)]}
+        self._chunks = list(takewhile(lambda chunk: chunk.first < report.rows, report.dataset.chunks()))
+        self._versions = self._file_versions()
+        self._last = Query(), report.table.select()
+        self._writing = threading.Lock()
+        # Gradio serves what lies in its upload folder to whoever knows the path.
+        self._served = Path(get_upload_folder(), secrets.token_hex(24))
+        weakref.finalize(self, shutil.rmtree, self._served, ignore_errors=True)
+
+    def select(self, query: Query) -> Numbers:
+        asked, rows = self._last
+        if asked != query:
+            rows = self._report.table.select(
+                code=query.code,
+                outcome=query.outcome,
+                diagnosis=diagnose(query.error) if query.error else None,
+                sort=query.sort,
+                descending=query.descending,
+            )
+            self._last = query, rows
+        return rows
+
+    def figures(self, row: int) -> dict[str, Any]:
+        return self._report.table.row(row)
+
+    def gists(self, rows: list[int]) -> list[str]:
+        """How each row starts. No media file is opened."""
+        self._check_unchanged()
+        return [_gist(self._read(row)[1]) for row in rows]
+
+    def sample(self, row: int) -> Sample:
+        """A file that the audit found corrupt stays closed, since it may have crashed or hung a decoder."""
+        self._check_unchanged()
+        chunk, sample = self._read(row)
+        codes = self.figures(row)["codes"]
+        faults = list(self._downloads.findings_of(row)) if codes else []
+        failed = next((fault["message"] for fault in faults if fault["code"] == "unreadable-row"), None)
+        if failed and not sample.unreadable:
+            return Sample([], origin=sample.origin, unreadable=failed.partition(": ")[2].rstrip(".") or failed)
+        corrupt = {fault.get("media"): fault["message"] for fault in faults if fault["code"] == "media-corrupt"}
+        if not corrupt:
+            chunk.measure(sample)
+            return sample
+        for index, media in enumerate(sample.media):
+            if message := corrupt.get(index) or corrupt.get(None):
+                media.problem = Remark("media-corrupt", message.rstrip("."))
+            else:
+                measure(media, chunk.part.locator)
+                media.keeps = chunk.part.scratch
+        return sample
+
+    def file(self, kind: Kind) -> Path:
+        names = {"html": "report.html", "json": "report.json", "findings": "findings.jsonl", "clean": "clean.zip"}
+        path = self._served / names[kind]
+        with self._writing:
+            self._served.mkdir(parents=True, exist_ok=True)
+            if not path.exists():
+                self._write(kind, path)
+        return path
+
+    def _write(self, kind: Kind, path: Path) -> None:
+        if kind == "html":
+            path.write_text(report_page(self.described), encoding="utf-8")
+        elif kind == "json":
+            path.write_bytes(msgspec.json.encode(self.described))
+        elif kind == "findings":
+            link_or_copy(self._downloads.findings, path)
+        elif self._report.partial:
+            raise InspectorError("The audit was stopped, and rows that were never checked cannot be called clean.")
+        else:
+            self._check_unchanged()
+            self._downloads.zip_clean_rows(path)
+
+    def _read(self, row: int) -> tuple[Chunk, Sample]:
+        if not 0 <= row < self._report.rows:
+            raise InspectorError(f"There is no row {row:,}: {self._report.rows:,} were audited, counted from 0.")
+        chunk = self._chunks[bisect_right(self._chunks, row, key=lambda chunk: chunk.first) - 1]
+        return chunk, next(chunk.samples(row - chunk.first, measured=False))
+
+    def _file_versions(self) -> list[tuple[int, int] | None]:
+        states = [os.stat(path) if os.path.exists(path) else None for path in self._report.dataset.paths]
+        return [state and (state.st_size, state.st_mtime_ns) for state in states]
+
+    def _check_unchanged(self) -> None:
+        if self._file_versions() != self._versions:
+            raise InspectorError("The dataset has changed since this audit. Audit again.")
+
+
+def _gist(sample: Sample) -> str:
+    asked = next((turn.text for turn in sample.turns if turn.role == USER), sample.unreadable or "")
+    words = asked[: 10 * GIST_CHARACTERS].replace(IMAGE_MARKER, " ").replace(VIDEO_MARKER, " ").split()
+    return " ".join(words)[:GIST_CHARACTERS].encode(errors="replace").decode()
