@@ -98,7 +98,7 @@ def inspect(
         raise InspectorError(
             f"There are more than {limits.INSPECTED_ROWS:,} rows. Inspect one by its number (--row), or audit them all."
         )
-    result = Result(samples, loaded, collate, deep=deep, ignore=ignore)
+    result = Result(samples, loaded, collate, deep=deep, ignore=ignore, remarks=dataset.remarks)
     result.source, result.notes = dataset, notes
     return result
 

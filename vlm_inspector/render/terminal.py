@@ -63,9 +63,11 @@ def _inspection_lines(inspection: Inspection, width: int) -> Iterator[Text]:
     yield Text(printable(f"{recipe.name}: {recipe.model} in {recipe.trainer}"), "bold")
     if any(row.encoding for row in inspection.rows):
         yield Text(LEGEND, "dim")
-    if inspection.recipe_findings:
-        yield Text("\nAbout this trainer, on every row", "bold")
-        yield from finding_lines(inspection.recipe_findings)
+    general = {"this trainer, on every row": inspection.recipe_findings, "the dataset": inspection.dataset_findings}
+    for subject, findings in general.items():
+        if findings:
+            yield Text(f"\nAbout {subject}", "bold")
+            yield from finding_lines(findings)
     for row in inspection.rows:
         yield Text.assemble("\n", (_row_title(row), "bold underline"))
         yield Text(printable(headline(row, recipe.length_limit)), "bold red" if row.rejection else "bold")
