@@ -1,0 +1,75 @@
+"""The Model tab's rules that need no browser."""
+
+import subprocess
+import sys
+from threading import Event
+
+import pytest
+
+from tests.inference.support import FIXTURES, about
+from vlm_inspector import inference
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.ui import model, model_jobs
+from vlm_inspector.ui.model_host import Host
+from vlm_inspector.ui.model_samples import with_exchange
+from vlm_inspector.ui.policy import Policy
+
+LITE = str(FIXTURES / "tiny-nvila-lite")
+
+
+def test_building_the_tab_imports_no_torch():
+    code = "import sys; from vlm_inspector.ui import app; app.build(app.Policy(True)); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_stranger_loads_only_what_is_on_offer_and_unloads_nothing():
+    host = Host(Policy(local=False, checkpoints=(LITE,)))
+    with pytest.raises(InspectorError, match="This app is shared"):
+        host.offer(str(FIXTURES / "tiny-nvila"), "torch")
+    host.load(host.offer(LITE, "torch"), "torch", Event())
+    with pytest.raises(InspectorError, match="stays loaded"):
+        host.unload()
+    with pytest.raises(InspectorError, match="no longer the loaded model"), host.using("another"):
+        pass
+
+
+def test_unloading_waits_for_requests():
+    host = Host(Policy(local=True))
+    host.load(host.offer(LITE, "torch"), "torch", Event())
+    with host.using(LITE) as loaded, pytest.raises(InspectorError, match="working on a request"):
+        host.unload()
+    host.unload()
+    with pytest.raises(InspectorError, match="unloaded"):
+        loaded.recipe()
+
+
+def test_on_zero_gpu_the_model_is_loaded_at_the_start_and_stays(monkeypatch):
+    monkeypatch.setattr(inference, "on_zero_gpu", lambda: True)
+    monkeypatch.setattr(inference, "default_model", lambda: LITE)
+    loader = model._Loader(Host(Policy(local=False)), model_jobs.Jobs())
+    assert loader.status(None)["loaded"].offer.name == LITE
+    with pytest.raises(InspectorError, match="cannot be changed"):
+        loader.offer(model.Choice("", "torch"))
+
+
+def test_too_many_jobs_are_refused():
+    jobs = model_jobs.Jobs()
+    names = [jobs.start(lambda stop: iter([stop.wait(30)])) for _ in range(model_jobs.MOST_JOBS)]
+    with pytest.raises(InspectorError, match="already waiting"):
+        jobs.start(lambda stop: iter([]))
+    for name in names:
+        jobs.stop(name)
+
+
+@pytest.mark.parametrize(
+    ("texts", "question", "expected"),
+    [
+        (["<image>\nWhat?", "Old."], "What?", ["<image>\nWhat?", "New."]),
+        (["<image>\nWhat?", "Old."], "<image> Why?", ["<image>\nWhat?", "Old.", "Why?", "New."]),
+        (["", ""], "Why?", ["<image>\nWhy?", "New."]),
+    ],
+)
+def test_where_an_answer_goes(texts, question, expected):
+    sample = with_exchange(about(*texts, images=["square.png"]), question, "New.")
+    assert [turn.text for turn in sample.turns] == expected
+    assert len(sample.media) == 1

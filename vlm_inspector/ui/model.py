@@ -1,0 +1,180 @@
+"""The Model tab: ask a model about the sample in Inspect, and see its loss on the labels."""
+
+from collections.abc import Callable, Iterator
+from threading import Event
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from vlm_inspector import inference
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.inference import Model, Offer, Sampling
+from vlm_inspector.pipeline import Inspection
+from vlm_inspector.recipes.options import describe
+from vlm_inspector.render.payload import row_payload
+from vlm_inspector.sample import Sample, Turn
+from vlm_inspector.ui import model_samples
+from vlm_inspector.ui.inspect import picture_call
+from vlm_inspector.ui.model_host import Host
+from vlm_inspector.ui.model_jobs import Jobs
+from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.shared import Shared
+from vlm_inspector.ui.state import Current, Draft
+from vlm_inspector.ui.views import mount
+
+LONGEST_SHARED_ANSWER = 1024  # tokens, since other visitors wait for it
+
+
+class Choice(Struct):
+    name: str  # empty for the default model
+    engine: str
+
+
+class Request(Struct):
+    model: str
+    current: Current
+
+
+class ChatRequest(Request):
+    continues: bool  # the chat starts with the sample's own turns, not with its media alone
+    turns: list[Turn]
+    sampling: Sampling
+
+
+class ScoreRequest(Request):
+    blank: bool
+
+
+class TilesRequest(Request):
+    position: int
+
+
+class Exchange(Struct):
+    draft: Draft
+    question: str
+    answer: str
+
+
+def build(shared: Shared) -> None:
+    policy, host, jobs = shared.policy, Host(shared.policy), Jobs()
+    loader, asker = _Loader(host, jobs), _Asker(policy, host, jobs)
+    calls: list[Callable[[Any], object]] = [loader.status, loader.offer, loader.load, loader.unload]
+    calls += [asker.tokens, asker.chat, asker.score, asker.tiles, asker.keep, jobs.follow, jobs.stop]
+    data = {
+        "engines": inference.ENGINES,
+        "offered": None if policy.local else policy.checkpoints,
+        "fixed": loader.is_fixed,
+        "sampling": Sampling(),
+        "longest": None if policy.local else LONGEST_SHARED_ANSWER,
+    }
+    scripts = ("model-job.js", "model-loader.js", "model-chat.js", "model-tiles.js", "model-loss.js", "model.js")
+    mount(*scripts, calls=[*calls, picture_call(policy)], data=data)
+
+
+class _Loader:
+    def __init__(self, host: Host, jobs: Jobs) -> None:
+        self._host, self._jobs = host, jobs
+        self._failure: str | None = None
+        self.is_fixed = inference.on_zero_gpu()  # there, a model can be loaded only while the app starts
+        if self.is_fixed:
+            try:
+                host.load(host.offer("", "torch"), "torch", Event())
+            except InspectorError as error:
+                self._failure = str(error)
+
+    def status(self, _: None) -> dict[str, Any]:
+        unavailable = inference.missing_packages() or self._failure
+        return {"unavailable": unavailable, "loaded": self._host.loaded, "loading": self._host.loading}
+
+    def offer(self, choice: Choice) -> Offer:
+        if self.is_fixed:
+            raise InspectorError("On ZeroGPU, the model is loaded when the app starts and cannot be changed.")
+        return self._host.offer(choice.name, choice.engine)
+
+    def load(self, choice: Choice) -> str:
+        def work(stop: Event) -> Iterator[None]:
+            self._host.load(self.offer(choice), choice.engine, stop)
+            yield
+
+        return self._jobs.start(work, outlasts_page=True)
+
+    def unload(self, _: None) -> None:
+        self._host.unload()
+
+
+class _Asker:
+    def __init__(self, policy: Policy, host: Host, jobs: Jobs) -> None:
+        self._policy, self._host, self._jobs = policy, host, jobs
+
+    def tokens(self, request: Request) -> dict[str, Any]:
+        """All that takes no pass of the model. It also starts on the pixels, while the user types."""
+        with self._host.using(request.model) as model:
+            sample, options = self._inputs(request, model)
+            model.prefetch(sample, options)
+            recipe = model.recipe(options)
+            infos = describe(type(recipe.options))
+            changed = {name: value for name, value in asdict(recipe.options).items() if value != infos[name].default}
+            return {
+                "row": row_payload(Inspection([sample], recipe, remedies=False)),
+                "options": {
+                    name: it for name, it in changed.items() if self._policy.local or not infos[name].checkpoint
+                },
+                "question": model_samples.last_question(sample),
+                "serving": _serving(model, sample, options),
+            }
+
+    def chat(self, request: ChatRequest) -> str:
+        if not self._policy.local and request.sampling.max_new_tokens > LONGEST_SHARED_ANSWER:
+            raise InspectorError(f"This app is shared, so an answer has at most {LONGEST_SHARED_ANSWER:,} tokens.")
+
+        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[object]:
+            start = inference.unanswered(sample) if request.continues else inference.media_only(sample)
+            chat = replace(start, turns=[*start.turns, *request.turns])
+            for reply in model.chat(chat, request.sampling, options, stop):
+                yield {"text": reply.text, "summary": reply.summary}
+
+        return self._start(request, work)
+
+    def score(self, request: ScoreRequest) -> str:
+        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[object]:
+            score = model.score(sample, options, blank=request.blank, stop=stop)
+            row = row_payload(Inspection([sample], score.recipe, remedies=False), 0, score.overlay())
+            yield score.to_dict() | {"row": row, "pictureOverlay": score.overlay(picture=True)}
+
+        return self._start(request, work)
+
+    def tiles(self, request: TilesRequest) -> str:
+        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[object]:
+            effects = []
+            for effect in model.tile_effects(sample, request.position, options, stop=stop):
+                effects.append(effect)
+                yield {"effects": [*effects]}
+
+        return self._start(request, work)
+
+    def keep(self, exchange: Exchange) -> Draft:
+        sample = exchange.draft.sample(self._policy)
+        return Draft.of(model_samples.with_exchange(sample, exchange.question, exchange.answer))
+
+    def _start(self, request: Request, work: Callable[[Model, Sample, dict[str, Any], Event], Iterator[object]]) -> str:
+        def run(stop: Event) -> Iterator[object]:
+            with self._host.using(request.model) as model:
+                yield {"ahead": self._host.requests - 1}
+                yield from work(model, *self._inputs(request, model), stop)
+
+        return self._jobs.start(run)
+
+    def _inputs(self, request: Request, model: Model) -> tuple[Sample, dict[str, Any]]:
+        """The header's options count if its recipe is the model's, but a model takes its own checkpoint."""
+        current, recipe = request.current, model.recipe()
+        checkpoints = {name for name, info in describe(type(recipe.options)).items() if info.checkpoint}
+        options = current.options if current.recipe == recipe.name else {}
+        return current.draft.sample(self._policy), {key: it for key, it in options.items() if key not in checkpoints}
+
+
+def _serving(model: Model, sample: Sample, options: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"difference": model.train_against_serve(sample, options)}
+    except InspectorError as error:
+        return {"error": str(error)}
