@@ -1,6 +1,7 @@
 """What `guard` adds to a collator that processes images.
 
-The guard is timed where it runs, straight after the collator has pushed it out of the processor's caches.
+The guard is timed where it runs, straight after the collator has pushed it out of the CPU's caches. Both are timed
+in CPU seconds on one thread, as in a worker of a DataLoader.
 """
 
 import statistics
@@ -8,7 +9,9 @@ import tempfile
 import time
 from io import BytesIO
 from pathlib import Path
+from random import Random
 
+import torch
 import transformers
 from PIL import Image
 
@@ -18,9 +21,9 @@ from tests.trainers.qwen_checkpoints import prepare
 from vlm_inspector import guard
 from vlm_inspector.examples import PHOTO
 
-ROWS, ROUNDS = 8, 9
+ROWS, ROUNDS = 8, 15
 QUESTION = "Describe this picture in detail, and say what the person is wearing."
-ANSWER = "The picture shows an officer in a dark naval uniform, with a white cap and glasses, before a flag. " * 3
+WORDS = "an officer in a dark naval uniform, with a white cap and 2 medals.\n The user stands by a flag!".split(" ")
 
 
 class Collator:
@@ -30,15 +33,19 @@ class Collator:
         self.processor = processor
         self.header = processor.tokenizer.encode(header, add_special_tokens=False)
         self.seconds = 0.0
+        self.random = Random(0)
+
+    def answer(self) -> str:
+        return "It shows " + " ".join(self.random.choices(WORDS, k=self.random.randint(20, 100)))
 
     def __call__(self, files: list[bytes]):
-        start = time.perf_counter()
+        start = time.process_time()
         chats = [
             [
                 {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": QUESTION}]},
-                {"role": "assistant", "content": [{"type": "text", "text": f"{ANSWER}{'Yes. ' * row}Done."}]},
+                {"role": "assistant", "content": [{"type": "text", "text": self.answer()}]},
             ]
-            for row in range(len(files))
+            for _ in files
         ]
         images = [[Image.open(BytesIO(file)).convert("RGB")] for file in files]
         batch = self.processor(
@@ -48,7 +55,7 @@ class Collator:
         for labels in batch["labels"]:
             answer = (labels.unfold(0, len(self.header), 1) == labels.new_tensor(self.header)).all(1).nonzero()[-1]
             labels[: answer + len(self.header)] = -100
-        self.seconds = time.perf_counter() - start
+        self.seconds = time.process_time() - start
         return batch
 
 
@@ -71,15 +78,17 @@ def measure(title: str, collator: Collator, files: list[bytes]) -> None:
     guarded = guard(collator, collator.processor, strict=True)
     times = []
     for _ in range(ROUNDS + 1):
-        start = time.perf_counter()
+        start = time.process_time()
         batch = guarded(files)
-        times.append((collator.seconds, time.perf_counter() - start - collator.seconds))
+        times.append((collator.seconds, time.process_time() - start - collator.seconds))
         del batch
-    theirs, ours = map(statistics.median, zip(*times[1:], strict=True))
-    report(f"{title}: the guard adds {ours / theirs:.2%}", {"guard": ours, "collator": theirs}, "guard", "under 1%")
+    theirs, ours = map(statistics.mean, zip(*times[1:], strict=True))
+    seconds = {"guard": ours, "guard, on rows of a new outline": times[0][1], "collator": theirs}
+    report(f"{title}: the guard adds {ours / theirs:.2%}", seconds, "guard", "under 1%")
 
 
 def main() -> None:
+    torch.set_num_threads(1)
     qwen = Collator(qwen_processor(), "<|im_start|>assistant\n")
     for size in ((640, 480), (1280, 960)):
         measure(f"Qwen2.5-VL, {ROWS} photos of {size[0]} × {size[1]}", qwen, [photo(*size)] * ROWS)

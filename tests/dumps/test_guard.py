@@ -1,9 +1,11 @@
 import pickle
+from random import Random
 
 import pytest
 
-from tests.dumps.batches import END, chat, padded
-from vlm_inspector import InspectorError, guard
+from tests.dumps.batches import END, IMAGE, PAD, PICTURE, QWEN, chat, padded, shifted
+from vlm_inspector import InspectorError, guard, inspect_batch
+from vlm_inspector.dumps.outlines import Outlines
 
 
 def collate(rows):
@@ -42,9 +44,10 @@ def test_a_batch_that_cannot_be_read_does_not_stop_the_run(caplog):
     assert "cannot be checked: The batch has no token ids" in caplog.text
 
 
-@pytest.mark.parametrize("tokenizer", ["qwen2-vl", "llava-next"])
-def test_it_pickles(tokenizer):
-    assert pickle.loads(pickle.dumps(guard(collate, tokenizer))).collate_fn is collate
+def test_it_pickles_with_its_options():
+    copy = pickle.loads(pickle.dumps(guard(collate, "qwen2-vl", strict=True)))
+    with pytest.raises(InspectorError, match="stop-token-unlabelled"):
+        copy(["bad"])
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:This process .* is multi-threaded")
@@ -72,3 +75,34 @@ class Recorder:
     def __call__(self, finding):
         with self.path.open("a") as file:
             print(finding.code, finding.rows, file=file)
+
+
+def test_a_guard_that_has_seen_sound_batches_misses_no_error(monkeypatch):
+    random, found, read = Random(0), [], []
+    tokens = [*QWEN.encode("<|im_start|>user\nassistant cat"), END, PAD, IMAGE, 0]
+    monkeypatch.setattr(Outlines, "remember", lambda *both, own=Outlines.remember: read.append(1) or own(*both))
+
+    def sound():
+        texts = [
+            " ".join(random.choices(["a", "user", "cat.\n", "assistant"], k=random.randint(0, 5))) for _ in range(8)
+        ]
+        return padded([chat(f"{PICTURE}So {texts[0]}", f"It {texts[1]}"), chat(*(f"Oh {text}" for text in texts[4:]))])
+
+    for shift in (dict, shifted):
+        guarded = guard(shift, QWEN, on_finding=found.append)
+        for _ in range(30):
+            guarded(sound())
+        assert 0 < len(read) < 15
+        for _ in range(600):
+            batch = sound()
+            row, at = random.randrange(2), random.randrange(batch["labels"].shape[1])
+            place = row, slice(at, at + random.choice([1, 1, 2, 5]))
+            if random.random() < 0.4:
+                batch["input_ids"][place] = random.choice(tokens)
+            batch["labels"][place] = random.choice([-100, batch["input_ids"][place], random.choice(tokens)])
+            found.clear()
+            guarded(batch)
+            assert {each.code for each in found} == {
+                each.code for each in inspect_batch(shift(batch), QWEN).findings if each.severity == "error"
+            }
+        read.clear()

@@ -2,11 +2,16 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Generic, ParamSpec, TypeVar
 
+from msgspec.structs import replace
+
 from vlm_inspector.checks import CHECKS
-from vlm_inspector.dumps.inspection import OwnTrainer, template_unknown
+from vlm_inspector.dumps.inspection import OwnTrainer
+from vlm_inspector.dumps.outlines import Outlines
+from vlm_inspector.dumps.tensors import Tensors
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
 
@@ -38,13 +43,20 @@ class Guard(Generic[Arguments, Collated]):
         self.collate_fn, self.strict, self.on_finding = collate_fn, strict, on_finding
         warnings = [code for code, check in CHECKS.items() if check.severity is not Severity.ERROR]
         self._trainer = OwnTrainer(tokenizer, max_length, mask_history, ignore, unchecked=warnings)
+        self._outlines = Outlines(self._trainer.lexicon)
+        self._arguments: dict[str, Any] = {
+            "max_length": max_length,
+            "mask_history": mask_history,
+            "ignore": self._trainer.ignore,
+        }
+        self._tokenizer = tokenizer
         self.batches = 0
         self.counts: Counter[str] = Counter()
 
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Collated:
         batch = self.collate_fn(*args, **kwargs)
         try:
-            found = list(self._findings(batch))
+            found = self._findings(Tensors(batch))
         except Exception as error:  # a run must not die of its guard
             if self.strict:
                 raise
@@ -57,25 +69,30 @@ class Guard(Generic[Arguments, Collated]):
             raise InspectorError("\n".join(errors))
         return batch
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A spawned worker builds its own tables."""
+        again = partial(Guard, strict=self.strict, on_finding=self.on_finding, **self._arguments)
+        return again, (self.collate_fn, self._tokenizer)
+
     def __getattr__(self, name: str) -> Any:
         """Trainers read their collator's attributes."""
-        if name.startswith("_") or name == "collate_fn":
+        if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self.collate_fn, name)
 
-    def _findings(self, batch: object) -> Iterator[Finding]:
+    def _findings(self, tensors: Tensors) -> list[Finding]:
+        if self._outlines.are_sound(tensors):
+            return []
         trainer = self._trainer
-        rows = trainer.read(batch)
-        if not rows.template and not self.batches and "template-unknown" not in trainer.ignore:
-            yield template_unknown()
+        rows = trainer.read(tensors)
         found = []
         for number, findings in enumerate(trainer.row_findings(rows)):
-            for finding in findings:
-                finding.rows = [number]
-            found += findings
+            found += [replace(finding, rows=[number]) for finding in findings]
         # Lists of every id cost more than all the rest, and padding can hold an error only if it has a label.
         found += trainer.batch_findings(rows, rows.as_batch() if rows.labels_outside else None)
-        yield from (finding for finding in found if finding.severity is Severity.ERROR)
+        if not (errors := [finding for finding in found if finding.severity is Severity.ERROR]):
+            self._outlines.remember(rows)
+        return errors if rows.template or self.batches else [*trainer.template_findings(rows), *errors]
 
     def _report(self, finding: Finding) -> None:
         if self.on_finding:

@@ -9,7 +9,7 @@ from vlm_inspector.checks.words import named_rows
 from vlm_inspector.dumps.lexicon import Lexicon
 from vlm_inspector.dumps.rows import FoundRow, Rows
 from vlm_inspector.dumps.templates import Template
-from vlm_inspector.dumps.tensors import Tensors
+from vlm_inspector.dumps.tensors import GRIDS, Tensors
 from vlm_inspector.dumps.turns import UNKNOWN
 from vlm_inspector.encoding import Batch, Encoding, Kind, Shift
 from vlm_inspector.errors import InspectorError
@@ -23,7 +23,6 @@ from vlm_inspector.vocab import Vocabulary
 # The other checks need the dataset's row or its files.
 _FROM_TEXT = {"special-token-in-text", "empty-answer", "role-order", "unknown-role"}
 _SENTENCE_ENDS = tuple(".!?。！？\"')]}>")
-_GRIDS = {"image": "image_grid_thw", "video": "video_grid_thw"}
 
 
 class OwnTrainer(Recipe[Options]):
@@ -64,8 +63,8 @@ class OwnTrainer(Recipe[Options]):
     def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
         raise InspectorError("Only your own trainer can collate rows as it does.")
 
-    def read(self, batch: object) -> Rows:
-        rows = Rows(Tensors(batch), self.lexicon, self.mask_history, self._template)
+    def read(self, tensors: Tensors) -> Rows:
+        rows = Rows(tensors, self.lexicon, self.mask_history, self._template)
         self._template = rows.template
         return rows
 
@@ -90,6 +89,10 @@ class OwnTrainer(Recipe[Options]):
             fix = "Start the position ids again at each row, or pass cu_seqlens."
             found.append(CHECKS["packed-rows-mix"].finding(Hit(message, fix, rows=numbers)))
         return checks.ordered([*found, *self._feature_counts(rows)], self.ignore)
+
+    def template_findings(self, rows: Rows) -> list[Finding]:
+        message = "No known chat template's markers are in the ids, so the labels were not checked against the turns."
+        return [] if rows.template else checks.ordered([CHECKS["template-unknown"].finding(Hit(message))], self.ignore)
 
     def _cuts(self, rows: Rows) -> list[bool]:
         """A row that ends inside a turn was cut, or lacks its stop token. Only the longest can have been cut."""
@@ -145,11 +148,11 @@ class OwnTrainer(Recipe[Options]):
 
     def _feature_counts(self, rows: Rows) -> Iterator[Finding]:
         """Qwen's grids say how many features its encoder will make."""
-        for kind, name in _GRIDS.items():
+        for kind, name in GRIDS.items():
             grids = rows.tensors.grids(name)
             if grids is None:
                 continue
-            features = sum(t * h * w for t, h, w in grids) // self.lexicon.merge_size**2
+            features = rows.tensors.features(name, self.lexicon.merge_size)
             runs = [
                 (row, run)
                 for row in rows.found
@@ -190,7 +193,7 @@ class BatchInspection(Inspection):
     ) -> None:
         trainer = OwnTrainer(tokenizer, max_length, mask_history, ignore)
         super().__init__([], trainer, remedies=False)
-        rows = trainer.read(batch)
+        rows = trainer.read(Tensors(batch))
         if not 1 <= ranks <= (width := max(map(len, rows.tensors.ids))):
             raise InspectorError(f"The sequence-parallel size must be from 1 to {width:,}, the batch's width.")
         for row, findings in zip(rows.found, trainer.row_findings(rows), strict=True):
@@ -201,8 +204,7 @@ class BatchInspection(Inspection):
         self.batch_findings = trainer.batch_findings(rows, self.batch)
         self.template = rows.template.name if rows.template else None
         self.shift = max((row.encoding.shift for row in rows.found), key=list(Shift).index)
-        if not rows.template:
-            self.recipe_findings = checks.ordered([template_unknown()], trainer.ignore)
+        self.recipe_findings = trainer.template_findings(rows)
 
     @property
     def reading(self) -> str:
@@ -212,9 +214,3 @@ class BatchInspection(Inspection):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"template": self.template, "shift": self.shift.value}
-
-
-def template_unknown() -> Finding:
-    return CHECKS["template-unknown"].finding(
-        Hit("No known chat template's markers are in the ids, so the labels were not checked against the turns.")
-    )

@@ -19,6 +19,7 @@ MASKS = ("attention_mask", "attn_mask")
 LOSS_MASKS = ("loss_mask", "loss_masks", "label_mask", "loss_weight", "loss_weights", "loss_scale")
 POSITIONS = ("text_position_ids", "position_ids", "input_pos")
 BOUNDARIES = ("cu_seqlens", "cu_seq_lens_q", "cu_seqlens_q", "cu_seq_lens", "cumulative_len")
+GRIDS = {"image": "image_grid_thw", "video": "video_grid_thw"}
 _DEPTH = 3  # of the mappings and tuples that may wrap the tensors
 
 
@@ -57,6 +58,11 @@ class Tensors:
         value = self.named.get(name)
         shape = _first_shape(value)
         return _nested(value) if len(shape) == 2 and shape[1] == 3 and _is_numeric(value) else None
+
+    def features(self, name: str, merge_size: int) -> int | None:
+        """How many the encoder makes of the grids of this name."""
+        grids = self.grids(name)
+        return None if grids is None else sum([t * h * w for t, h, w in grids]) // merge_size**2
 
     def as_batch(self) -> Batch:
         batch = Batch({}, {}, self.ids_name, labels_name=self.labels_name)
@@ -134,6 +140,8 @@ def _holder(batch: object) -> dict[str, Any]:
             return rows[0]
         if all(len(_first_shape(row.get(IDS[0]))) == 1 for row in rows):  # rows that are not yet padded
             return {name: [row.get(name, []) for row in rows] for name in rows[0]}
+    if isinstance(batch, Mapping) and IDS[0] in batch:
+        return {str(name): batch[name] for name in batch}
     named: dict[str, Any] = {}
     level = [batch]
     for _ in range(_DEPTH):

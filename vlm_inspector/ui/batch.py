@@ -30,7 +30,7 @@ MOST_ROWS = 512
 OPENING_ROWS = ("chart", "receipt", "panorama", "photo")
 SETUPS = (
     ("Padded to the longest row", "internvl", {}),
-    ("Four ranks, and some train on nothing", "internvl", {"sequence_parallel_size": 4}),
+    ("Four ranks, and one trains on nothing", "internvl", {"sequence_parallel_size": 4}),
     ("A cut image lands on the next row", "internvl", {"max_length": 2048}),
     ("Packed rows, kept apart", "llamafactory", {"neat_packing": True}),
     ("No padding, with varlen boundaries", "ms-swift", {"padding_free": True}),
@@ -128,7 +128,9 @@ class _Calls:
         return _read(path, path.stat().st_mtime_ns if path.is_file() else 0, name or recipe, dump)
 
     def _samples(self, draft: Draft) -> list[Sample]:
-        samples = draft.pasted(self._policy)
+        samples = draft.pasted(self._policy) if draft.text.strip() else []
+        if not samples:
+            raise InspectorError("Paste some rows of your dataset, and drop the files that they name.")
         if len(samples) > MOST_ROWS:
             raise InspectorError(f"There are {len(samples):,} rows, and the page makes a batch of at most {MOST_ROWS}.")
         return samples

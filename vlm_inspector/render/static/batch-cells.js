@@ -36,12 +36,12 @@ class Cells {
   tones(tensor) {
     const { role, values } = tensor;
     if (role === "ids") return this.kinds;
-    const most = () => values.reduce((high, value) => Math.max(high, value), 1);
+    const most = () => values.reduce((high, value, at) => (this.kinds[at] > TONE.padding && value > high ? value : high), 1);
     const scale = role === "positions" && !tensor.tones && (SHADES - 1) / most();
     const toneOf = {
       labels: (at, isPadding) => (this.isCounted(at) ? (isPadding ? TONE.fault : TONE.trained) : isPadding ? TONE.padding : TONE.off),
       mask: (at, isPadding) => (!values[at] !== isPadding ? TONE.fault : isPadding ? TONE.padding : values[at] % 2 ? TONE.on : TONE.other),
-      positions: (at) => TONES.length + Math.round(Math.max(0, values[at]) * scale),
+      positions: (at, isPadding) => (isPadding ? TONE.padding : TONES.length + Math.round(Math.max(0, values[at]) * scale)),
     }[role === "loss" ? "labels" : role];
     return (tensor.tones ??= this.kinds.map((kind, at) => kind && toneOf(at, kind === TONE.padding)));
   }

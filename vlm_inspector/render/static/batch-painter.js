@@ -49,7 +49,8 @@ class BatchPainter {
     context.fillStyle = this.muted;
     for (let column = Math.ceil(this.left / step) * step; column < this.last; column += step) {
       context.fillRect(Math.round(this.x(column)), above + 4, 1, RULER_HEIGHT - 6);
-      context.fillText(number(column), this.x(column) + 4, above + RULER_HEIGHT / 2);
+      const fits = this.x(column) + 4 + context.measureText(number(column)).width < GUTTER + this.across;
+      if (fits) context.fillText(number(column), this.x(column) + 4, above + RULER_HEIGHT / 2);
     }
   }
 
@@ -93,7 +94,8 @@ class BatchPainter {
     const isNear = this.wide >= READABLE;
     const style = this.styles[isShade ? TONE.outside : tone];
     const [y, height] = [Math.round(this.y(line)), Math.max(1, Math.round(this.y(line + 1)) - Math.round(this.y(line)) - (this.tall >= 5))];
-    context.globalAlpha = isShade ? 0.06 + ((tone - TONES.length) / SHADES) * (isNear ? 0.25 : 0.7) : 1;
+    const depth = (tone - TONES.length) / SHADES;
+    context.globalAlpha = isShade ? 0.08 + depth * (isNear ? 0.1 : 0.55) : isNear && tone === TONE.padding ? 0.5 : 1;
     context.fillStyle = tone === TONE.padding ? this.hatch : isNear && !isShade ? style.backgroundColor : style.color;
     context.fillRect(x, y, width, height);
     context.globalAlpha = 1;

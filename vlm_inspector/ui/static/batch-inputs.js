@@ -97,7 +97,8 @@ class BatchInputs {
       this.dumpFields,
       h("ul.vi-files", this.fileLine("dump", this.dump.name, () => this.closeDump())),
       // Not on each key: half a name would be asked of the Hub.
-      field("Tokenizer", { value: tokenizer, placeholder: "the recipe's; or a Hub id, a folder", onchange: ({ target }) => set({ tokenizer: target.value }) }),
+      field("Tokenizer", { value: tokenizer, placeholder: "Hub id or folder", onchange: ({ target }) => set({ tokenizer: target.value }) }),
+      h("p.vi-note", "Left empty, it is the recipe's tokenizer."),
       field("Ranks", { type: "number", min: 1, value: ranks, oninput: ({ target }) => set({ ranks: Math.max(1, Math.floor(target.value)) }) }),
       h("label.vi-switch", history, "Only the last answer is meant to be trained"),
     );
