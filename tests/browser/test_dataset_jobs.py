@@ -80,6 +80,22 @@ def test_rows_and_a_zip_of_their_images_work_together(visitor):
     assert visitor.audit(source)["report"]["findings"] == {}
 
 
+def test_an_upload_with_no_rows_says_so_without_the_servers_folders(visitor):
+    (visitor.folder / "empty.jsonl").touch()
+    assert visitor.audit(visitor.uploaded("a.jpg"))["error"] == "The upload holds no dataset."
+    error = visitor.audit(visitor.uploaded("empty.jsonl"))["error"]
+    assert "empty.jsonl" in error and "/" not in error
+
+
+def test_audits_wait_their_turn_and_can_be_cancelled_meanwhile(visitor, monkeypatch):
+    monkeypatch.setattr(dataset_jobs, "MOST_RUNNING", 0)
+    calls = Calls(jobs := Jobs(SHARED))
+    job = calls.start(Request(visitor.uploaded("rows.jsonl"), QWEN))
+    assert calls.status(job)["stage"] == "waiting"
+    jobs.sweep(time.monotonic() + dataset_jobs.WATCHED_SECONDS + 1)
+    assert jobs[job].ended.wait(10) and calls.status(job)["stage"] == "cancelled"
+
+
 def test_a_name_that_comes_twice_or_leads_outside_is_refused(visitor):
     visitor.zip("all.zip", {"rows.jsonl": "a.jpg"})
     source = visitor.uploaded("rows.jsonl", "all.zip")

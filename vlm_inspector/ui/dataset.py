@@ -1,5 +1,6 @@
 """The Dataset tab: an audit, its report and its rows."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -45,11 +46,12 @@ def build(shared: Shared, opening: Source | None = None) -> None:
     policy = shared.policy
     config = Files(opening, policy).config() if opening else None
     calls = Calls(Jobs(policy))
+    of_jobs: list[Callable[[Any], object]] = [calls.start, calls.status, calls.cancel, calls.forget]
     mount(
         "dataset_source.js",
         "dataset_rows.js",
         "dataset.js",
-        calls=[calls.start, calls.status, calls.cancel, calls.rows, calls.gists, calls.row, calls.file, calls.explain],
+        calls=[*of_jobs, calls.rows, calls.gists, calls.row, calls.file, calls.explain],
         data={
             "opening": opening,
             "adopted": config and choice_of(config.recipe, config.options),
@@ -75,6 +77,9 @@ class Calls:
 
     def cancel(self, job: str) -> None:
         self._jobs[job].cancel()
+
+    def forget(self, job: str) -> None:
+        self._jobs.forget(job)
 
     def rows(self, place: Place) -> dict[str, Any]:
         results = self._jobs[place.job].results

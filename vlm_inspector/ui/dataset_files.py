@@ -63,7 +63,7 @@ class Folder:
 
     def __init__(self, uploads: list[Upload], policy: Policy) -> None:
         self.uploads, self.scratch = uploads, Scratch()
-        self.path = self.scratch.path
+        self.path, self._name = self.scratch.path, os.path.basename(self.scratch.path)
         self.loose: dict[str, str] = {}  # files that came with no folder, which a row finds by their bare name
         self.configs: list[str] = []
         zips = [upload for upload in uploads if upload.name.lower().endswith(".zip")]
@@ -81,7 +81,7 @@ class Folder:
                 self.loose[upload.name] = self._add(upload.name, path)
 
     def shorten(self, text: str) -> str:
-        return text.replace(self.path + os.sep, "").replace(self.path, "The upload")
+        return text.replace(self.path + os.sep, "").replace(self.path, "The upload").replace(self._name, "The upload")
 
     def _unpack(self, name: str, path: Path) -> None:
         unpacked = Scratch()  # apart, since writing over a linked file would change the upload itself

@@ -26,7 +26,7 @@ class Request(Struct):
     choice: Choice
     adopted: Choice | None = None  # what the config set last time; the visitor's changes since then stand
     deep: bool = False
-    replaces: str = ""  # the visitor's last job
+    follows: str = ""  # the visitor's last job, which ends now unless it has a report
 
 
 class Job:
@@ -106,20 +106,22 @@ class Jobs:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._jobs: dict[str, Job] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._turns = threading.Semaphore(MOST_RUNNING)
         self._sweeping = False
 
     def start(self, request: Request) -> str:
         with self._lock:
-            earlier = self._forget(request.replaces)
+            earlier = self._jobs.get(request.follows)
+            if earlier and "report" not in earlier.status():
+                self.forget(request.follows)
             if len(self._jobs) >= MOST_JOBS:
                 ended = [name for name, job in self._jobs.items() if job.ended.is_set()]
                 if not ended:
                     raise InspectorError("Too many audits are under way. Try again in a few minutes.")
-                self._forget(min(ended, key=lambda name: self._jobs[name].asked))
+                self.forget(min(ended, key=lambda name: self._jobs[name].asked))
             name = secrets.token_urlsafe(24)
-            self._jobs[name] = Job(request, self._policy, self._turns, earlier and earlier.folder)
+            self._jobs[name] = Job(request, self._policy, self._turns, earlier.folder if earlier else None)
             if not self._sweeping:
                 self._sweeping = True
                 threading.Thread(target=self._keep_sweeping, daemon=True).start()
@@ -131,12 +133,17 @@ class Jobs:
         job.asked = time.monotonic()
         return job
 
+    def forget(self, name: str) -> None:
+        with self._lock:
+            if job := self._jobs.pop(name, None):
+                job.cancel()
+
     def sweep(self, now: float) -> bool:
         """Whether any job is left."""
         with self._lock:
             for name, job in list(self._jobs.items()):
                 if now - job.asked > (KEPT_LOCALLY if self._policy.local else KEPT_SECONDS):
-                    self._forget(name)
+                    self.forget(name)
                 elif now - job.asked > WATCHED_SECONDS and not self._policy.local:
                     job.cancel()
             self._sweeping = bool(self._jobs)
@@ -145,8 +152,3 @@ class Jobs:
     def _keep_sweeping(self) -> None:
         while self.sweep(time.monotonic()):
             time.sleep(SWEEP_SECONDS)
-
-    def _forget(self, name: str) -> Job | None:
-        if job := self._jobs.pop(name, None):
-            job.cancel()
-        return job

@@ -10,7 +10,7 @@ const HINTS = {
   clean: "A zip of the rows without errors, the other rows, and their reasons",
 };
 
-let job = "";
+let job = ""; // the last one started; `table.job` has the report on show
 let lastStart = Promise.resolve();
 let adopted = data.adopted; // what a config last set
 let ran; // the recipe and options of the report on show
@@ -48,10 +48,10 @@ search.element.hidden = true;
 fill(root, h(".vi-inspect.vi-audit", h(".vi-side", form.element, notes, search.element), h(".vi-main", alert, progress, welcome, results)));
 showView(report);
 
-function showView(shown) {
+function showView(chosen) {
   for (const [view, tab] of views) {
-    view.hidden = view !== shown;
-    tab.ariaPressed = String(view === shown);
+    view.hidden = view !== chosen;
+    tab.ariaPressed = String(view === chosen);
   }
 }
 
@@ -115,7 +115,6 @@ async function follow(starting, source) {
   let [status, failure] = [{ stage: "opening" }, null];
   drawStatus(status);
   fill(notes);
-  ran = null;
   try {
     const started = await starting;
     while (status.stage in STAGES) {
@@ -124,7 +123,7 @@ async function follow(starting, source) {
       adopt(status);
       if (status.stage in STAGES) drawStatus(status);
     }
-    if (status.report) drawReport(status, source);
+    if (status.report) drawReport(started, status, source);
     failure = status.error;
   } catch (error) {
     failure = error.message;
@@ -134,10 +133,10 @@ async function follow(starting, source) {
   complain(failure);
 }
 
-/** One after another, so that each takes the place of the last on the server. */
+/** One after another, so that each ends the last on the server. */
 function start(request) {
   const next = async () => {
-    job = await api.start({ ...request, replaces: job });
+    job = await api.start({ ...request, follows: job });
     stored((storage) => storage.setItem(STORED, vi.toJson({ ...request, job })));
     return job;
   };
@@ -170,14 +169,16 @@ async function cancel() {
   if (headline.textContent.startsWith("Uploading")) settle();
 }
 
-function drawReport(status, source) {
+function drawReport(audited, status, source) {
+  if (table.job) api.forget(table.job).catch(() => {});
   ran = status.choice;
   form.audited = new Set(source.uploads);
   vi.drawAudit(report, status.report, {
-    row: (at) => table.open({ job, query: NO_FILTER, at }),
+    row: (at) => table.open({ job: audited, query: NO_FILTER, at }),
     code: (code) => list({ code }),
     remedy(options) {
       app.update({ recipe: ran.recipe, options: { ...ran.options, ...options } });
+      form.write(source, status.report.deep);
       form.audit();
       cancelButton.focus();
     },
@@ -185,7 +186,7 @@ function drawReport(status, source) {
   fill(views.get(report), "Report");
   fill(views.get(table.element), counted(status.report.rows, "row"));
   downloads.at(-1).disabled = status.report.partial;
-  table.reset(job, status.report);
+  table.reset(audited, status.report);
   if (search.text.value) search.search();
   markStale();
 }
@@ -198,7 +199,7 @@ function markStale() {
 async function download(kind, control) {
   control.ariaBusy = "true";
   try {
-    const path = await api.file({ job, kind });
+    const path = await api.file({ job: table.job, kind });
     const { root: address, api_prefix } = window.gradio_config;
     h("a", { href: `${address}${api_prefix}/file=${encodeURIComponent(path)}`, download: path.split(/[\\/]/).at(-1) }).click();
   } catch (error) {

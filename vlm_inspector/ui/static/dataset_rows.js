@@ -4,6 +4,13 @@ const NO_FILTER = { code: null, outcome: null, error: "" };
 const FIGURES = { full_length: "Length", visual: "Visual", trained: "Trained" };
 const SHOWN_CODES = 2;
 
+/** Gradio takes a moment to show another tab. */
+function shown(element) {
+  return new Promise((resolve) => {
+    new ResizeObserver((_, observer) => element.checkVisibility() && (observer.disconnect(), resolve())).observe(element);
+  });
+}
+
 /** The server keeps the rows, and sends a page at a time. */
 class RowTable {
   constructor(complain) {
@@ -138,7 +145,7 @@ class RowTable {
   async follow({ query, at }) {
     document.querySelector('#vi-tabs [role="tab"][data-tab-id="dataset"]')?.click();
     if (vi.toJson(query) !== vi.toJson(this.query)) return;
-    await this.show({}, at - (at % data.pageRows));
+    await Promise.all([this.show({}, at - (at % data.pageRows)), shown(root)]);
     this.focus(at % data.pageRows);
   }
 }
@@ -164,7 +171,8 @@ class Stepper {
     await this.show(place);
     fill(app.banner, this.element);
     app.open({ draft: app.state.draft });
-    setTimeout(() => this.next.focus(), 100); // once Gradio has shown the tab
+    await shown(this.element);
+    this.next.focus();
   }
 
   async show(place) {

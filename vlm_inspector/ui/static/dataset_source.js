@@ -78,7 +78,7 @@ class SourceForm {
 
   write({ uploads = [], path, config = "", media_root = "", format = "", columns = {} }, deep) {
     const example = path === data.example;
-    this.setFiles(uploads, { example });
+    this.setFiles(uploads, { example, edited: false });
     [this.path.value, this.config.value, this.mediaRoot.value, this.format.value] = [example ? "" : path, config, media_root, format];
     this.columns.value = Object.entries(columns).map((pair) => pair.join("=")).join(", ");
     this.deep.checked = deep;
