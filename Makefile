@@ -56,3 +56,8 @@ benchmark-gpu: setup
 	.venv-sglang/bin/pip install -q -r $<
 	.venv-sglang/bin/pip install -q --no-deps sglang==0.5.23
 	@touch $@
+
+# Installs and uses the app as a Space, as the Docker image and from pip. See docs/deployment.md.
+.PHONY: test-shipping
+test-shipping: setup browser
+	$(BIN)/python -m tests.shipping

@@ -14,7 +14,9 @@ def test_requirements_are_those_of_pyproject():
     """A Space installs requirements.txt before it has the package, so that file cannot point to pyproject.toml."""
     lines = (ROOT / "requirements.txt").read_text("utf-8").splitlines()
     listed = [line for line in lines if line and not line.startswith("#")]
-    assert listed == PROJECT["dependencies"] + PROJECT["optional-dependencies"]["model"]
+    pinned = {"torch>=2.11": "torch==2.11.0", "torchvision>=0.26": "torchvision==0.26.0"}  # for ZeroGPU
+    wanted = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["model"]
+    assert listed == [pinned.get(line, line) for line in wanted]
 
 
 def test_the_options_page_is_current():
