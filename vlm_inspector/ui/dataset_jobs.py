@@ -90,8 +90,9 @@ class Job:
         audit.exports = downloads = Downloads(dataset)
         if not self._cancelled:
             self._tell(stage="running")
-            self._results = Results(audit.run(), downloads)
-            self._tell(report=self._results.described)
+            if (report := audit.run()).rows or not report.partial:
+                self._results = Results(report, downloads)
+                self._tell(report=self._results.described)
 
     def _tell(self, **news: object) -> None:
         self._told = self._told | news

@@ -208,16 +208,6 @@ async function download(kind, control) {
   control.ariaBusy = null;
 }
 
-document.addEventListener("dragover", (event) => {
-  if (!event.dataTransfer.types.includes("Files") || !root.checkVisibility()) return;
-  event.preventDefault();
-  root.classList.add("vi-dragging");
-});
-document.addEventListener("drop", (event) => {
-  if (!event.dataTransfer.files.length || !root.checkVisibility()) return;
-  event.preventDefault();
-  droppedFiles(event.dataTransfer).then((files) => form.add(files), (error) => complain(error.message));
-});
-for (const type of ["dragleave", "drop"]) document.addEventListener(type, () => root.classList.remove("vi-dragging"));
+vi.onFiles(root, (files) => withFolders(files, window.event.dataTransfer).then((found) => form.add(found), (error) => complain(error.message)));
 app.subscribe(markStale);
 resume();

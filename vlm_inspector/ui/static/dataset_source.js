@@ -12,15 +12,16 @@ const FILE_KINDS = [
 ];
 
 const kindOf = ({ name }) => FILE_KINDS.find(([, pattern]) => pattern.test(name))?.[0] ?? "media";
+const named = (file) => ({ name: file.name, file });
 const button = (label, onclick, attributes = {}) => h("button.vi-button", { type: "button", onclick, ...attributes }, label);
 const card = (title, tools, ...body) => h(".vi-card", h(".vi-card-heading", h("h2", title), tools), body);
 const field = (label, control) => h("label.vi-audit-field", h("span.vi-note", label), control);
 const textInput = (attributes) => h("input.vi-input", { spellcheck: "false", autocomplete: "off", ...attributes });
 
 /** The files of a drop, each named by its path within any folder that was dropped. */
-async function droppedFiles(transfer) {
-  const entries = [...transfer.items].map((item) => item.webkitGetAsEntry());
-  if (!entries.some((entry) => entry?.isDirectory)) return [...transfer.files].map((file) => ({ name: file.name, file }));
+async function withFolders(files, transfer) {
+  const entries = [...(transfer?.items ?? [])].map((item) => item.webkitGetAsEntry());
+  if (!entries.some((entry) => entry?.isDirectory)) return files.map(named);
   const found = [];
   while (entries.length && found.length <= data.mostUploads) {
     const entry = entries.pop();
@@ -40,7 +41,7 @@ class SourceForm {
     Object.assign(this, { events, uploads: [], audited: new Set(), example: false, edited: false, rounds: 0 });
     const picker = h("input", { type: "file", multiple: "", hidden: "", "data-testid": "dataset-upload" });
     picker.addEventListener("change", () => {
-      this.add([...picker.files].map((file) => ({ name: file.name, file })));
+      this.add([...picker.files].map(named));
       picker.value = "";
     });
     this.choose = () => picker.click();
