@@ -23,7 +23,7 @@ from vlm_inspector.examples import PHOTO
 
 ROWS, ROUNDS = 8, 15
 QUESTION = "Describe this picture in detail, and say what the person is wearing."
-WORDS = "an officer in a dark naval uniform, with a white cap and 2 medals.\n The user stands by a flag!".split(" ")
+TEXT = "an officer in a dark naval uniform, with a white cap and 2 medals.\n The user stands by a flag!"
 
 
 class Collator:
@@ -36,7 +36,7 @@ class Collator:
         self.random = Random(0)
 
     def answer(self) -> str:
-        return "It shows " + " ".join(self.random.choices(WORDS, k=self.random.randint(20, 100)))
+        return "It shows " + " ".join(self.random.choices(TEXT.split(" "), k=self.random.randint(20, 100)))
 
     def __call__(self, files: list[bytes]):
         start = time.process_time()

@@ -133,6 +133,19 @@ def test_a_planted_fault_is_found_and_nothing_else(plant, expected, shift):
     assert codes(shift(plant())) == expected
 
 
+def test_labels_that_line_up_with_nothing_are_an_error():
+    ids = ROWS[2][0]
+    result = inspect_batch({"input_ids": ids, "labels": np.roll(ids, 1)}, "qwen2-vl")
+    assert "neither their own token nor the next" in result.findings[0].message
+
+
+def test_a_row_cut_on_the_left_and_odd_extras_give_no_false_alarm():
+    extras = {"paths": ["a.jpg"], "step": 3, "nothing": None, "ragged": [[1, 2], 3], "crops": [np.zeros((2, 3)), None]}
+    result = inspect_batch({name: value[:1, 30:] for name, value in padded().items()} | extras, "qwen2-vl")
+    assert result.findings == []
+    assert '"crops":"[2, 3]"' in result._repr_html_()
+
+
 def test_packed_rows_with_no_boundary_are_parted_at_their_system_turn():
     system = QWEN.encode("<|im_start|>system\nBe brief.<|im_end|>\n")
     ids, labels = chat("Hi", "Hello.")

@@ -16,21 +16,25 @@ from vlm_inspector.sample import SYSTEM, Sample
 
 CANDIDATES = 2_000  # a row whose text the trainer changed or cut is looked for among this many
 COMPARED_CHARACTERS = 2_000
+LEAST_LIKENESS = 60  # percent
 
 _NOT_WORDS = re.compile(r"<[^<>]{1,40}>|\s+")
 
 
 class RowDiff(Struct):
     row: int  # in the batch
-    dataset_row: int
+    dataset_row: int | None  # None if it is not there
     notes: list[str]
-    hunks: list[Hunk] | None  # None where the recipe makes nothing of the row
+    hunks: list[Hunk] | None  # None where the recipe has nothing to set against it
 
 
 def diff_rows(own: Inspection, numbers: list[int], recipe: Recipe[Any], samples: Iterable[Sample]) -> list[RowDiff]:
     """A loader shuffles, so each of these rows is found among the samples by its text."""
     diffs = []
     for number, (sample, is_same) in _paired({at: _words(own.rows[at].sample) for at in numbers}, samples).items():
+        if sample is None:
+            diffs.append(RowDiff(number, None, ["None of your rows has a text like this row's."], None))
+            continue
         ours, (theirs, rejection) = own.rows[number].encoding, encode(sample, recipe)
         notes = [] if is_same else ["No row has exactly this text, so this is the nearest one."]
         hunks = None
@@ -49,7 +53,7 @@ def _words(sample: Sample) -> str:
     return _NOT_WORDS.sub("", "".join(turn.text for turn in sample.turns if turn.role != SYSTEM))
 
 
-def _paired(wanted: dict[int, str], samples: Iterable[Sample]) -> dict[int, tuple[Sample, bool]]:
+def _paired(wanted: dict[int, str], samples: Iterable[Sample]) -> dict[int, tuple[Sample | None, bool]]:
     from rapidfuzz.fuzz import ratio
 
     waiting: dict[str, list[int]] = {}
@@ -68,11 +72,12 @@ def _paired(wanted: dict[int, str], samples: Iterable[Sample]) -> dict[int, tupl
     if not candidates:
         raise InspectorError("There is no row to compare the batch with.")
 
-    def nearest(number: int) -> tuple[Sample, bool]:
+    def nearest(number: int) -> tuple[Sample | None, bool]:
         words = wanted[number][:COMPARED_CHARACTERS]
         scores = [(ratio(words, other[: len(words)]), at == number, -at) for at, (other, _) in enumerate(candidates)]
-        other, sample = candidates[-max(scores)[2]]
-        return sample, other == wanted[number]
+        likeness, _, place = max(scores)
+        other, sample = candidates[-place]
+        return sample if likeness >= LEAST_LIKENESS or len(candidates) == 1 else None, other == wanted[number]
 
     return {number: (found[number], True) if number in found else nearest(number) for number in wanted}
 

@@ -71,8 +71,10 @@ class OwnTrainer(Recipe[Options]):
     def row_findings(self, rows: Rows) -> Iterator[list[Finding]]:
         for row, is_cut in zip(rows.found, self._cuts(rows), strict=True):
             found = self._checker.check(row.sample, row.encoding, None)
-            if found and row.sample.turns[0].role == UNKNOWN:  # it is no role that the row names
-                found = [each for each in found if each.code not in ("unknown-role", "role-order")]
+            if found and row.sample.turns[0].role == UNKNOWN:  # a cut left it, or no template is known
+                found = [each for each in found if each.code not in _FROM_TEXT or each.turn not in (0, 1)]
+            if len(row.encoding.retargets) > max(2, row.encoding.trained_count / 2):
+                found = [_misaligned(row.encoding), *(each for each in found if each.code != "answer-unlabelled")]
             if is_cut:
                 found = self._as_cut(row, found)
             yield checks.ordered(found, self.ignore) if found else found
@@ -214,3 +216,12 @@ class BatchInspection(Inspection):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"template": self.template, "shift": self.shift.value}
+
+
+def _misaligned(encoding: Encoding) -> Finding:
+    message = (
+        f"{len(encoding.retargets):,} of the row's labels are neither their own token nor the next, "
+        "so the model is taught other text than the row has."
+    )
+    fix = "Shift the labels at most once, and pad them on the same side as the ids."
+    return CHECKS["answer-unlabelled"].finding(Hit(message, fix, positions=encoding.trained))

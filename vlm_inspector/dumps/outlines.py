@@ -25,13 +25,16 @@ _IGNORED, _OWN_TOKEN, _STOP_TOKEN, _OTHER_TOKEN = range(0, 256, 64)
 _PLACEHOLDERS = {"image": _IMAGE, "video": _VIDEO}
 _NEGATIVE_IDS = 1 << 16  # they index the tables from the end
 
-_REPEATS = re.compile(
-    "|".join(
-        rf"(?<=\x{label + _WORD:02x})[\x{label + _WORD:02x}\x{label + _MARKER_WORDS[0]:02x}-\x{label + _MARKER_WORDS[-1]:02x}]+"
-        + "".join(rf"|(?<=\x{label + sort:02x})\x{label + sort:02x}+" for sort in (_IMAGE, _VIDEO))
-        for label in (_IGNORED, _OWN_TOKEN)
-    ).encode()
-)
+
+def _repeats(label: int) -> list[str]:
+    """Whatever goes on a stretch of words, or a run of placeholders, under the same label."""
+    word, first, last, *runs = (
+        rf"\x{label + sort:02x}" for sort in (_WORD, _MARKER_WORDS[0], _MARKER_WORDS[-1], _IMAGE, _VIDEO)
+    )
+    return [f"(?<={word})[{word}{first}-{last}]+", *(f"(?<={run}){run}+" for run in runs)]
+
+
+_REPEATS = re.compile("|".join([*_repeats(_IGNORED), *_repeats(_OWN_TOKEN)]).encode())
 
 
 class Outlines:
@@ -54,12 +57,12 @@ class Outlines:
             self._tell_apart(token, True)
 
     def are_sound(self, tensors: Tensors) -> bool:
-        if not self._sound or not (row := self._bytes(tensors)):
+        if not self._sound or not (batch := self._bytes(tensors)):
             return False
         for kind, name in GRIDS.items():
-            if tensors.features(name, self._lexicon.merge_size) not in (None, row.count(_PLACEHOLDERS[kind])):
+            if tensors.features(name, self._lexicon.merge_size) not in (None, batch.count(_PLACEHOLDERS[kind])):
                 return False
-        return self._sound.issuperset(_outlines(row, tensors))
+        return self._sound.issuperset(_outlines(batch, tensors))
 
     def remember(self, rows: Rows) -> None:
         """Takes a batch in which the checks found no error."""

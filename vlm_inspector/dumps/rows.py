@@ -57,12 +57,12 @@ class Rows:
             labels = np.where(tensors.loss_mask[line], labels, IGNORE)
         self._line, self._ids, self._labels = line, ids, labels
         self._mask = tensors.mask[line] if tensors.mask else None
-        self._refuse_strange(labels, tensors.labels_name, int(labels.argmax()))
         self.labels_outside += np.count_nonzero(labels != IGNORE)
         for low, high in pairwise(sorted({0, *starts, len(ids)})):
             start, stop = self._unpadded(low, high)
             if start < stop:
                 self._read_stretch(start, stop, high)
+        self._refuse_strange(labels, tensors.labels_name, int(labels.argmax()))
 
     def _read_stretch(self, start: int, stop: int, limit: int) -> None:
         text = self._text(self._ids[start:stop], start)

@@ -84,7 +84,7 @@ class Tensors:
     def _required(self, names: tuple[str, ...], what: str) -> str:
         if name := self._name(names) or next((name for name in names if self.named.get(name) is not None), ""):
             return name
-        held = ", ".join(list(self.named)[:20]) or "nothing"
+        held = ", ".join([name for name, value in self.named.items() if value is not None][:20]) or "nothing"
         raise InspectorError(f"The batch has no {what}: it needs the key {listed(names[:3], 'or')}. It has {held}.")
 
     def _like_ids(self, name: str, flags: bool = False) -> list[Line]:

@@ -69,11 +69,13 @@ def _boundaries(batch: Batch, placed: list[Placement]) -> list[list[int]]:
 def _nested_shape(value: Any) -> str:
     """An axis whose lists differ in length is given as a range."""
     axes = []
-    level = [value]
-    while level and isinstance(level[0], list):
+    level = [value] if isinstance(value, list) else []
+    while level:
         least, most = min(map(len, level)), max(map(len, level))
         axes.append(str(most) if least == most else f"{least}–{most}")
-        level = [item for each in level if each and isinstance(each[0], list) for item in each]
+        level = [
+            item for each in level if each and isinstance(each[0], list) for item in each if isinstance(item, list)
+        ]
     return f"[{', '.join(axes)}]" if axes else f"a number, {value}"
 
 

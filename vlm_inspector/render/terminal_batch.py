@@ -42,7 +42,8 @@ def batch_lines(inspection: Inspection) -> Iterator[Text]:
 
 
 def row_diff_lines(diff: "RowDiff", own: Inspection, recipe: Recipe[Any]) -> Iterator[Text]:
-    yield Text.assemble("\n", (f"Row {diff.row} against row {diff.dataset_row} of the dataset", "bold underline"))
+    other = "" if diff.dataset_row is None else f"row {diff.dataset_row} of "
+    yield Text.assemble("\n", (f"Row {diff.row} against {other}the dataset", "bold underline"))
     yield from (Text(printable(note)) for note in diff.notes)
     if diff.hunks is not None:
         yield from diff_lines(diff.hunks, ("your batch", recipe.name), (own.recipe.vocabulary, recipe.vocabulary))

@@ -76,7 +76,9 @@ class BatchPainter {
     const every = [1, 2, 4, 8, 16, 32, 64, 128, 256].find((count) => count * this.tall >= 14) ?? Infinity;
     Object.assign(context, { fillStyle: this.muted, textAlign: "right" });
     for (const line of lines) {
-      if (line % every === 0) context.fillText(line, GUTTER - 5, this.y(line) + Math.max(6, this.tall / 2));
+      const y = this.y(line) + Math.max(6, this.tall / 2);
+      const name = this.cells.boundaries.length ? line : (this.cells.onLine.get(line)?.[0].row ?? "");
+      if (line % every === 0 && y >= 5 && y <= this.down - 4) context.fillText(name, GUTTER - 5, y);
     }
     context.textAlign = "center";
   }
