@@ -106,3 +106,12 @@ def test_a_guard_that_has_seen_sound_batches_misses_no_error(monkeypatch):
                 each.code for each in inspect_batch(shift(batch), QWEN).findings if each.severity == "error"
             }
         read.clear()
+
+
+def test_labelled_padding_is_not_taken_for_the_stop_token_that_it_equals():
+    rows, found = [chat("Hi", text, ending="") for text in ("Yes.", "No, not at all.")], []
+    guarded = guard(dict, QWEN, on_finding=found.append)
+    guarded(batch := padded(rows, pad=END))
+    batch["labels"][0, len(rows[0][0]) :] = END
+    guarded(batch)
+    assert [finding.code for finding in found] == ["padding-labelled"]

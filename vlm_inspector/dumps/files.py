@@ -71,7 +71,8 @@ def _safetensors(file: Path) -> object:
     from safetensors import deserialize
 
     _refuse_large(file, file.stat().st_size, limits.DUMP_BYTES)
-    return {name: _stored_array(**stored) for name, stored in sorted(deserialize(file.read_bytes()))}
+    tensors = deserialize(file.read_bytes())  # type: ignore[no-untyped-call]
+    return {name: _stored_array(**stored) for name, stored in sorted(tensors)}
 
 
 def _stored_array(dtype: str, shape: list[int], data: bytes) -> object:

@@ -126,13 +126,13 @@ class OwnTrainer(Recipe[Options]):
         """Says that the row is cut, in place of what only follows from that."""
         last, length = row.encoding.spans[-1], row.encoding.length
         end = [(last.stop - 1, last.stop)]
+        is_answer = row.sample.turns[-1].role == ASSISTANT
         found = [
             each
             for each in found
             if not (each.code == "stop-token-unlabelled" and each.positions == end)
-            and not (each.code in ("role-order", "empty-answer") and each.turn == last.turn)
+            and not (each.code == ("empty-answer" if is_answer else "role-order") and each.turn == last.turn)
         ]
-        is_answer = row.sample.turns[-1].role == ASSISTANT
         where = "inside an answer, with no stop token" if is_answer else "before the answer to its last question"
         hit = Hit(
             f"The row ends at {length:,} tokens, {where}, so it looks cut.",

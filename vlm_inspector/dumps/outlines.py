@@ -115,8 +115,9 @@ def _outlines(batch: bytes, tensors: Tensors) -> set[bytes]:
     for line, starts in zip(tensors.ids, tensors.starts(), strict=True):
         for start, stop in pairwise([0, *starts, len(line)]):
             row = batch[offset + start : offset + stop]
-            first, last = row[:1], row[-1:]  # of padding, one is kept
+            # Of the padding at each end two are kept, as the first may be a stop token.
+            low, high = len(row) - len(row.lstrip(row[:1])), len(row.rstrip(row[-1:]))
             beyond = batch[(offset + stop) % len(batch)] & _OTHER_TOKEN  # the last label, if they are shifted
-            outlines.add(_REPEATS.sub(b"", first + row.rstrip(last).lstrip(first) + last) + bytes([beyond]))
+            outlines.add(_REPEATS.sub(b"", row[max(0, low - 2) : high + 2]) + bytes([beyond]))
         offset += len(line)
     return outlines

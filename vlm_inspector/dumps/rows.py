@@ -57,7 +57,7 @@ class Rows:
             labels = np.where(tensors.loss_mask[line], labels, IGNORE)
         self._line, self._ids, self._labels = line, ids, labels
         self._mask = tensors.mask[line] if tensors.mask else None
-        self.labels_outside += np.count_nonzero(labels != IGNORE)
+        self.labels_outside += int(np.count_nonzero(labels != IGNORE))
         for low, high in pairwise(sorted({0, *starts, len(ids)})):
             start, stop = self._unpadded(low, high)
             if start < stop:
@@ -82,16 +82,17 @@ class Rows:
         if stop < limit and self._is_real(stop, limit, reader.is_open):
             stop += 1
             ids = self._ids[start:stop]
-            reader = None
+            reader = self._reader(self._text(ids, start))
         labels = self._labels[start:stop]
-        self.labels_outside -= np.count_nonzero(labels != IGNORE)
+        self.labels_outside -= int(np.count_nonzero(labels != IGNORE))
         shift, targets = Shift.NONE, labels
         if self._is_shifted:
             shift, targets = Shift.LEFT, np.concatenate(([IGNORE], labels))
             last = int(self.tensors.labels[self._line][stop - 1])
-            if labels[-1] != IGNORE or (last in self._lexicon.stops and reader and reader.is_open):
-                shift, ids, reader = Shift.LEFT_DROPPING_LAST, np.append(ids, last), None
-        reader = reader or self._reader(self._text(ids, start))
+            if labels[-1] != IGNORE or (last in self._lexicon.stops and reader.is_open):
+                self._refuse_strange(self._labels, self.tensors.labels_name, stop - 1)
+                shift, ids = Shift.LEFT_DROPPING_LAST, np.append(ids, last)
+                reader = self._reader(self._text(ids, start))
         _label(reader.encoding, ids, targets[: len(ids)], shift)
         place = Placement(len(self.found), self._line, start, stop)
         self.found.append(FoundRow(reader.sample, reader.encoding, place, reader.is_open))
@@ -188,7 +189,7 @@ def _is_shifted(tensors: Tensors) -> bool:
     """Whether more labels equal the next id than their own."""
     lead = 0
     for ids, labels in zip(tensors.ids, tensors.labels, strict=True):
-        lead += np.count_nonzero(labels[:-1] == ids[1:]) - np.count_nonzero(labels[1:] == ids[1:])
+        lead += int(np.count_nonzero(labels[:-1] == ids[1:]) - np.count_nonzero(labels[1:] == ids[1:]))
     return lead > 0 or (not lead and tensors.labels_name == "shift_labels")
 
 

@@ -244,7 +244,7 @@ def _whole(name: str, value: Any, flags: bool, axes: int) -> Line:
     kind = array.dtype.kind
     if kind in "biuf" and array.ndim == axes:
         if flags:
-            return (array != 0).astype(np.int64)
+            return np.where(array, 1, 0)
         if kind != "f" or (np.isfinite(array).all() and (array == array.round()).all()):
             return array.astype(np.int64, copy=False)
     raise InspectorError(f"{name} must hold rows of whole numbers, and it holds something else.")

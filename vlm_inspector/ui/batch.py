@@ -28,7 +28,7 @@ from vlm_inspector.ui.views import mount, saved_as
 
 MOST_ROWS = 512
 OPENING_ROWS = ("chart", "receipt", "panorama", "photo")
-SETUPS = (
+SETUPS: tuple[tuple[str, str, dict[str, object]], ...] = (
     ("Padded to the longest row", "internvl", {}),
     ("Four ranks, and one trains on nothing", "internvl", {"sequence_parallel_size": 4}),
     ("A cut image lands on the next row", "internvl", {"max_length": 2048}),
@@ -122,10 +122,11 @@ class _Calls:
         if dump is None:
             return _Drawable(self._samples(request.current.draft), recipe, collate=True, remedies=False)
         name = dump.tokenizer.strip()
-        if name and name not in recipe_names():
-            self._policy.checkpoint(name)
+        tokenizer: str | Recipe[Any] = recipe
+        if name:
+            tokenizer = self._policy.recipe(name, {}) if name in recipe_names() else self._policy.checkpoint(name)
         path = self._policy.path(dump.path)
-        return _read(path, path.stat().st_mtime_ns if path.is_file() else 0, name or recipe, dump)
+        return _read(path, path.stat().st_mtime_ns if path.is_file() else 0, tokenizer, dump)
 
     def _samples(self, draft: Draft) -> list[Sample]:
         samples = draft.pasted(self._policy) if draft.text.strip() else []
