@@ -184,6 +184,8 @@ class Encoding(Struct):
 
     @property
     def visual_count(self) -> int:
+        if not self.is_cut:
+            return sum([run.count for run in self.runs])
         return total(overlap([(run.start, run.stop) for run in self.runs], self.kept))
 
     def full_ids(self) -> list[int]:
@@ -320,7 +322,10 @@ class Batch(Struct):
 
 
 def total(stretches: Iterable[Stretch]) -> int:
-    return sum(stop - start for start, stop in stretches)
+    count = 0
+    for start, stop in stretches:
+        count += stop - start
+    return count
 
 
 def overlap(first: Sequence[Stretch], second: Sequence[Stretch]) -> list[Stretch]:

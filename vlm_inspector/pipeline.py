@@ -165,7 +165,7 @@ def dataset_findings(remarks: Iterable[Remark], ignore: frozenset[str]) -> list[
 
 def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Rejection | None]:
     try:
-        if why := sample.unreadable or _past_limit(sample):
+        if why := sample.unreadable or past_limit(sample):
             raise Rejection(Fate.UNREAD, why, "unreadable-row")
         if not sample.turns:
             raise Rejection(Fate.UNREAD, "it has no turns", "unreadable-row")
@@ -179,7 +179,7 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
     return encoding, None
 
 
-def _past_limit(sample: Sample) -> str | None:
+def past_limit(sample: Sample) -> str | None:
     sizes = (
         (len(sample.turns), limits.ROW_TURNS, "turns"),
         (len(sample.media), limits.ROW_MEDIA, "images and videos"),

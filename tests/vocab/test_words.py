@@ -68,3 +68,22 @@ def test_a_checkpoint_built_like_qwen(tmp_path):
 def test_any_other_checkpoint_is_left_to_its_library(tmp_path, difference):
     trained_tokenizer(tmp_path, **difference)
     assert isinstance(load_vocabulary(str(tmp_path)), TokenizersVocabulary)
+
+
+def test_parts_that_are_tokenized_apart_come_out_as_they_do_together():
+    apart, together = (builtin.qwen_vocabulary(ADDED | {"<a>": 200_001}) for _ in range(2))
+    together.apart = None
+    pieces, chance = texts(3_000, [*ATOMS, *["<|end|>", "<a>", "<|en", "d|>", "\n"] * 20]), random.Random(0)
+    for _ in range(10_000):
+        parts = [content(text, turn) for turn, text in enumerate(chance.sample(pieces, chance.randint(1, 3)))]
+        drafts = Draft(apart), Draft(together)
+        for draft in drafts:
+            draft.write(parts)
+            draft.write(parts[:1])
+        assert len({repr((draft.tokens, draft.spans, draft.indices(200_001))) for draft in drafts}) == 1, parts
+
+
+def test_added_tokens_that_can_overlap_are_never_taken_for_borders():
+    assert builtin.qwen_vocabulary({"<a>": 200_000, "<b>": 200_001}).apart
+    assert not builtin.qwen_vocabulary({"<a>": 200_000, "<a>b": 200_001}).apart
+    assert not builtin.qwen_vocabulary({"<a>": 200_000, "x<a": 200_001}).apart

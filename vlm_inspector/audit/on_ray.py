@@ -70,7 +70,7 @@ def _connected(address: str, cpus: int | None) -> Iterator[None]:
         try:
             import ray
         except ImportError:
-            raise InspectorError("--ray needs Ray: pip install 'vlm-inspector[ray]'.") from None
+            raise InspectorError('--ray needs Ray. In the checkout, run: pip install ".[ray]"') from None
         if not ray.is_initialized():
             own = {"num_cpus": cpus or cores(), "include_dashboard": False} if address == "local" else {}
             try:

@@ -3,7 +3,7 @@
 import struct
 from array import array
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +27,9 @@ OUTCOMES = ("encoded", "cut", "rejected")
 COLUMNS = ("length", "visual", "trained", "full_length", "needed", "placeholders", "features", "answers", "outcome")
 _record = struct.Struct(f"<{len(COLUMNS)}q").pack
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda pixels: (pixels.shape, xxh3_64_intdigest(pixels.tobytes()))).encode
+
+
+Result = TypeVar("Result")
 
 
 class Job(Struct, frozen=True):
@@ -77,29 +80,26 @@ class Auditor:
         _ = recipe.vocabulary, recipe.remarks()  # loading may be slow, and must not count against a row
 
     def tally(self, piece: Piece, starting: Callable[[int, Sample], None] = lambda number, sample: None) -> Tally:
-        """`starting` is told of each row before any of its files is opened."""
+        """`starting` is told of each row before any step that may open its files.
+
+        Each step takes all rows before the next begins, which keeps its code and tables in the processor's cache.
+        """
+        samples = list(piece.chunk.samples(piece.start, piece.stop, measured=False))
+        if piece.failure:
+            samples = [_blamed(sample, piece.failure) for sample in samples]
+        else:
+            _for_each(samples, piece.chunk.measure, starting)
+        rows = _for_each(samples, self._inspect, starting)
         tally = Tally()
         differences: list[list[Difference]] = []
-        for number, sample in enumerate(piece.chunk.samples(piece.start, piece.stop, measured=False)):
-            starting(number, sample)
-            row = self._inspect(sample, piece)
+        for number, row in enumerate(rows):
+            starting(number, row.sample)
             self._add(tally, number, row, differences)
         tally.budget = [tuple(map(sum, zip(*trial, strict=True))) for trial in zip(*differences, strict=True)]
         return tally
 
-    def _inspect(self, sample: Sample, piece: Piece) -> Row:
-        job = self._job
-        try:
-            if piece.failure:
-                sample = _blamed(sample, piece.failure)
-            else:
-                piece.chunk.measure(sample)
-            return inspect_sample(sample, self._recipe, deep=job.deep, ignore=job.ignore)
-        except InspectorError:
-            raise
-        except Exception as error:  # a decoder or a user's recipe may raise anything
-            failed = replace(sample, media=[], unreadable=f"inspecting it raised {error!r}")
-            return inspect_sample(failed, self._recipe, ignore=job.ignore)
+    def _inspect(self, sample: Sample) -> Row:
+        return inspect_sample(sample, self._recipe, deep=self._job.deep, ignore=self._job.ignore)
 
     def _add(self, tally: Tally, number: int, row: Row, differences: list[list[Difference]]) -> None:
         sample, encoding = row.sample, row.encoding
@@ -136,6 +136,22 @@ class Auditor:
 
 def has_error(findings: list[Finding]) -> bool:
     return any(finding.severity is Severity.ERROR for finding in findings)
+
+
+def _for_each(
+    samples: list[Sample], step: Callable[[Sample], Result], starting: Callable[[int, Sample], None]
+) -> list[Result]:
+    results = []
+    for number, sample in enumerate(samples):
+        starting(number, sample)
+        try:
+            results.append(step(sample))
+        except InspectorError:
+            raise
+        except Exception as error:  # a decoder or a user's recipe may raise anything
+            sample.media, sample.unreadable = [], f"inspecting it raised {error!r}"
+            results.append(step(sample))
+    return results
 
 
 def _blamed(sample: Sample, failure: str) -> Sample:

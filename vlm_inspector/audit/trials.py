@@ -8,17 +8,17 @@ from typing import Any, TypeAlias
 from vlm_inspector import limits
 from vlm_inspector.audit.counts import Counts, counts_of
 from vlm_inspector.checks import check_recipe, length
-from vlm_inspector.checks.remedies import Change, Remedies
-from vlm_inspector.encoding import Encoding, overlap
+from vlm_inspector.checks.remedies import Change, candidates
+from vlm_inspector.encoding import Encoding, Rejection, overlap
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.pipeline import Row, encode, inspect_sample
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.options import describe
-from vlm_inspector.sample import Sample
+from vlm_inspector.sample import Media, Sample
 
 FACTORS = (0.25, 0.5, 2)
-REMEMBERED_SHAPES = 100_000
+REMEMBERED = 50_000
 VIDEO_WORDS = ("video", "frame")  # an option that is named so leaves images alone
 ROUNDING = 1024  # how far above a length to look for one that the trainer accepts
 
@@ -56,46 +56,81 @@ class Budget:
     """Exact totals under each of `budget_trials`.
 
     While a row fits the limit, a setting changes its counts by an amount that depends on its media alone. So one row
-    is encoded again for each combination of media sizes, and so is every row that reaches the limit.
+    is encoded again for each such change of media, and so is every row that reaches the limit.
     """
 
     def __init__(self, recipe: Recipe[Any]) -> None:
-        self._limit = recipe.length_limit
+        self._recipe, self._limit = recipe, recipe.length_limit
         self._trials = [(other, any(word in name for word in VIDEO_WORDS)) for name, _, other in budget_trials(recipe)]
-        self._known: dict[Hashable, tuple[int, list[Difference]]] = {}  # the most growth, and each difference
+        self._by_sizes: dict[Hashable, tuple[int, list[Difference]]] = {}  # the most growth, and each difference
+        self._by_change: dict[Hashable, Difference] = {}
 
     def differences(self, sample: Sample, encoding: Encoding | None, counts: Counts) -> list[Difference]:
+        if not self._trials:
+            return []
         if encoding is None or counts.rejected or counts.too_long:
-            return self._tried(sample, counts)
+            return [difference for difference, _ in self._tried(sample, counts, None, 0)]
         room = self._limit - encoding.full_length if self._limit else limits.ROW_TOKENS
-        shape = _shape(sample, encoding)
-        if (known := self._known.get(shape)) and known[0] < room:
+        placing = _placing(encoding)
+        sizes = placing, *map(_size, sample.media)
+        if (known := self._by_sizes.get(sizes)) and known[0] < room:
             return known[1]
-        differences = self._tried(sample, counts)
-        changes = [Counts(*each) for each in differences]
-        if len(self._known) < REMEMBERED_SHAPES and not any(each.rejected or each.too_long for each in changes):
-            self._known[shape] = max([0, *(each.total for each in changes)]), differences
+        tried = list(self._tried(sample, counts, placing, room))
+        differences = [difference for difference, _ in tried]
+        if len(self._by_sizes) < REMEMBERED and all(is_general for _, is_general in tried):
+            self._by_sizes[sizes] = max(difference[0] for difference in differences), differences
         return differences
 
-    def _tried(self, sample: Sample, counts: Counts) -> list[Difference]:
+    def _tried(self, sample: Sample, counts: Counts, placing: Hashable, room: int) -> Iterator[tuple[Difference, bool]]:
+        """Each difference, and whether it holds for every row with such media that has room for it."""
         has_video = any(media.kind == "video" for media in sample.media)
-        return [
-            tuple(map(sub, counts_of(*encode(sample, other), self._limit), counts))
-            if has_video or not for_video
-            else NO_DIFFERENCE
-            for other, for_video in self._trials
-        ]
+        now = _cost(sample, self._recipe)
+        for number, (other, for_video) in enumerate(self._trials):
+            then = now if for_video and not has_video else _cost(sample, other)
+            if (for_video and not has_video) or (now and now == then):
+                yield NO_DIFFERENCE, True
+                continue
+            change = number, placing, (now, then) if now and then else tuple(map(_size, sample.media))
+            if placing and (known := self._by_change.get(change)) and known[0] < room:
+                yield known, True
+                continue
+            again = counts_of(*encode(sample, other), self._limit)
+            difference, is_general = tuple(map(sub, again, counts)), not (again.rejected or again.too_long)
+            if placing and is_general and len(self._by_change) < REMEMBERED:
+                self._by_change[change] = difference
+            yield difference, is_general
 
 
-def _shape(sample: Sample, encoding: Encoding) -> Hashable:
-    """Everything about a row's media that decides what they cost."""
-    shape: list[Hashable] = [
-        (each.kind, each.width, each.height, each.frame_count, each.fps, each.orientation, each.converted)
-        for each in sample.media
+def _size(media: Media) -> Hashable:
+    facts = media.width, media.height, media.orientation, media.converted
+    return facts if media.kind == "image" else (facts, media.frame_count, media.fps, type(media.location))
+
+
+def _placing(encoding: Encoding) -> Hashable:
+    """Which files have placeholders, how many, and whether they are trained."""
+    first = encoding.trained[0][0] if encoding.trained else encoding.full_length
+    return len(encoding.visuals), *[
+        (
+            run.media,
+            run.count,
+            run.start + run.count > first and bool(overlap([(run.start, run.stop)], encoding.trained)),
+        )
+        for run in encoding.runs
     ]
-    for run in encoding.runs:
-        shape.append((run.media, run.count, not overlap([(run.start, run.stop)], encoding.trained)))
-    return tuple(shape), len(encoding.visuals), *[type(each.location) for each in sample.media]
+
+
+def _cost(sample: Sample, recipe: Recipe[Any]) -> Hashable:
+    """All that decides the tokens of a row's images. None if the recipe does not tell."""
+    costs = []
+    for index, media in enumerate(sample.media):
+        try:
+            visual = None if media.problem or media.kind != "image" else recipe.image_visual(index, media)
+        except Rejection:
+            return None
+        if not visual:
+            return None
+        costs.append((visual.features, *[(grid.columns, grid.rows) for grid in visual.grids]))
+    return tuple(costs)
 
 
 class Rescue:
@@ -103,7 +138,6 @@ class Rescue:
 
     def __init__(self, recipe: Recipe[Any], ignore: frozenset[str]) -> None:
         self._recipe, self._ignore = recipe, ignore
-        self._remedies = Remedies(recipe, lambda _: ([], None))
         self._changed: dict[Hashable, Recipe[Any] | None] = {}
         has_limit = "max_length" in describe(recipe.options_type)
         self._roomy: Change = {"max_length": limits.ROW_TOKENS // ROUNDING * ROUNDING} if has_limit else {}
@@ -128,7 +162,7 @@ class Rescue:
             yield self._roomy
         for finding in row.findings:
             if not finding.caused_by and finding.code not in length.CODES:
-                yield from self._remedies._candidates(finding, row.sample)
+                yield from candidates(self._recipe, finding, row.sample)
 
 
 def _errors(findings: list[Finding]) -> set[tuple[str, str]]:

@@ -25,6 +25,21 @@ DOUBLINGS = 4
 WANT_MORE = ("heavy-downscale", "video-undersampled")
 
 
+def candidates(recipe: Recipe[Any], finding: Finding, sample: Sample | None) -> Iterator[Change]:
+    """Changes that are worth trying against a finding that is not about length."""
+    is_fault = finding.severity is not Severity.NOTE
+    yield from recipe.suggestions(finding.code)
+    for name, info in describe(recipe.options_type).items():
+        value = getattr(recipe.options, name)
+        if info.budget and finding.code in WANT_MORE and value:
+            yield from ({name: value << step} for step in range(1, DOUBLINGS + 1) if info.kind == "int")
+        elif info.budget and finding.code == "video-too-short" and sample and finding.media is not None:
+            if value == recipe.least_frames:
+                yield {name: sample.media[finding.media].frame_count}
+        elif value != info.default and info.trainer_name and info.kind != "choice" and is_fault:
+            yield {name: info.default}
+
+
 class Remedies:
     def __init__(self, recipe: Recipe[Any], attempt: Callable[[Recipe[Any]], Outcome]) -> None:
         self._recipe, self._attempt = recipe, attempt
@@ -42,25 +57,12 @@ class Remedies:
                     finding.fix = sentence(self._say(finding.remedies))
                 continue
             firsts: dict[tuple[str, ...], Change] = {}
-            for change in self._candidates(finding, sample):
+            for change in candidates(self._recipe, finding, sample):
                 if tuple(change) not in firsts and self._cures(change, finding):
                     firsts[tuple(change)] = change
             if firsts:
                 finding.remedies = list(firsts.values())
                 finding.fix = f"{finding.fix} To remove it here, {self._say(finding.remedies)}.".lstrip()
-
-    def _candidates(self, finding: Finding, sample: Sample | None) -> Iterator[Change]:
-        is_fault = finding.severity is not Severity.NOTE
-        yield from self._recipe.suggestions(finding.code)
-        for name, info in self._options.items():
-            value = self._value(name)
-            if info.budget and finding.code in WANT_MORE and value:
-                yield from ({name: value << step} for step in range(1, DOUBLINGS + 1) if info.kind == "int")
-            elif info.budget and finding.code == "video-too-short" and sample and finding.media is not None:
-                if value == self._recipe.least_frames:
-                    yield {name: sample.media[finding.media].frame_count}
-            elif value != info.default and info.trainer_name and info.kind != "choice" and is_fault:
-                yield {name: info.default}
 
     def _fitting(self, encoding: Encoding) -> Iterator[Change]:
         if "max_length" in self._options:

@@ -64,7 +64,7 @@ class Model:
 
     def prompt(self, sample: Sample, options: Options = None) -> Encoding:
         """The tokens with which the sample's last question is asked."""
-        if why := pipeline._past_limit(sample):
+        if why := pipeline.past_limit(sample):
             raise InspectorError(f"The sample is too large: {why}.")
         with refusals():
             return self.engine.prompt(unanswered(sample), self.recipe(options))

@@ -7,7 +7,7 @@ from typing import ClassVar, Generic, Literal, Self, TypeAlias
 
 from msgspec.structs import asdict
 
-from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection
+from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
 from vlm_inspector.recipes.dialect import Dialect
 from vlm_inspector.recipes.options import OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample
@@ -51,6 +51,10 @@ class Recipe(ABC, Generic[OptionsT]):
     @abstractmethod
     def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
         """Raises Rejection where the collator raises."""
+
+    def image_visual(self, index: int, image: Media) -> Visual | None:
+        """What `encode` makes of a still image, if its size decides that. With it, budget advice encodes fewer rows."""
+        return None
 
     def remarks(self) -> list[Remark]:
         """What the trainer does to every row under these options."""

@@ -1,10 +1,11 @@
 """The chat template that most Qwen models share."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
-from vlm_inspector.encoding import Intent
-from vlm_inspector.recipes.draft import Part, stop, template
-from vlm_inspector.sample import ASSISTANT
+from vlm_inspector.encoding import ADDED_TURN, Intent
+from vlm_inspector.recipes.draft import Part, content, stop, template
+from vlm_inspector.sample import ASSISTANT, SYSTEM
 
 END_OF_TEXT, START, END = "<|endoftext|>", "<|im_start|>", "<|im_end|>"
 FIRST_ADDED_ID = 151643
@@ -16,6 +17,15 @@ def header(role: str, turn: int) -> Part:
 
 
 def turn_parts(role: str, body: Sequence[Part], turn: int) -> list[Part]:
+    opening, closing = _frame(role, turn)
+    return [opening, *body, *closing]
+
+
+@lru_cache(maxsize=256)
+def _frame(role: str, turn: int) -> tuple[Part, tuple[Part, ...]]:
     if role == ASSISTANT:
-        return [header(role, turn), *body, stop(END, turn), template("\n", turn, Intent.EITHER)]
-    return [header(role, turn), *body, template(f"{END}\n", turn)]
+        return header(role, turn), (stop(END, turn), template("\n", turn, Intent.EITHER))
+    return header(role, turn), (template(f"{END}\n", turn),)
+
+
+HELPFUL_TURN = tuple(turn_parts(SYSTEM, [content(HELPFUL, ADDED_TURN)], ADDED_TURN))

@@ -21,6 +21,7 @@ from vlm_inspector.encoding import (
     overlap,
 )
 from vlm_inspector.vocab import Vocabulary
+from vlm_inspector.vocab.base import FIRM
 
 # Looking a member up on an Enum is slow, and this is the audit's inner loop.
 _TEMPLATE, _TEXT, _MEDIA, _STOP = Kind.TEMPLATE, Kind.TEXT, Kind.MEDIA, Kind.STOP
@@ -98,12 +99,48 @@ class Draft:
         self.vocabulary = vocabulary
         self.tokens: list[int] = []
         self.spans: list[Span] = []
+        self._added: list[int] = []  # the added tokens among the first `_listed` tokens
+        self._listed = 0
         self._filled: list[int] = []  # the indices that were expanded
         self._growth = [0]  # how much longer the row is before each of them, and after the last
 
     def write(self, parts: Sequence[Part]) -> Stretch:
         """Tokenize the parts as one string: call it once for each string that the trainer tokenizes."""
-        parts = [part for part in parts if part.text]
+        offset = len(self.tokens)
+        if not self._write_apart(parts):
+            self._write_together([part for part in parts if part.text])
+        return offset, len(self.tokens)
+
+    def indices(self, token: int) -> list[int]:
+        """Where the token stands."""
+        if self._listed != len(self.tokens) or token not in self.vocabulary.unspellable:
+            return list(index_of(self.tokens, token))
+        index = -1
+        return [index := self.tokens.index(token, index + 1) for _ in range(self._added.count(token))]
+
+    def _write_apart(self, parts: Sequence[Part]) -> bool:
+        """Most parts meet where no token can straddle them, and then nothing needs to be measured."""
+        if not (apart := self.vocabulary.apart):
+            return False
+        added: list[int] = []
+        tokens, spans = self.tokens, self.spans
+        offset = start = len(tokens)
+        first_span, firmness = len(spans), FIRM
+        for part in parts:
+            if part.text:
+                ids, specials, opening, closing = apart(part.text)
+                if firmness + opening < FIRM:
+                    del tokens[offset:], spans[first_span:]
+                    return False
+                tokens += ids
+                added += specials
+                spans.append(Span(start, start := len(tokens), part.turn, part.kind, part.intent, part.media))
+                firmness = closing
+        self._added += added
+        self._listed += start - offset
+        return True
+
+    def _write_together(self, parts: Sequence[Part]) -> None:
         ids, token_ends, part_ends = self.vocabulary.encode_parts([part.text for part in parts])
         offset, count, spans = len(self.tokens), len(ids), self.spans
         self.tokens += ids
@@ -119,10 +156,12 @@ class Draft:
                 shared = parts[number : bisect_left(part_ends, token_ends[done]) + 1]
                 spans.append(_straddling(offset + done, shared))
                 done += 1
-        return offset, offset + count
 
     def without(self, stretches: Sequence[Stretch], indices: Iterable[int]) -> list[Stretch]:
-        return overlap(stretches, outside([(index, index + 1) for index in sorted(indices)], len(self.tokens)))
+        holes = sorted(indices)
+        if not holes or not stretches or holes[-1] < stretches[0][0]:
+            return list(stretches)
+        return overlap(stretches, outside([(index, index + 1) for index in holes], len(self.tokens)))
 
     def finish(self, fills: Mapping[int, Sequence[Fill]], visuals: list[Visual]) -> Encoding:
         """Expand the token at each index of `fills`. The row is left uncut and without labels."""
@@ -153,7 +192,8 @@ class Draft:
 
     def placed(self, stretches: Iterable[Stretch]) -> list[Stretch]:
         """After `finish`: stretches of indices as positions."""
-        return merged([(self.position(start), self.position(stop)) for start, stop in stretches])
+        filled, growth = self._filled, self._growth
+        return merged([(a + growth[bisect_left(filled, a)], b + growth[bisect_left(filled, b)]) for a, b in stretches])
 
     def _expanded_spans(self, fills: Mapping[int, Sequence[Fill]]) -> list[Span]:
         spans = []

@@ -8,14 +8,14 @@ from typing import Annotated, Any, ClassVar
 from msgspec import Meta
 from msgspec.structs import replace
 
-from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection, Shift, Stretch, Visual, merged
+from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Shift, Stretch, Visual, merged
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.frames import one_a_second
 from vlm_inspector.geometry.slices import PATCH, slice_grids
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.dialect import Dialect
-from vlm_inspector.recipes.draft import Draft, Part, content, index_of, stop, stripped, template
+from vlm_inspector.recipes.draft import Draft, Part, index_of, stop, stripped, template
 from vlm_inspector.recipes.minicpm_markers import UNKNOWN, Placeholders, opened_media
 from vlm_inspector.recipes.options import Frames, Length, Options, Side, Tiles, option
 from vlm_inspector.recipes.padding import padded, padded_tensors
@@ -117,6 +117,9 @@ class MiniCpm(Recipe[MiniCpmOptions]):
                 return Rejection(Fate.SWAPPED, why, "placeholder-mismatch", encoding, index)
         return Rejection(Fate.SWAPPED, why, "special-token-in-text", encoding)
 
+    def image_visual(self, index: int, image: Media) -> Visual:
+        return self._visual(index, image)
+
     def _visual(self, index: int, media: Media) -> Visual:
         options = self.options
         grids = slice_grids(media.width, media.height, options.max_slice_nums, options.scale_resolution)
@@ -148,7 +151,7 @@ class MiniCpm(Recipe[MiniCpmOptions]):
 
     def _through_end_token(self, draft: Draft, starts: list[int]) -> list[Stretch]:
         """From each start through the first end token strictly after it."""
-        ends = [draft.position(index) for index in index_of(draft.tokens, self.ids[self.end_token])]
+        ends = [draft.position(index) for index in draft.indices(self.ids[self.end_token])]
         return merged([(start, ends[at] + 1) for start in starts if (at := bisect_right(ends, start)) < len(ends)])
 
     def _role_words(self, draft: Draft) -> list[int]:
@@ -197,7 +200,7 @@ class MiniCpmV(MiniCpm):
         _refuse_other_roles(sample)
         if all(turn.role != ASSISTANT for turn in sample.turns):
             raise Rejection(Fate.SWAPPED, "the row has no answer", "role-order")
-        parts = chatml.turn_parts(SYSTEM, [content(chatml.HELPFUL, ADDED_TURN)], ADDED_TURN)
+        parts = list(chatml.HELPFUL_TURN)
         for index, turn in enumerate(sample.turns):
             parts += chatml.turn_parts(turn.role, bodies[index], index)
         draft.write(parts)
@@ -235,8 +238,7 @@ class MiniCpmLlama3V(MiniCpm):
 
     def find_answers(self, draft: Draft) -> list[Stretch]:
         starts, ends = (
-            [draft.position(index) for index in index_of(draft.tokens, self.ids[token])]
-            for token in (HEADER_START, HEADER_END)
+            [draft.position(index) for index in draft.indices(self.ids[token])] for token in (HEADER_START, HEADER_END)
         )
         if len(starts) != len(ends):
             why = f"{len(starts)} role headers open and {len(ends)} close"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar
 
 from vlm_inspector.encoding import (
-    ADDED_TURN,
     Batch,
     Encoding,
     Fate,
@@ -21,7 +20,7 @@ from vlm_inspector.geometry.smart_resize import MAX_RATIO, is_too_thin, smart_re
 from vlm_inspector.recipes import chatml, qwen_vl
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.dialect import LLAVA, Dialect
-from vlm_inspector.recipes.draft import Draft, Fill, Part, content, find, index_of, media_block
+from vlm_inspector.recipes.draft import Draft, Fill, Part, content, find, media_block
 from vlm_inspector.recipes.options import Length, Options, Pixels, option
 from vlm_inspector.recipes.padding import loss_mask, padded_tensors
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, MediaKind, Remark, Sample
@@ -84,15 +83,15 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
         return qwen_vocabulary(numbered(chatml.FIRST_ADDED_ID, qwen_vl.QWEN2_VL_TOKENS))
 
     def encode(self, sample: Sample) -> Encoding:
-        images = [self._image(index, self.opened(sample.media[index])) for index in sample.indices_of("image")]
+        images = [self.image_visual(index, self.opened(sample.media[index])) for index in sample.indices_of("image")]
         videos = [self._video(index, self.opened(sample.media[index])) for index in sample.indices_of("video")]
 
         draft = Draft(self.vocabulary)
         draft.write(self._parts(sample))
         labelled = self._find_answers(sample, draft.tokens)
-        fills = self._fills(draft.tokens, "image", images) | self._fills(draft.tokens, "video", videos)
+        fills = self._fills(draft, "image", images) | self._fills(draft, "video", videos)
         # The trainer marks ignored labels with the pad id, so a typed one loses its label.
-        labelled = draft.without(labelled, [*fills, *index_of(draft.tokens, self.ids[chatml.END_OF_TEXT])])
+        labelled = draft.without(labelled, [*fills, *draft.indices(self.ids[chatml.END_OF_TEXT])])
 
         encoding = draft.finish(fills, images + videos)
         encoding.trained = draft.placed(labelled)
@@ -100,7 +99,7 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
         encoding.remarks = _changes(sample)
         return encoding
 
-    def _image(self, index: int, image: Media) -> Visual:
+    def image_visual(self, index: int, image: Media) -> Visual:
         width, height = self._resize(image, *IMAGE_PIXELS)
         columns, rows = width // CELL, height // CELL
         return Visual(index, (Grid("image", width, height),), columns * rows, f"{columns} × {rows} cells of {CELL} px")
@@ -131,9 +130,11 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
         if first:
             parts = chatml.turn_parts(SYSTEM, [content(sample.turns[0].text, 0, sample.turns[0].role == ASSISTANT)], 0)
         else:
-            parts = chatml.turn_parts(SYSTEM, [content(chatml.HELPFUL, ADDED_TURN)], ADDED_TURN)
+            parts = list(chatml.HELPFUL_TURN)
         for index, turn in enumerate(sample.turns[first:], first):
-            if turn.role == USER:
+            if turn.role == USER and "<" not in turn.text:
+                body = [content(turn.text.strip(" "), index)]
+            elif turn.role == USER:
                 body = [
                     media_block(qwen_vl.BLOCKS[piece], index) if number % 2 else content(piece.strip(" "), index)
                     for number, piece in enumerate(_split_at_markers(turn.text))
@@ -157,9 +158,9 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
                 found.append(match)
         return found
 
-    def _fills(self, tokens: list[int], kind: MediaKind, visuals: list[Visual]) -> dict[int, list[Fill]]:
+    def _fills(self, draft: Draft, kind: MediaKind, visuals: list[Visual]) -> dict[int, list[Fill]]:
         pad = self.ids[qwen_vl.PADS[kind]]
-        indices = list(index_of(tokens, pad))
+        indices = draft.indices(pad)
         if len(indices) != len(visuals):
             why = f"the row has {len(visuals)} {kind} file(s) and {len(indices)} {kind} placeholder(s)"
             raise Rejection(Fate.SKIPPED, why, "placeholder-mismatch")

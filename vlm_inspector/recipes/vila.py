@@ -111,7 +111,7 @@ class Vila(Recipe[VilaOptionsT]):
         self._refuse_roles(sample)
         options = self.options
         images = [
-            self.tiled(index, self.opened(sample.media[index]), options.max_tiles)
+            self.image_visual(index, self.opened(sample.media[index]))
             for index in sample.indices_of("image")[: options.max_num_images]
         ]
         remarks = [
@@ -141,7 +141,7 @@ class Vila(Recipe[VilaOptionsT]):
         draft.write(self.chat([turn.role for turn in sample.turns], bodies))
         labelled = _unmatched(draft.tokens, self._template(sample, bodies))
         fills = self.fills(draft, images, videos)
-        fills |= {index: [] for index in index_of(draft.tokens, self.ids[PAD])}
+        fills |= {index: [] for index in draft.indices(self.ids[PAD])}
         encoding = draft.finish(fills, visuals)
         encoding.trained = draft.placed(draft.without(labelled, fills))
         encoding.remarks = remarks
@@ -162,6 +162,9 @@ class Vila(Recipe[VilaOptionsT]):
             raise Rejection(Fate.SWAPPED, "system_prompt and no_system_prompt are both set")
         if self.options.no_system_prompt and SYSTEM in roles:
             raise Rejection(Fate.SWAPPED, "no_system_prompt is set and the row has a system turn", "role-order")
+
+    def image_visual(self, index: int, image: Media) -> Visual:
+        return self.tiled(index, image, self.options.max_tiles)
 
     def _video(self, index: int, video: Media) -> Visual:
         options = self.options
@@ -207,7 +210,7 @@ class Vila(Recipe[VilaOptionsT]):
             (IMAGE, [each for image in images for each in self.image_fills(image)]),
             (VIDEO, frames),
         ):
-            indices = list(index_of(draft.tokens, self.ids[token]))
+            indices = draft.indices(self.ids[token])
             if len(indices) != len(expansions):
                 why = f"the row has {len(indices)} {token} tokens for {len(expansions)} pictures"
                 raise Rejection(Fate.STOPS, why, "placeholder-mismatch")

@@ -1,6 +1,7 @@
 """InternVL2 in XTuner. This is not OpenGVLab's own trainer."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from math import isqrt
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from vlm_inspector.recipes.dialect import llava_dialect
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, index_of, media_block, stop, stripped, template
 from vlm_inspector.recipes.options import Length, Options, Side, Tiles, option
 from vlm_inspector.recipes.padding import padded, padded_tensors
-from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, numbered, qwen_vocabulary
 
 PATCH = 14
@@ -99,15 +100,16 @@ class InternVl(Recipe[InternVlOptions]):
         images = sample.indices_of("image")
         if len(images) > 1:
             raise Rejection(Fate.STOPS, f"the row has {len(images)} images, and XTuner takes one")
-        if not images:
-            return []
-        image, options = self.opened(sample.media[images[0]]), self.options
+        return [self.image_visual(index, self.opened(sample.media[index])) for index in images]
+
+    def image_visual(self, index: int, image: Media) -> Visual:
+        options = self.options
         limits = options.min_dynamic_patch, options.max_dynamic_patch
         grids = tile_grids(image.width, image.height, *limits, options.image_size, options.use_thumbnail)
         features = sum(grid.views for grid in grids) * self._tokens_per_view
-        return [Visual(images[0], grids, features, f"{describe_tiles(grids)} × {self._tokens_per_view}")]
+        return Visual(index, grids, features, f"{describe_tiles(grids)} × {self._tokens_per_view}")
 
-    @property
+    @cached_property
     def _tokens_per_view(self) -> int:
         return int((self.options.image_size // PATCH) ** 2 * self.options.downsample_ratio**2)
 

@@ -1,13 +1,21 @@
 """What a recipe needs of a tokenizer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+# How firmly a text's end is a border between tokens. Two texts tokenize apart if their meeting ends add up to FIRM.
+LOOSE, HALF, FIRM = 0, 1, 2
+# A text's ids, its added tokens, and the firmness of its start and of its end.
+Apart: TypeAlias = tuple[Sequence[int], Sequence[int], int, int]
 
 
 class Vocabulary(ABC):
     name: str  # equal names mean equal ids for plain text
     added: dict[str, int]  # tokens that are matched anywhere in a text
     size: int
+    apart: Callable[[str], Apart] | None = None  # one text on its own, where the tokenizer's borders are known
+    unspellable: frozenset[int] = frozenset()  # added tokens that no other text can give
 
     @abstractmethod
     def encode(self, text: str) -> list[int]:

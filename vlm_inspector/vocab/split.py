@@ -7,39 +7,60 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from itertools import accumulate
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, TypeVar
 
-from vlm_inspector.vocab.base import Vocabulary
+from vlm_inspector.vocab.base import FIRM, HALF, LOOSE, Apart, Vocabulary
 from vlm_inspector.vocab.words import Words
 
 if TYPE_CHECKING:
     from sentencepiece import SentencePieceProcessor
 
 
+REMEMBERED_TEXTS = 256  # templates recur, and recipes and the budget advice tokenize a row's texts again
+LONGEST_REMEMBERED = 20_000
+
+Result = TypeVar("Result")
+
+
+class _Recent(dict[str, Result]):
+    def __init__(self, compute: Callable[[str], Result]) -> None:
+        self._compute = compute
+
+    def __missing__(self, text: str) -> Result:
+        result = self._compute(text)
+        if len(text) <= LONGEST_REMEMBERED:
+            if len(self) >= REMEMBERED_TEXTS:
+                self.clear()
+            self[text] = result
+        return result
+
+
 class SplitVocabulary(Vocabulary):
     def __init__(
-        self, name: str, pieces: Sequence[bytes], added: dict[str, int], add: Callable[[str, list[int]], None]
+        self, name: str, pieces: Sequence[bytes], added: dict[str, int], encode: Callable[[str], Sequence[int]]
     ) -> None:
-        """`add` appends the ids of a stretch to a list."""
+        """`encode` is for text without added tokens."""
         self.name = name
-        self._add = add
         self.added = added
         self.size = max(len(pieces), max(added.values()) + 1)
+        self.unspellable = frozenset(token for token in added.values() if token >= len(pieces))
         self._pieces = [*pieces, *[b""] * (self.size - len(pieces))]
         for text, token in added.items():
             self._pieces[token] = text.encode()
-        self._widths = list(map(len, self._pieces))
         self._split = re.compile(f"({'|'.join(map(re.escape, sorted(added, key=len, reverse=True)))})").split
+        self._stretch = _Recent(lambda text: (added[text],) if text in added else encode(text)).__getitem__
+
+    @cached_property
+    def _widths(self) -> list[int]:
+        return list(map(len, self._pieces))
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = []
-        stretches = iter(self._split(text))
-        for stretch in stretches:
+        for stretch in self._split(text):
             if stretch:
-                self._add(stretch, ids)
-            if added := next(stretches, None):
-                ids.append(self.added[added])
+                ids += self._stretch(stretch)
         return ids
 
     def piece(self, token: int) -> bytes:
@@ -53,8 +74,19 @@ class BytePairVocabulary(SplitVocabulary):
         self, name: str, encode: Callable[[str], list[int]], pieces: Sequence[bytes], added: dict[str, int], nfc: bool
     ) -> None:
         words = Words(lambda text: encode(self._normalize(text)), lambda text: encode(self._normalize(f" {text}")))
-        super().__init__(name, pieces, added, words.add)
+        super().__init__(name, pieces, added, words.encode)
         self._nfc = nfc
+        if _never_overlap(added):
+            self.apart = _Recent(self._apart).__getitem__
+
+    def _apart(self, text: str) -> Apart:
+        """An added token is a border, and so is a line break before anything but white space."""
+        stretches = self._split(text)
+        start = FIRM if not stretches[0] else LOOSE if text[0].isspace() else HALF
+        end = FIRM if not stretches[-1] else HALF if text[-1] == "\n" else LOOSE
+        if len(stretches) == 1:
+            return self._stretch(text), (), start, end
+        return self.encode(text), [self.added[added] for added in stretches[1::2]], start, end
 
     def _normalize(self, text: str) -> str:
         return unicodedata.normalize("NFC", text) if self._nfc else text
@@ -83,24 +115,28 @@ class SentencePieceVocabulary(SplitVocabulary):
             for token, piece in enumerate(names)
         ]
         words = Words(model.encode, lambda text: model.encode(text) or [model.piece_to_id("▁")])
-        super().__init__(
-            name, pieces, added, words.add if by_word else lambda text, ids: ids.extend(model.encode(text))
-        )
+        super().__init__(name, pieces, added, words.encode if by_word else model.encode)
 
     def encode_parts(self, parts: Sequence[str]) -> tuple[list[int], list[int], list[int]]:
         parts = [part.replace("▁", " ") for part in parts]
         ids: list[int] = []
         token_ends: list[int] = []
         done = 0
-        for number, stretch in enumerate(self._split("".join(parts))):
+        for stretch in self._split("".join(parts)):
             if not stretch:
                 continue
-            new = [self.added[stretch]] if number % 2 else []
-            if not new:
-                self._add(stretch, new)
+            new = self._stretch(stretch)
             start, done = done, done + len(stretch.encode())
             # Counted from the end, so that the space in front takes no room and stays with the text that follows.
             ends = [*accumulate(map(self._widths.__getitem__, new[:0:-1]), int.__sub__, initial=done)][::-1]
             ids += new
             token_ends += [start + 1] * (early := bisect_right(ends, start)) + ends[early:] if new else []
         return ids, token_ends, list(accumulate(len(part.encode()) for part in parts))
+
+
+def _never_overlap(added: dict[str, int]) -> bool:
+    """Whether an added token is matched wherever it is spelled, and none can span a line break."""
+    openers = {text[0] for text in added}
+    return all(openers.isdisjoint(text[1:]) and "\n" not in text for text in added) and not any(
+        longer.startswith(shorter) for shorter, longer in pairwise(sorted(added))
+    )

@@ -6,11 +6,10 @@ nothing on one side of it changes the tokens on the other.
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache, reduce
+from functools import reduce
 from operator import iadd
 
 REMEMBERED_WORDS = 200_000
-REMEMBERED_TEXTS = 64  # recipes and the budget advice tokenize a row's texts again
 LONGEST_WORD = 40
 LONGEST_TEXT = 100_000
 
@@ -48,32 +47,23 @@ class Words:
 
     def __init__(self, first: Callable[[str], list[int]], later: Callable[[str], list[int]]) -> None:
         self._whole = first
-        self._first, self._inner, self._last = _Memory(first), _InnerMemory(later), _Memory(later)
-        self._recent = lru_cache(REMEMBERED_TEXTS)(self._after_space)
+        self._first, self._only = _InnerMemory(first), _Memory(first)
+        self._inner, self._last = _InnerMemory(later), _Memory(later)
 
-    def add(self, text: str, ids: list[int]) -> None:
-        """Append the text's ids."""
-        word, space, rest = text.partition(" ")
-        if not space:
-            ids += self._first[word]
-        elif len(text) > LONGEST_TEXT:
-            ids += self._whole(text)
-        elif _is_word_end(word[-1:]):
-            ids += self._first[word]
-            ids += self._recent(rest)
-        else:
-            word, *others = _split_after_words(text, 1)
-            ids += self._first[word]
-            ids += self._recent(others[0]) if others else ()
-
-    def _after_space(self, text: str) -> list[int]:
+    def encode(self, text: str) -> Sequence[int]:
+        if len(text) > LONGEST_TEXT:
+            return self._whole(text)
         try:
             return self._joined(text.split(" "))
         except _NoBorder:
             return self._joined(_split_after_words(text))
 
-    def _joined(self, words: list[str]) -> list[int]:
-        last = self._last[words.pop()]
-        ids: list[int] = reduce(iadd, map(self._inner.__getitem__, words), [])
-        ids += last
+    def _joined(self, words: list[str]) -> Sequence[int]:
+        last = words.pop()
+        if not words:
+            return self._only[last]
+        rest = iter(words)
+        first = [*self._first[next(rest)]]
+        ids: list[int] = reduce(iadd, map(self._inner.__getitem__, rest), first)
+        ids += self._last[last]
         return ids
