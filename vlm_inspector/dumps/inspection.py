@@ -73,7 +73,8 @@ class OwnTrainer(Recipe[Options]):
             found = self._checker.check(row.sample, row.encoding, None)
             if found and row.sample.turns[0].role == UNKNOWN:  # a cut left it, or no template is known
                 found = [each for each in found if each.code not in _FROM_TEXT or each.turn not in (0, 1)]
-            if len(row.encoding.retargets) > max(2, row.encoding.trained_count / 2):
+            others = row.encoding.retargets  # one here and there is a trainer's habit
+            if any(at + 1 in others and at + 2 in others for at in others):
                 found = [_misaligned(row.encoding), *(each for each in found if each.code != "answer-unlabelled")]
             if is_cut:
                 found = self._as_cut(row, found)
