@@ -181,6 +181,17 @@ def test_the_next_request_works_after_each_failure(tab, monkeypatch, tmp_path):
     expect(tab.get_by_test_id("chat-error")).to_be_hidden()
 
 
+def test_no_answer_comes_from_a_model_that_the_page_does_not_show(tab, model_url):
+    second = visit(tab.context.new_page(), model_url)
+    choose(second, OTHER)
+    expect(second.get_by_test_id("source")).to_contain_text("recipe nvila (")
+    ask(tab, "Hello?")
+    expect(tab.get_by_test_id("model-error")).to_contain_text("unloaded from another window")
+    expect(tab.get_by_label("Your question")).to_have_value("Hello?")
+    press(tab, "Open these in Inspect")
+    expect(tab.get_by_test_id("recipe")).to_have_value("nvila")
+
+
 def test_size_and_licence_come_before_a_download_which_can_be_cancelled(blank_page, serve, monkeypatch):
     started = Event()
 

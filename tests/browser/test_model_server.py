@@ -4,6 +4,7 @@ import subprocess
 import sys
 from threading import Event
 
+import gradio as gr
 import pytest
 
 from tests.inference.support import FIXTURES, about
@@ -59,6 +60,14 @@ def test_too_many_jobs_are_refused():
         jobs.start(lambda stop: iter([]))
     for name in names:
         jobs.stop(name)
+
+
+def test_a_spent_gpu_quota_is_told_as_it_is():
+    def work(stop):
+        raise gr.Error("The quota is spent.")
+
+    jobs = model_jobs.Jobs()
+    assert jobs.follow(jobs.start(work))["error"] == "The quota is spent."
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from vlm_inspector import inference
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference import Model, Offer, Sampling
 from vlm_inspector.pipeline import Inspection
+from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import Sample, Turn
@@ -113,13 +114,11 @@ class _Asker:
             sample, options = self._inputs(request, model)
             model.prefetch(sample, options)
             recipe = model.recipe(options)
-            infos = describe(type(recipe.options))
-            changed = {name: value for name, value in asdict(recipe.options).items() if value != infos[name].default}
+            shown = self._shown_options(recipe, model)
             return {
                 "row": row_payload(Inspection([sample], recipe, remedies=False)),
-                "options": {
-                    name: it for name, it in changed.items() if self._policy.local or not infos[name].checkpoint
-                },
+                "options": shown,
+                "inspectable": self._may_inspect(recipe, shown),
                 "question": model_samples.last_question(sample),
                 "serving": _serving(model, sample, options),
             }
@@ -164,6 +163,23 @@ class _Asker:
                 yield from work(model, *self._inputs(request, model), stop)
 
         return self._jobs.start(run)
+
+    def _shown_options(self, recipe: Recipe[Any], model: Model) -> dict[str, Any]:
+        """Those that are not the recipe's defaults. A stranger is not told the server's folders."""
+        infos = describe(type(recipe.options))
+        return {
+            name: value
+            for name, value in asdict(recipe.options).items()
+            if value != infos[name].default
+            and (self._policy.local or value == model.name or not infos[name].checkpoint)
+        }
+
+    def _may_inspect(self, recipe: Recipe[Any], options: dict[str, Any]) -> bool:
+        try:
+            self._policy.recipe(recipe.name, options)
+        except InspectorError:
+            return False
+        return True
 
     def _inputs(self, request: Request, model: Model) -> tuple[Sample, dict[str, Any]]:
         """The header's options count if its recipe is the model's, but a model takes its own checkpoint."""

@@ -8,6 +8,8 @@ from contextvars import copy_context
 from threading import Event, Lock, Thread
 from typing import Any, TypeAlias
 
+import gradio as gr
+
 from vlm_inspector.errors import InspectorError
 
 Work: TypeAlias = Callable[[Event], Iterator[object]]  # given a stop signal, yields its whole state each time
@@ -50,6 +52,8 @@ class _Job:
                 self.news.set()
         except InspectorError as error:
             self.error = str(error)
+        except gr.Error as error:  # ZeroGPU: the quota is spent, or its queue is full
+            self.error = str(error.message)
         except Exception:
             logging.getLogger(__name__).exception("A model's job failed")
             self.error = "The model failed on this request. The app's log has the details."

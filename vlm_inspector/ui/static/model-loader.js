@@ -2,6 +2,7 @@
 
 const WATCH_PAUSE = 500; // ms between looks at a load under way
 const DEVICES = { cpu: "the CPU", cuda: "a GPU", mps: "an Apple GPU" };
+const alike = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 const gigabytes = (bytes) => `${(bytes / 1e9).toFixed(2)} GB`;
 
 class Loader {
@@ -26,12 +27,14 @@ class Loader {
   async refresh() {
     clearTimeout(this.watch);
     try {
-      const before = JSON.stringify(this.status?.loaded ?? null);
       const status = await api.status();
-      const same = JSON.stringify(status) === JSON.stringify(this.status);
+      const before = this.status;
       this.status = status;
-      if (JSON.stringify(status.loaded) !== before) this.onChange(status.loaded);
-      if (!same) this.draw();
+      if (!alike(status.loaded, before?.loaded ?? null)) {
+        if (before?.loaded && this.step !== "loading") fill(this.alert, `${before.loaded.offer.name} was unloaded from another window.`);
+        this.onChange(status.loaded);
+      }
+      if (!alike(status, before)) this.draw();
       if (status.loading || this.step === "loading") this.watch = setTimeout(() => this.refresh(), WATCH_PAUSE);
     } catch (error) {
       fill(this.alert, error.message);
@@ -73,8 +76,9 @@ class Loader {
   }
 
   async unload() {
-    await api.unload().then(() => fill(this.alert), (error) => fill(this.alert, error.message));
-    this.refresh();
+    const failure = await api.unload().catch((error) => error.message);
+    await this.refresh();
+    this.enter(null, failure);
   }
 
   draw() {

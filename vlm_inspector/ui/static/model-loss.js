@@ -30,9 +30,9 @@ class Loss {
   }
 
   /** A score stays for as long as the tokens and pictures are the ones that it was made on. */
-  follow(request, { row, options, serving }) {
+  follow(request, { row, options, inspectable, serving }) {
     this.request = request;
-    fill(this.source, sourceLine(row.recipe, options, request.current));
+    fill(this.source, sourceLine(row.recipe, options, request.current, inspectable));
     const subject = JSON.stringify([request.model, options, row]);
     if (subject === this.subject) return;
     Object.assign(this, { subject, row });
@@ -109,13 +109,13 @@ class Loss {
   }
 }
 
-function sourceLine({ name, trainer }, options, current) {
+function sourceLine({ name, trainer }, options, current, inspectable) {
   const set = Object.entries(options).map(([option, value]) => h("code.vi-quote", `${option} = ${value}`));
   const open = h("button.vi-open", { type: "button", onclick: () => app.open({ draft: current.draft, recipe: name, options }) }, "Open these in Inspect");
   return [
     h("span", "Tokens of the recipe ", h("b", name), ` (${trainer}), with${set.length ? "" : " its default options."}`),
     set,
-    h("span", current.recipe === name ? "The options above apply. " : `The recipe above, ${current.recipe}, is not this model's. `, open),
+    h("span", current.recipe === name ? "The options above apply. " : `The recipe above, ${current.recipe}, is not this model's. `, inspectable && open),
   ];
 }
 

@@ -45,9 +45,8 @@ class Tiles {
 
   verdict() {
     if (!this.effects.length) return "No tile was tried.";
-    const { change } = this.effects.reduce((best, each) => (each.change > best.change ? each : best));
     const tried = `${number(this.effects.length)} of ${number(this.effects[0].tiles)} tried.`;
-    return ["The loss of ", quoted(this.token.text), ` is ${fixed(this.token.loss, 2)}. With one part grey it changes as shown, at most by `, h("b", signed(change)), `. ${tried}`];
+    return ["The loss of ", quoted(this.token.text), ` is ${fixed(this.token.loss, 2)}. Each figure is its change with that part grey: the higher, the more it is needed. ${tried}`];
   }
 
   draw({ ahead, effects = [] }) {
