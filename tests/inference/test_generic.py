@@ -57,6 +57,17 @@ def test_loss_is_transformers_own_on_the_answer_only(model):
     assert "max_length=null" in score.source and "assistant_only_loss=true" in score.source
 
 
+def test_a_tile_is_encoded_once_and_as_without_the_cache(model):
+    sample, passes = about("<image>What?", "Some shapes.", images=[PICTURE]), []
+    model.engine.release()
+    with model.engine.model.model.vision_model.encoder.register_forward_hook(lambda *_: passes.append(1)):
+        score = model.score(sample, blank=True)
+    assert len(passes) <= score.encoding.visuals[0].views + 1
+    plain = AutoModelForImageTextToText.from_pretrained(model.name, dtype=torch.float32)
+    output = plain(**processed(model, [QUESTION, ANSWER]), labels=torch.tensor([score.encoding.labels()]))
+    assert score.loss == pytest.approx(output.loss.item(), abs=1e-4)
+
+
 def test_greedy_tokens_are_generates_own(model):
     inputs = processed(model, [QUESTION], add_generation_prompt=True)
     expected = model.engine.model.generate(**inputs, max_new_tokens=5)[0, -5:].tolist()

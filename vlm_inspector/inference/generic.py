@@ -22,6 +22,7 @@ from vlm_inspector.inference.engine import Engine, Prediction, Request, refuse_w
 from vlm_inspector.inference.logits import SCORED_AT_ONCE, Sampler, predictions
 from vlm_inspector.inference.pictures import Recent, decoded, fingerprint, painted
 from vlm_inspector.inference.results import Sampling
+from vlm_inspector.inference.tile_cache import KEPT_TILES, keep_tiles
 from vlm_inspector.recipes import load_recipe
 from vlm_inspector.sample import Sample
 
@@ -40,6 +41,8 @@ class TransformersEngine(Engine):
         self.model = _load(folder, dtype).to(device).eval()
         self.device = device.type
         self._features: Recent[object] = Recent(KEPT_SAMPLES)
+        self._tiles: Recent[Tensor] = Recent(KEPT_TILES)
+        keep_tiles(self.model, self._tiles)
         self._options: dict[str, object] = {"model": name, "max_length": None}
         self._recipe = cast(Any, load_recipe("trl", self._options))
         self.context = getattr(self.model.config.get_text_config(), "max_position_embeddings", UNSTATED_CONTEXT)
@@ -142,6 +145,7 @@ class TransformersEngine(Engine):
 
     def release(self) -> None:
         self._features.clear()
+        self._tiles.clear()
 
     @contextmanager
     def _remembering(self, request: Request) -> Iterator[None]:
