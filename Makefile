@@ -61,3 +61,7 @@ benchmark-gpu: setup
 .PHONY: test-shipping
 test-shipping: setup browser
 	$(BIN)/python -m tests.shipping
+
+.PHONY: benchmark
+benchmark: setup browser
+	$(BIN)/python -m benchmarks

@@ -1,9 +1,12 @@
 """From a keystroke to the repainted page, beside a Gradio app that does nothing."""
 
+import json
+import re
 import shutil
 import statistics
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import gradio as gr
@@ -17,6 +20,8 @@ from vlm_inspector.ui.app import launch
 
 ROUNDS = 21
 LONG_ROW_TOKENS = 32_000
+TURNS = 200
+IMAGES = 26
 SUMMARY = '[data-testid="summary"]'
 FLOOR = "a Gradio app that does nothing"
 
@@ -68,20 +73,49 @@ def with_photo(page: Page, folder: Path) -> Page:
     return page
 
 
-def long_text() -> str:
+def long_texts(count: int, tokens: int) -> list[str]:
+    """That many texts, each of that many tokens."""
     vocabulary = load_recipe(OPENING_RECIPE).vocabulary
     prose = "\n".join(path.read_text(encoding="utf-8") for path in sorted(Path(gr.__file__).parent.glob("b*.py")))
-    return vocabulary.decode(vocabulary.encode(prose)[:LONG_ROW_TOKENS])
+    ids = vocabulary.encode(prose)
+    return [vocabulary.decode(ids[at * tokens : (at + 1) * tokens]) for at in range(count)]
 
 
-def with_long_row(page: Page, text: str) -> Page:
-    """All of it is text: placeholders would cost nothing."""
+def emptied(page: Page) -> Page:
+    """Without the example's picture, and with room for a long row."""
     page.get_by_role("button", name="Remove chart.png").click()
     page.get_by_role("button", name="Options").click()
     page.locator('[name="max_length"]').fill("40000")
     page.get_by_role("button", name="Options (1 set)").click()
-    page.get_by_label("Text of turn 2").evaluate(PASTE, text)
-    expect(page.locator(SUMMARY)).to_contain_text("32,", timeout=60_000)
+    return page
+
+
+def editing(page: Page, turn: int) -> Page:
+    expect(page.locator(SUMMARY)).to_contain_text(re.compile(r"^3[23],\d+ tokens"), timeout=30_000)
+    page.get_by_label(f"Text of turn {turn}", exact=True).focus()
+    return page
+
+
+def with_long_answer(page: Page, text: str) -> Page:
+    emptied(page).get_by_label("Text of turn 2").evaluate(PASTE, text)
+    return page
+
+
+def with_many_turns(page: Page) -> Page:
+    texts = long_texts(TURNS, LONG_ROW_TOKENS // TURNS - 4)  # the template adds to each
+    turns = [{"from": ("human", "gpt")[at % 2], "value": text} for at, text in enumerate(texts)]
+    emptied(page).get_by_role("button", name="Dataset row").click()
+    page.get_by_label("Dataset row").evaluate(PASTE, json.dumps({"conversations": turns}))
+    page.get_by_role("button", name="Turns").click()
+    return page
+
+
+def with_many_images(page: Page, folder: Path) -> Page:
+    paths = [folder / f"{number}.jpg" for number in range(IMAGES)]
+    for path in paths:
+        Image.effect_noise((1600, 1200), 20).convert("RGB").save(path)
+    page.get_by_test_id("recipe").select_option("qwen2-vl")
+    emptied(page).get_by_test_id("upload").set_input_files(paths)
     return page
 
 
@@ -108,15 +142,15 @@ def main() -> None:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
         floors = {FLOOR: holding(visit(browser, floor.local_url, "#output"), "Hello")}
-        ours = with_photo(visit(browser, app.local_url, ".vi-tile"), Path(folder))
-        compare("An edit beside a 12 MP photo", ours, floors)
-        text = long_text()
-        ours = with_long_row(visit(browser, app.local_url, ".vi-tile"), text)
-        ours.get_by_label("Text of turn 1").focus()
-        compare("An edit to the question of a 32,000-token row", ours, floors)
+        visitor = partial(visit, browser, app.local_url, ".vi-tile")
+        compare("An edit beside a 12 MP photo", with_photo(visitor(), Path(folder)), floors)
+        compare("A 32,000-token row, mostly images", editing(with_many_images(visitor(), Path(folder)), 2), floors)
+        compare(f"A 32,000-token row of {TURNS} turns", editing(with_many_turns(visitor()), 2), floors)
+        [text] = long_texts(1, LONG_ROW_TOKENS)
+        ours = with_long_answer(visitor(), text)
+        compare("An edit to the question of a 32,000-token row", editing(ours, 1), floors)
         floors["the same app, with that text in its field"] = holding(visit(browser, floor.local_url, "#output"), text)
-        ours.get_by_label("Text of turn 2").focus()
-        compare("An edit inside its 32,000-token answer", ours, floors)
+        compare("An edit inside its 32,000-token answer", editing(ours, 2), floors)
     app.close(verbose=False)
     floor.close(verbose=False)
 

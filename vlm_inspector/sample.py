@@ -31,6 +31,9 @@ class Turn(Struct):
     role: str  # SYSTEM, USER, ASSISTANT, or an unknown role as the row spells it
     text: str  # with the layout's markers spelled <image> and <video>
     written: str | None = None  # the text as the row has it, where it names its markers
+    added: str = ""  # the markers that the reader put first, in a layout that has no way to mark their place
+    loss: bool | None = None  # an answer's own say on whether it is trained
+    loss_scale: float | None = None  # and on its weight
 
 
 class Media(Struct):
@@ -74,8 +77,9 @@ class Sample(Struct):
     # or "question-answer". Empty for a sample that was typed, not read.
     layout: str = ""
     # How the row is written: each key and role that was read ("key:images", "role:Human"), "content:parts",
-    # "turns:string", and its markers if they are unusual ("marker:<img>", "marker:<ImageHere>", "marker:<IMG_CONTEXT>",
-    # "marker:<VIDEO_CONTEXT>", "marker:named").
+    # "turns:string", "turns:loss", and its markers if they are unusual ("marker:<img>", "marker:<ImageHere>",
+    # "marker:<IMG_CONTEXT>", "marker:<VIDEO_CONTEXT>", "marker:named"). A key that only some trainers read is here if
+    # it holds anything ("key:tools"), and so is a part's payload that its `type` does not name ("key:part.url").
     spellings: frozenset[str] = frozenset()
     remarks: list[Remark] = []
     unreadable: str | None = None  # why the row could not be read at all

@@ -283,3 +283,18 @@ def test_allowed_confines_paths_and_hides_the_environment(project, checkpoint, t
             read_config(project(inside | {"system": system}), allowed)
     with pytest.raises(InspectorError, match="allowed folders"):
         open_dataset(read_config(project(LF), allowed[:1]).datasets)
+
+
+@pytest.mark.parametrize(
+    ("settings", "meant"), [(LF | {"cutof_len": 512}, "cutoff_len"), (SWIFT | {"max_lenght": 512}, "max_length")]
+)
+def test_a_misspelled_setting_that_changes_tokens_is_an_error(project, settings, meant):
+    with pytest.raises(InspectorError, match=f"Did you mean {meant}"):
+        read_config(project(settings))
+
+
+@pytest.mark.parametrize("settings", [LF, SWIFT])
+def test_other_unknown_keys_are_named_and_known_ones_are_not(project, settings):
+    notes = read_config(project(settings | {"learning_rate": 1, "lerning_rate": 1, "merge_turns": True})).notes
+
+    assert "has no setting lerning_rate, merge_turns, and stops" in notes[0]

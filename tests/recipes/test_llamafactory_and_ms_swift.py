@@ -98,7 +98,7 @@ QUIRKS = [
     (SWIFT, {"max_pixels": 1000}, PHOTO, "resize-differs"),
     (SWIFT, {"video_max_token_num": 32}, CLIP, "option-ignored"),
     (SWIFT, {}, sample_of("Use <img>x</img>", "No."), "text-rewritten"),
-    (SWIFT, {}, Sample(PHOTO.turns, [IMAGE], column_types=(("objects", "object"),)), "content-left-out"),
+    (SWIFT, {}, Sample(PHOTO.turns, [IMAGE], spellings=frozenset({"key:objects"})), "content-left-out"),
     (SWIFT, {}, sample_of("Say {{ROUND1}}", "1"), "text-rewritten"),
     (SWIFT, {}, sample_of("<|image_pad|><image>", "A.", media=[IMAGE]), "special-token-in-text feature-count-mismatch"),
     (SWIFT, {}, sample_of("<video>", "A.", media=[sized_video(frames=1)]), "video-too-short row-rejected"),

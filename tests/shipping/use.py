@@ -12,7 +12,7 @@ from tests.shipping.support import URL
 from vlm_inspector.examples import ASSETS, EXAMPLES
 from vlm_inspector.recipes import recipe_names
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=60_000)
 NEEDS_A_CHECKPOINT = ("trl",)
 
 
@@ -21,7 +21,7 @@ def visit():
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.goto(URL)

@@ -7,7 +7,7 @@ import sys
 from tests.shipping.support import PROJECT, ROOT, as_user, isolated, new_environment, pip_install, run, serving
 from tests.shipping.use import use_the_commands, use_the_page, visit
 
-OLDEST, NEWEST = "3.11", "3.15"
+OLDEST, NEWEST = "3.11", "3.14"
 
 
 def check(folder, source):

@@ -5,6 +5,11 @@ from tests.support import write_image, write_video
 
 IMAGES, VIDEOS = 150, 20
 SPEAKERS = {"user": "human", "assistant": "gpt", "system": "system"}
+# ms-swift honours these keys of an answer, and the other trainers do not.
+OWN_LOSSES = (
+    *({}, {"loss": True}, {"loss": False}, {"loss": None}),
+    *({"loss_scale": 0}, {"loss_scale": 1}, {"loss_scale": 2.5}, {"loss": True, "loss_scale": 0.5}),
+)
 
 
 def random_batches(random, folder, row_count, with_video):
@@ -31,4 +36,7 @@ def _random_row(random, images, videos):
         row = {"image": row["image"][: random.randint(0, 1)], "video": random.sample(videos, random.choice([1, 1, 2]))}
     turns = random_turns(random, [f"<{kind}>" for kind, files in row.items() for _ in files])
     media = {kind: files for kind, files in row.items() if files}
-    return media | {"conversations": [{"from": SPEAKERS[role], "value": text} for role, text in turns]}
+    written = [{"from": SPEAKERS[role], "value": text} for role, text in turns]
+    for turn in written if random.random() < 0.3 else ():
+        turn |= random.choice(OWN_LOSSES)
+    return media | {"conversations": written}

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from vlm_inspector.configs.settings import Settings
-from vlm_inspector.formats.indexes import Entry, Selection
+from vlm_inspector.formats.indexes import REMOTE_KEYS, Entry, Selection
 from vlm_inspector.formats.layouts import Reading
 
-REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
 DEFAULT_COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", "messages": "conversations"}
 DEFAULT_TAGS = {
     "role_tag": "from",

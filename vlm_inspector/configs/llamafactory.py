@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from vlm_inspector.configs.checkpoint import Checkpoint
 from vlm_inspector.configs.dataset_info import selected_datasets
 from vlm_inspector.configs.settings import Config, Settings
+from vlm_inspector.configs.unknown_keys import name_unknown_keys
 from vlm_inspector.recipes.llamafactory_options import TEMPLATE_MODELS, LlamaFactoryOptions
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.recipes.packing import WINDOW
 
 OPTION_NAMES = {info.trainer_name: name for name, info in describe(LlamaFactoryOptions).items() if info.trainer_name}
+DATA_KEYS = ("dataset", "eval_dataset", "dataset_dir", "media_dir", "max_samples")
 
 # What changes tokens or labels beyond the recipe's options, each with the values that do not.
 UNMODELLED: dict[str, Sequence[object]] = {
@@ -29,6 +31,7 @@ UNMODELLED: dict[str, Sequence[object]] = {
 
 
 def read(settings: Settings) -> Config:
+    name_unknown_keys(settings, "llamafactory", {*OPTION_NAMES, *UNMODELLED, *DATA_KEYS})
     settings.refuse(UNMODELLED)
     if not (template := settings.text("template")):
         raise settings.error(f"template is not set. The recipe models {', '.join(TEMPLATE_MODELS)}.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from vlm_inspector.configs.checkpoint import COVERED, MODEL_TYPES, Checkpoint
 from vlm_inspector.configs.settings import Config, Settings
+from vlm_inspector.configs.unknown_keys import name_unknown_keys
 from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.formats.layouts import COLUMNS, Reading
 from vlm_inspector.recipes.ms_swift_options import MsSwiftOptions
@@ -21,6 +22,7 @@ _SUFFIXES = (".json", ".jsonl", ".csv", ".txt", ".parquet", ".arrow")
 _OWN_NAMES = {info.trainer_name: name for name, info in describe(MsSwiftOptions).items() if info.trainer_name}
 ARGUMENTS = [name for name in _OWN_NAMES if name.islower()]
 VARIABLES = {variable: name for variable, name in _OWN_NAMES.items() if variable.isupper()}
+DATA_KEYS = ("dataset", "val_dataset", "columns")
 PIXEL_VARIABLES = {
     "MAX_PIXELS": "image_max_token_num",
     "MIN_PIXELS": "image_min_token_num",
@@ -64,6 +66,7 @@ UNMODELLED_VARIABLES: dict[str, Sequence[object]] = {
 
 
 def read(settings: Settings) -> Config:
+    name_unknown_keys(settings, "ms-swift", {*ARGUMENTS, *UNMODELLED, *DATA_KEYS})
     settings.refuse(UNMODELLED)
     checkpoint = _checkpoint(settings)
     variables = _variables(settings)

@@ -12,7 +12,7 @@ from vlm_inspector.formats.parsing import RowError, parse_json
 from vlm_inspector.media import Locator
 from vlm_inspector.sample import Remark
 
-_REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
+REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
 _STANDARD = {"prompt": "instruction", "query": "input", "response": "output"}
 _NEEDED = {"alpaca": ("prompt", "query", "response"), "sharegpt": ("messages",)}
 _YAML_BYTES = 1 << 16
@@ -52,12 +52,12 @@ def read_index(head: bytes) -> Index | None:
         return None
     if any("annotation" in entry for entry in written.values()):
         index, add = Index(written, "annotation"), _add_internvl
-    elif any(entry.keys() & {"file_name", *_REMOTE_KEYS} for entry in written.values()):
+    elif any(entry.keys() & {"file_name", *REMOTE_KEYS} for entry in written.values()):
         index, add = Index(written, "file_name"), _add_llamafactory
     else:
         return None
     for name, entry in written.items():
-        if remote := next((key for key in _REMOTE_KEYS if entry.get(key)), None):
+        if remote := next((key for key in REMOTE_KEYS if entry.get(key)), None):
             index.remarks.append(Remark("entry-skipped", f"{name!r} is remote (`{remote}`) and was not downloaded"))
         elif not isinstance(entry.get(index.file_key), str):
             index.remarks.append(Remark("entry-skipped", f"{name!r} has no `{index.file_key}`"))

@@ -15,8 +15,8 @@ from vlm_inspector.errors import InspectorError
 class Scratch:
     """A temporary folder that goes when nothing refers to it any more. A copy in another process does not own it."""
 
-    def __init__(self) -> None:
-        self.path = os.path.realpath(tempfile.mkdtemp(prefix="vlm-inspector-"))
+    def __init__(self, prefix: str = "vlm-inspector-") -> None:
+        self.path = os.path.realpath(tempfile.mkdtemp(prefix=prefix))
         weakref.finalize(self, _remove, self.path, os.getpid())
 
 

@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from vlm_inspector.media.files import open_image, open_video
+from vlm_inspector.media.isolation import is_guarded, isolated
 from vlm_inspector.media.problems import MediaError
 from vlm_inspector.sample import Media
 
 if TYPE_CHECKING:
     from vlm_inspector.sample import Source
 
+_FRAMES_AT_ONCE = 16
 
+
+@isolated
 def decode_image(media: Media, at_least: tuple[int, int] | None = None) -> Image.Image:
     """A measured image as stored: in its own mode, not rotated. With `at_least`, a JPEG may come out smaller."""
     location = _location(media)
@@ -23,6 +27,10 @@ def decode_image(media: Media, at_least: tuple[int, int] | None = None) -> Image
 
 def decode_frames(media: Media, indices: Sequence[int], size: tuple[int, int] | None = None) -> Iterator[Image.Image]:
     """Frames of a measured video, one at a time. With `size`, they may come out that small."""
+    if is_guarded():
+        for start in range(0, len(indices), _FRAMES_AT_ONCE):
+            yield from _some_frames(media, indices[start : start + _FRAMES_AT_ONCE], size)
+        return
     location = _location(media)
     if isinstance(location, list):
         for index in indices:
@@ -36,6 +44,11 @@ def decode_frames(media: Media, indices: Sequence[int], size: tuple[int, int] | 
         except Exception as error:
             raise MediaError(f"{media.name}: frame {index} cannot be decoded") from error
         yield Image.fromarray(pixels)
+
+
+@isolated
+def _some_frames(media: Media, indices: Sequence[int], size: tuple[int, int] | None) -> list[Image.Image]:
+    return list(decode_frames(media, indices, size))
 
 
 def _location(media: Media) -> Source | list[Source]:

@@ -9,12 +9,13 @@ from io import BytesIO
 from msgspec import Struct
 from PIL import Image, ImageOps
 
+from vlm_inspector import limits
 from vlm_inspector.media.decode import decode_frames, decode_image
+from vlm_inspector.media.isolation import isolated
 from vlm_inspector.media.problems import MediaError
 from vlm_inspector.sample import Media
 
 IMAGE_SIDE, FRAME_SIDE = 1024, 384
-MOST_PIXELS = 64_000_000
 
 Size = tuple[int, int]
 
@@ -33,8 +34,8 @@ def previews(
     media: Media, frames: Sequence[int] | None = None, size: Size | None = None, look: Look = AS_STORED
 ) -> Iterator[Image.Image]:
     """An image, or these frames of a video: resized to `size`, or else small enough for a screen."""
-    if size and size[0] * size[1] > MOST_PIXELS:
-        raise MediaError(f"{size[0]:,} × {size[1]:,} is too large to draw; the limit is {MOST_PIXELS:,} pixels")
+    if size and (pixels := size[0] * size[1] * len(frames or [0])) > limits.PREVIEW_PIXELS:
+        raise MediaError(f"This is too large to draw: {pixels:,} pixels, and the limit is {limits.PREVIEW_PIXELS:,}")
     if any(frame >= media.frame_count for frame in frames or ()):
         raise MediaError(f"{media.name} has only {media.frame_count:,} frames")
     is_video = media.kind == "video"
@@ -49,6 +50,7 @@ def previews(
         yield picture.convert("RGB").resize(size or _fitted(picture.size, side), Image.Resampling.BICUBIC)
 
 
+@isolated
 def preview_urls(media: Media, frames: Sequence[int], size: Size | None, look: Look) -> list[str]:
     """The same as data URLs."""
     urls = []

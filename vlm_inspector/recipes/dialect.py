@@ -1,6 +1,9 @@
 """How a trainer's own loader wants its rows written."""
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from vlm_inspector.sample import SYSTEM, Remark, Sample
 
 LLAVA = "llava"
 
@@ -14,6 +17,7 @@ _SYNONYMS = {
         ("system", "system_prompt"),
     ),
 }
+_SYSTEM_KEYS = ("key:system", "key:system_prompt")
 
 
 class Dialect(Struct, frozen=True, cache_hash=True):
@@ -34,6 +38,18 @@ class Dialect(Struct, frozen=True, cache_hash=True):
         wanted = [each for each in read if each in synonyms]
         # A system turn or a video that the trainer has no place for is another fault; a system key is just not read.
         return wanted if wanted or (what == "key" and "system" in synonyms) else None
+
+    def as_read(self, sample: Sample) -> Sample:
+        """Without the system turn, if that came from a key and the trainer, which reads the rest, knows no such key."""
+        if sample.spellings.isdisjoint(_SYSTEM_KEYS) or "system" in self.keys or sample.layout not in self.layouts:
+            return sample
+        return replace(sample, turns=sample.turns[1:]) if sample.turns and sample.turns[0].role == SYSTEM else sample
+
+
+def unmodelled_keys(sample: Sample, *keys: str) -> list[Remark]:
+    """For those of the keys that hold anything in this row."""
+    message = "The trainer reads `{}`, and this recipe does not, so the tokens may differ."
+    return [Remark("content-left-out", message.format(key)) for key in keys if "key:" + key in sample.spellings]
 
 
 def llava_dialect(*media_keys: str, layouts: tuple[str, ...] = ()) -> Dialect:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from vlm_inspector.encoding import NO_MEDIA, Batch, Encoding, Fate, Kind, Rejection, Stretch, Visual, merged
 from vlm_inspector.recipes import qwen_vl
-from vlm_inspector.recipes.dialect import LLAVA, Dialect
+from vlm_inspector.recipes.dialect import LLAVA, Dialect, unmodelled_keys
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
 from vlm_inspector.recipes.llamafactory_batch import Collator
 from vlm_inspector.recipes.llamafactory_media import Sampling, frame_size, image_size, sampling, states_no_frame_count
@@ -55,6 +55,7 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
 
     def encode(self, sample: Sample) -> Encoding:
         first = _first_question(sample)
+        self.refuse_audio(sample)
         images, videos = sample.indices_of("image"), sample.indices_of("video")
         image_turns = _marked_turns(sample, first, "image", len(images))
         video_turns = _marked_turns(sample, first, "video", len(videos))
@@ -82,7 +83,7 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
         writer = Writer(draft, sample, blocks, options)
         rounds = writer.rounds(first, family.system if options.default_system is None else options.default_system)
         encoding = draft.finish(self._fills(draft, visuals), list(visuals.values()))
-        encoding.remarks = remarks + writer.remarks
+        encoding.remarks = remarks + writer.remarks + unmodelled_keys(sample, "tools")
         self._label_and_cut(encoding, [(draft.position(a), draft.position(b), draft.position(c)) for a, b, c in rounds])
         return encoding
 

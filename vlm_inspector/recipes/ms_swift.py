@@ -23,7 +23,7 @@ from vlm_inspector.recipes.draft import Draft, Fill, index_of
 from vlm_inspector.recipes.ms_swift_batch import Collator
 from vlm_inspector.recipes.ms_swift_media import frame_size, image_size, sampled_frames, seconds, surprises
 from vlm_inspector.recipes.ms_swift_options import MsSwiftOptions
-from vlm_inspector.recipes.ms_swift_text import Writer, first_message
+from vlm_inspector.recipes.ms_swift_text import Writer, first_message, misread
 from vlm_inspector.recipes.qwen_models import QwenRecipe, time_stamps
 from vlm_inspector.sample import Media, Remark, Sample
 
@@ -34,13 +34,16 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
     options_type = MsSwiftOptions
     dialect = Dialect(
         "`messages` of `role` and `content`, with `images` and `videos`",
-        layouts=(LLAVA, "qwen-vl", "minicpm", "messages", "swift-pairs", "swift-query", "alpaca"),
+        layouts=(
+            *(LLAVA, "qwen-vl", "minicpm", "messages", "swift-pairs"),
+            *("swift-query", "alpaca", "question-answer", "prompt-completion"),
+        ),
         roles=("human", "user", "gpt", "assistant", "bot", "system"),
         keys=(
             *("conversations", "conversation", "messages"),
             *("image", "images", "video", "videos", "system", "system_prompt"),
         ),
-        forms=("content:parts", "turns:string", "marker:<img>"),
+        forms=("content:parts", "turns:string", "turns:loss", "marker:<img>"),
     )
     adds_missing_markers = True
     fixes: ClassVar = {
@@ -85,6 +88,7 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
     def _encode(self, sample: Sample) -> Encoding:
         options = self.options
         writer = Writer(sample, first_message(sample), options.loss_scale, self._blocks)
+        self.refuse_audio(sample)
         images = [self._image(index, self.opened(sample.media[index])) for index in writer.files["image"]]
         videos = [self._video(index, self.opened(sample.media[index])) for index in writer.files["video"]]
 
@@ -92,7 +96,7 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
         weighed = []
         for weight, parts in writer.strings(self.family.system if options.system is None else options.system):
             written = draft.write(parts)
-            if weight:
+            if weight > 0:
                 weighed.append(written)
         fills = self._fills(sample, draft.tokens, "image", images) | self._fills(sample, draft.tokens, "video", videos)
         expanded = [index for index, fill in fills.items() if fill[0].media != NO_MEDIA]
@@ -100,7 +104,7 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
 
         encoding = draft.finish(fills, images + videos)
         encoding.trained = draft.placed(labelled)
-        encoding.remarks = writer.remarks
+        encoding.remarks = writer.remarks + misread(sample)
         for visual in encoding.visuals:
             encoding.remarks += surprises(sample.media[visual.media], visual, options, self.family)
         if encoding.full_length > self.length_limit:

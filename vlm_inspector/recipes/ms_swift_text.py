@@ -1,4 +1,4 @@
-"""ms-swift's chat template: a row as parts, each with a loss weight of 0 or 1."""
+"""ms-swift's chat template: a row as parts, each with a loss weight."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,7 @@ from itertools import groupby
 
 from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Kind, Rejection
 from vlm_inspector.recipes import chatml
+from vlm_inspector.recipes.dialect import unmodelled_keys
 from vlm_inspector.recipes.draft import Part, media_block, stop, template
 from vlm_inspector.recipes.qwen_models import refuse_tool_turns
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
@@ -14,8 +15,6 @@ TOOL_ROLES = frozenset(
     {"tool", "tool_call", "tool_response", "function_call", "function_response", "observation", "observations"}
 )
 STOP_WORDS = (chatml.END, chatml.END_OF_TEXT)
-
-UNMODELLED_KEYS = ("tools", "objects", "chat_template_kwargs")
 
 _empty_thought = re.compile(r"(<think>\s*)?</think>\s*").match
 _IMAGE_TAG = re.compile("<img>.+?</img>")
@@ -35,6 +34,18 @@ def first_message(sample: Sample) -> int:
     return first
 
 
+def misread(sample: Sample) -> list[Remark]:
+    """Where the trainer, which knows the row's layout, makes something else of it than what is shown."""
+    remarks = unmodelled_keys(sample, "tools", "objects", "chat_template_kwargs")
+    for key in ("url", "path", "value", "content"):
+        if "key:part." + key in sample.spellings:
+            message = f"The trainer does not read a part's `{key}`: it takes the key that the part's `type` names."
+            remarks.append(Remark("needs-conversion", message))
+    if sample.layout == "prompt-completion" and any(each.startswith("role:") for each in sample.spellings):
+        remarks.append(Remark("needs-conversion", "The trainer reads `prompt` and `completion` only as strings."))
+    return remarks
+
+
 class Writer:
     """`blocks` has the text that replaces each kind of marker."""
 
@@ -42,19 +53,13 @@ class Writer:
         self.sample, self.first, self.loss_scale, self.blocks = sample, first, loss_scale, blocks
         self.files = {"image": sample.indices_of("image"), "video": sample.indices_of("video")}
         self.waiting = {kind: iter(files) for kind, files in self.files.items()}
-        self.texts = [turn.text for turn in sample.turns]
+        self.texts = [turn.text.removeprefix(turn.added) for turn in sample.turns]
         self.all = loss_scale.startswith("all")
         self.around = Intent.TRAIN if self.all else Intent.IGNORE
-        self.parts: list[tuple[bool, Part]] = []
-        self.remarks = [
-            Remark(
-                "content-left-out", f"The trainer reads `{key}`, and this recipe does not, so the tokens may differ."
-            )
-            for key, _ in sample.column_types
-            if key in UNMODELLED_KEYS
-        ]
+        self.parts: list[tuple[float, Part]] = []
+        self.remarks: list[Remark] = []
 
-    def strings(self, default_system: str) -> Iterator[tuple[bool, list[Part]]]:
+    def strings(self, default_system: str) -> Iterator[tuple[float, list[Part]]]:
         """Neighbours of equal weight are tokenized together."""
         system = self.texts[0] if self.first else default_system
         self._prepare()
@@ -99,7 +104,7 @@ class Writer:
     def _frame(self, text: str, turn: int) -> None:
         self.parts.append((self.all, template(text, turn, self.around)))
 
-    def _text(self, text: str, turn: int, weight: bool, intent: Intent) -> None:
+    def _text(self, text: str, turn: int, weight: float, intent: Intent) -> None:
         for number, piece in enumerate(_split_at_markers(text)):
             if number % 2 == 0:
                 if piece:
@@ -120,18 +125,35 @@ class Writer:
         self._frame(f"{chatml.START}{ASSISTANT}\n", answer)
 
     def _answer(self, turns: list[int], last: bool) -> None:
-        trained = last or not self.loss_scale.startswith("last_round")
         end = turns[-1]
         typed = next((word for word in STOP_WORDS if last and self.texts[end].endswith(word)), "")
         self.texts[end] = self.texts[end].removesuffix(typed)
         for turn in turns:
-            text = self.texts[turn]
-            if self.loss_scale.endswith("ignore_empty_think") and (thought := _empty_thought(text)):
+            text, weight = self.texts[turn], self._weight(turn, last)
+            masks_thoughts = self.loss_scale.endswith("think") and self.sample.turns[turn].loss_scale is None
+            if masks_thoughts and (thought := _empty_thought(text)):
                 # What follows the block is masked whole if it starts like one too.
                 size = len(text) if _empty_thought(text[thought.end() :]) else thought.end()
                 self._text(text[:size], turn, False, Intent.IGNORE)
                 text = text[size:]
-            self._text(text, turn, trained, Intent.TRAIN if trained else Intent.IGNORE)
-        self.parts.append((last or self.all, stop(typed or chatml.END, end, trained)))
-        if not typed:
-            self.parts.append((last or self.all, template("\n", end, Intent.EITHER)))
+            self._text(text, turn, weight, Intent.TRAIN if weight > 0 else Intent.IGNORE)
+        if typed:
+            self.parts.append((weight, stop(typed, end, weight > 0)))
+        else:  # a turn's own `loss` does not reach the closing that the template adds
+            always = last or self.all
+            self.parts.append((always, stop(chatml.END, end, always or weight > 0)))
+            self.parts.append((always, template("\n", end, Intent.EITHER)))
+
+    def _weight(self, number: int, last: bool) -> float:
+        turn = self.sample.turns[number]
+        if not (last or not self.loss_scale.startswith("last_round") if turn.loss is None else turn.loss):
+            return 0
+        if turn.loss_scale is None:
+            return 1
+        if turn.loss_scale > 0 and turn.loss_scale != 1:
+            message = (
+                f"Turn {number + 1} has the loss_scale {turn.loss_scale:g}, and is shown as trained like any other. "
+                "The trainer applies the weight only with is_binary_loss_scale false."
+            )
+            self.remarks.append(Remark("content-left-out", message, number))
+        return turn.loss_scale

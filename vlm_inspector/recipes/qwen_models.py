@@ -87,6 +87,10 @@ class QwenRecipe(Recipe[QwenOptionsT]):
             raise Rejection(self.bad_media_fate, why, "needs-conversion")
         return super().opened(media)
 
+    def refuse_audio(self, sample: Sample) -> None:
+        if "key:audios" in sample.spellings:
+            raise Rejection(self.bad_media_fate, f"the row has audio, which {self.family.title} does not take")
+
     def visual(self, index: int, size: tuple[int, int], frames: Sequence[int] | None = None) -> Visual:
         cell = self.family.cell
         columns, rows = size[0] // cell, size[1] // cell

@@ -96,7 +96,8 @@ def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | Non
         "trainedCount": encoding.trained_count,
         "tokens": encoding.tokens,
         "runs": encoding.runs,
-        "spans": encoding.spans,
+        # By length, so that an edit changes one of them.
+        "spans": [(span.stop - span.start, span.turn, span.kind) for span in encoding.spans],
         "kept": encoding.kept,
         "trained": encoding.trained,
         "scored": encoding.scored,

@@ -1,18 +1,23 @@
 """Builds and starts the app."""
 
 import os
-from collections.abc import Mapping
+import secrets
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import gradio as gr
+from starlette.middleware import Middleware
 
+from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
+from vlm_inspector.media import isolation
 from vlm_inspector.render.html import script_literal, viewer_script, viewer_style
 from vlm_inspector.render.report_html import report_script, report_style
-from vlm_inspector.ui import batch, compare, dataset, diagnose, header, inspect, model
+from vlm_inspector.ui import batch, compare, dataset, diagnose, endpoints, header, inspect, model, uploads
 from vlm_inspector.ui.dataset_files import Source
-from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.gate import Gate
+from vlm_inspector.ui.policy import LOOPBACK, Policy
 from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
 from vlm_inspector.ui.views import STATIC, static
@@ -36,7 +41,8 @@ def build(policy: Policy, source: Source | None = None) -> gr.Blocks:
             for title, build_tab in tabs.items():
                 with gr.Tab(title, id=title.lower()):
                     build_tab(shared)
-    return blocks  # type: ignore[no-any-return]
+        endpoints.build(policy)
+    return blocks.queue(max_size=limits.CALLS_WAITING)  # type: ignore[no-any-return]
 
 
 def launch(
@@ -47,23 +53,35 @@ def launch(
     recipe: str = OPENING_RECIPE,
     options: Mapping[str, object] | None = None,
     source: Source | None = None,
+    auth: str | None = None,
+    share: bool = False,
 ) -> gr.Blocks:
     """Serve in the background, until `close()`. With `source`, the page opens on its audit."""
-    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
-    policy = policy or Policy.for_host(host)
+    os.environ |= {"GRADIO_ANALYTICS_ENABLED": "False", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    policy = policy or Policy.for_host(host, public=share)
+    if policy.local and (share or host not in LOOPBACK):
+        raise InspectorError("An app that others can reach cannot give its visitors the run of this machine.")
+    login = None if auth is None else _login(auth)
+    uploads.start(limits.KEPT_HOURS_LOCALLY if policy.local else limits.KEPT_HOURS)
+    isolation.warm_up()
     policy.recipe(recipe, options or {})  # a wrong name or value is reported before anything starts
     opening = Current(recipe, dict(options or {}), Draft.of(EXAMPLES[OPENING_EXAMPLE].sample()))
     blocks = build(policy, source)
     try:
-        _, url, _ = blocks.launch(
+        _, url, link = blocks.launch(
             server_name=host,
             server_port=port,
             inbrowser=open_browser,
-            share=False,
+            share=share,
+            auth=login,
+            app_kwargs={"middleware": [Middleware(Gate, policy)]},
+            max_file_size=limits.UPLOAD_BYTES,
+            mcp_server=False,
+            num_workers=0,  # they would serve files past the gate
             prevent_thread_lock=True,
             quiet=True,
             theme=_theme(),
-            head=_head(opening),
+            head=_head(opening, policy),
             favicon_path=STATIC / "icon.svg",
             footer_links=[],
             run_history=False,
@@ -73,7 +91,17 @@ def launch(
     except OSError as error:
         raise InspectorError(f"Cannot listen on {host}, port {port or 7860}. Try another --port or --host.") from error
     print(f"VLM Inspector is at {url} (Ctrl+C stops it)", flush=True)
+    if share:
+        print(f"Anyone with this link can use it: {link}" if link else "No share link could be made.", flush=True)
     return blocks
+
+
+def _login(auth: str) -> Callable[[str, str], bool]:
+    """`auth` is USER:PASSWORD, or a password that goes with any name."""
+    user, password = auth.split(":", 1) if ":" in auth else ("", auth)
+    if not password:
+        raise InspectorError("--auth needs a password: PASSWORD or USER:PASSWORD.")
+    return lambda name, typed: secrets.compare_digest(typed.encode(), password.encode()) and user in ("", name)
 
 
 def _theme() -> gr.themes.Base:
@@ -92,10 +120,13 @@ def _theme() -> gr.themes.Base:
     )
 
 
-def _head(opening: Current) -> str:
+def _head(opening: Current, policy: Policy) -> str:
     """Every .css file in static/ is included, so a tab may bring its own."""
-    style = "\n".join([viewer_style(), report_style(), *(static(path.name) for path in sorted(STATIC.glob("*.css")))])
-    start = script_literal({"recipes": header.catalogue(), "state": opening})
+    of_report = f"#vi-dataset {{ {report_style()} }}"  # some of its class names mean other things elsewhere
+    style = "\n".join([viewer_style(), of_report, *(static(path.name) for path in sorted(STATIC.glob("*.css")))])
+    examples = {name: {"recipe": each.recipe, "draft": Draft.of(each.sample())} for name, each in EXAMPLES.items()}
+    start = {"recipes": header.catalogue(), "state": opening, "examples": examples, "checkpoints": policy.checkpoints}
     exports = f"{{ ...{viewer_script()}, ...{report_script()} }}"
-    script = f"window.vi ??= ((vi, start) => {{ {static('app.js')} }})({exports}, {start});"
+    body = static("links.js") + static("app.js")
+    script = f"window.vi ??= ((vi, start) => {{ {body} }})({exports}, {script_literal(start)});"
     return f"<style>{style}</style><script>{script}</script>"

@@ -14,14 +14,14 @@ from vlm_inspector.media.previews import Look, preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import row_payload
+from vlm_inspector.ui.delta import Deltas, Edit, Natural
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
-from vlm_inspector.ui.views import mount, saved_as
+from vlm_inspector.ui.views import _request, mount, saved_as
 
 QUICK_CHARACTERS = 5_000
 
-Natural = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 
 
@@ -45,6 +45,7 @@ def build(shared: Shared) -> None:
         for example in EXAMPLES.values()
     ]
     mount(
+        "delta.js",
         "editor.js",
         "inspect.js",
         calls=[calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(shared.policy)],
@@ -67,8 +68,12 @@ def picture_call(policy: Policy) -> Callable[[PictureRequest], list[str]]:
 class _Calls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
+        self._deltas = Deltas(lambda request: self._row(_request(request, Current)))
 
-    def inspect(self, current: Current) -> dict[str, Any]:
+    def inspect(self, edit: Edit) -> dict[str, Any] | None:
+        return self._deltas.answer(edit)
+
+    def _row(self, current: Current) -> dict[str, Any]:
         draft = current.draft
         quick = len(draft.text) + sum(len(turn.text) for turn in draft.turns) < QUICK_CHARACTERS
         return row_payload(self._inspection(current, remedies=quick)) | {"remedied": quick}

@@ -3,8 +3,6 @@
 from io import BytesIO
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from gradio.processing_utils import save_bytes_to_cache, save_file_to_cache
-from gradio.utils import get_upload_folder
 from msgspec import Meta, Struct
 from PIL import Image
 
@@ -14,6 +12,7 @@ from vlm_inspector.formats import samples_from_text
 from vlm_inspector.media import measure
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Media, MediaKind, Origin, Remark, Sample, Turn
+from vlm_inspector.ui import uploads
 from vlm_inspector.ui.policy import Policy
 
 if TYPE_CHECKING:
@@ -116,9 +115,12 @@ def _stored(media: Media) -> str | list[str]:
 
 def _path_of(source: "Source", media: Media) -> str:
     if isinstance(source, str):
-        return str(save_file_to_cache(source, get_upload_folder())) if media.keeps and not media.problem else source
+        if not media.keeps or media.problem:
+            return source
+        with open(source, "rb") as stored:
+            return uploads.store(source, stored)
     if not isinstance(source, bytes):
         file = BytesIO()
         Image.fromarray(source).save(file, "PNG")
         source = file.getvalue()
-    return str(save_bytes_to_cache(source, "media", get_upload_folder()))
+    return uploads.store("media", BytesIO(source))

@@ -40,6 +40,8 @@ MEDIA_KEYS: dict[MediaKind, tuple[str, ...]] = {
 _SYSTEM_KEYS = ("system", "system_prompt")
 _PREFERENCE_KEYS = ("chosen", "rejected", "rejected_response")
 _AUDIO_KEYS = ("audio", "audios")
+_TEMPLATE_KEYS = ("tools", "objects", "chat_template_kwargs")  # some trainers' templates read them
+_EXTRA_KEYS = (*_SYSTEM_KEYS, *_PREFERENCE_KEYS, *_AUDIO_KEYS, *_TEMPLATE_KEYS, "width", "width_list")
 _SIZE_KEYS = ("width", "height", "width_list", "height_list")
 SIGNS = frozenset(key for layout in LAYOUTS.values() for key in layout.signs)
 COLUMNS = (
@@ -141,7 +143,7 @@ def _plan(keys: tuple[str, ...], types: tuple[type, ...], forced: str | None) ->
     return _Plan(
         layout,
         [(kind, names) for kind, names in media_keys if names],
-        [key for key in (*_SYSTEM_KEYS, *_PREFERENCE_KEYS, *_AUDIO_KEYS, "width", "width_list") if key in present],
+        [key for key in _EXTRA_KEYS if key in present],
         frozenset(f"key:{key}" for key in read if key in present),
         tuple((key, type_name(kind)) for key, kind in present.items()),
     )
@@ -199,13 +201,17 @@ def _read_extra(key: str, row: dict[str, Any], builder: Builder) -> None:
     value = row[key]
     if key in _SIZE_KEYS:
         _declare_sizes(builder.media["image"], value, row.get(key.replace("width", "height")))
-    elif isinstance(value, str | list) and not value:
+    elif isinstance(value, str | list | dict) and not value:
         return
+    elif key in _TEMPLATE_KEYS:
+        if value != "[]":
+            builder.spellings.append("key:" + key)
     elif key in _PREFERENCE_KEYS:
         if not any(remark.code == "preference-data" for remark in builder.remarks):
             builder.remark("preference-data", f"the row is preference data; `{key}` was not read")
     elif key in _AUDIO_KEYS:
         builder.remark("content-left-out", f"`{key}` was left out: audio is not inspected")
+        builder.spellings.append("key:audios")
     elif all(turn.role != SYSTEM for turn in builder.turns):
         builder.turns.insert(0, Turn(SYSTEM, text_of(value, f"`{key}`")))
         _check_turns(builder.turns[:1])

@@ -85,7 +85,7 @@ class Builder:
         if not self.turns or any(_find_markers(turn.text) for turn in self.turns):
             return
         if markers := "".join(f"{MARKERS[kind]}\n" * len(items) for kind, items in self.media.items()):
-            self.turns[0].text = markers + self.turns[0].text
+            self.turns[0].text, self.turns[0].added = markers + self.turns[0].text, markers
 
     def media_in_order(self) -> list[Media]:
         images, videos = self.media["image"], self.media["video"]

@@ -70,7 +70,19 @@ def read_turns(turns: list[Any], builder: Builder) -> str:
             builder.remark("unknown-role", message, len(builder.turns))
             role += " (not in the tags)"
         builder.turns.append(Turn(roles.get(role.lower(), role), text))
+        if len(turn) > 2 and builder.turns[-1].role == ASSISTANT:
+            _read_loss(turn, number, builder)
     return role_key
+
+
+def _read_loss(written: dict[str, Any], number: int, builder: Builder) -> None:
+    turn, loss, scale = builder.turns[-1], written.get("loss"), written.get("loss_scale")
+    if scale is not None and not (isinstance(scale, int | float) and abs(scale) < 1e30):
+        raise RowError(f"`loss_scale` of turn {number} is not a finite number")
+    turn.loss = None if loss is None else bool(loss)
+    turn.loss_scale = None if scale is None else float(scale)
+    if turn.loss is False or turn.loss_scale not in (None, 1):
+        builder.spellings.append("turns:loss")
 
 
 def _as_list(value: Any, key: str, builder: Builder) -> list[Any]:

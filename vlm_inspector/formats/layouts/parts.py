@@ -12,7 +12,7 @@ _XTUNER_MARKERS: dict[MediaKind, str] = {"image": "<IMG_CONTEXT>", "video": "<VI
 def join_parts(parts: list[Any], builder: Builder) -> str:
     """The text of the turn that is being read. Its media go to `builder`, each at the place of its marker."""
     where = f"a part of turn {len(builder.turns) + 1}"
-    typed = [_typed(part, where) for part in parts]
+    typed = [_typed(part, where, builder) for part in parts]
     written = "".join([text_of(payload, f"the text of {where}") for name, payload in typed if name == "text"])
     marked = [kind for kind, marker in _XTUNER_MARKERS.items() if marker in written]
     builder.spellings += ["content:parts", *(f"marker:{_XTUNER_MARKERS[kind]}" for kind in marked)]
@@ -35,7 +35,7 @@ def join_parts(parts: list[Any], builder: Builder) -> str:
     return text
 
 
-def _typed(part: Any, where: str) -> tuple[str, Any]:
+def _typed(part: Any, where: str, builder: Builder) -> tuple[str, Any]:
     if isinstance(part, str):
         return "text", part
     if not isinstance(part, dict):
@@ -43,6 +43,8 @@ def _typed(part: Any, where: str) -> tuple[str, Any]:
     name = part.get("type") or next((key for key in ("text", *_KINDS) if part.get(key) is not None), None)
     for key in (text_of(name, f"the `type` of {where}"), "url", "path", "value", "content"):
         if (payload := part.get(key)) is not None:
+            if key != name:
+                builder.spellings.append("key:part." + key)
             break
     return str(name), payload
 

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
 from vlm_inspector.recipes.base import BoxFrame, Recipe
-from vlm_inspector.recipes.dialect import Dialect
+from vlm_inspector.recipes.dialect import Dialect, unmodelled_keys
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
@@ -174,7 +174,9 @@ class Trl(Recipe[TrlOptions]):
         if self._never_runs:
             raise Rejection(Fate.STOPS, self._never_runs, "trainer-cannot-run")
         messages = messages_of(sample)
-        return self._as_messages(sample, messages) if self._is_messages else self._as_completion(sample, messages)
+        encoding = self._as_messages(sample, messages) if self._is_messages else self._as_completion(sample, messages)
+        encoding.remarks += unmodelled_keys(sample, "tools", "chat_template_kwargs")
+        return encoding
 
     def encode_prompt(self, sample: Sample) -> Encoding:
         """The row as a model is asked it: with the generation prompt, uncut, and without labels."""

@@ -60,7 +60,9 @@ function stretchesOver(block, area, box) {
 class Sequence {
   constructor(encoding, findings) {
     Object.assign(this, encoding);
-    for (const run of this.runs) run.stop = run.start + run.count;
+    this.runs = encoding.runs.map((run) => ({ ...run, stop: run.start + run.count }));
+    let stop = 0;
+    this.spans = encoding.spans.map(([length, turn, kind]) => ({ start: stop, stop: (stop += length), turn, kind }));
     this.special = new Set(encoding.special);
     this.findings = findings.filter((finding) => finding.positions?.length);
     this.blocksOn = Map.groupBy(

@@ -86,8 +86,11 @@ class TokenPane {
   turn({ children: [heading, body] }, segments) {
     const [{ start, turn }, { stop }] = [segments[0], segments.at(-1)];
     const role = this.row.roles[turn];
-    const count = h("span.vi-push", counted(stop - start, "token"));
-    patch(heading, [h("b", role ?? "added by the trainer"), role != null && `turn ${turn + 1}`, count]);
+    const signature = JSON.stringify([role, turn, stop - start]);
+    if (signature !== heading.signature) {
+      const count = h("span.vi-push", counted(stop - start, "token"));
+      fill(heading, h("b", role ?? "added by the trainer"), role != null && `turn ${turn + 1}`, count).signature = signature;
+    }
     const chunks = this.chunked(segments);
     const guessHeight = (index) => `min-height:${Math.ceil(chunks[index].weight / 12) * 26}px`;
     resize(body, chunks.length, (index) => h(".vi-chunk", { style: guessHeight(index) }));

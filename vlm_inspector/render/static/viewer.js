@@ -184,5 +184,5 @@ function drawReport(element, { rows, numbers, total, pictures, batch }) {
 
 const exported = {
   ...{ Viewer, BatchView, PicturePane, Sequence, drawReport, diffView, summaryLine, rowFindings, findingList, spelled },
-  ...{ h, fill, number, counted, Lazy },
+  ...{ h, fill, number, counted, placed, Lazy },
 };

@@ -2,12 +2,15 @@
 
 const CHECKPOINT_PAUSE = 1200; // ms
 const subscribers = new Set();
-const optionsByRecipe = new Map();
+const linked = readLink(location.search);
+const optionsByRecipe = new Map([[linked.state.recipe, linked.state.options]]);
 
 const app = {
   recipes: start.recipes,
   /** {recipe, options, draft}: `Current` in state.py. It is replaced on each change, never altered. */
-  state: start.state,
+  state: linked.state,
+  /** The parts of the page's link that were not used. */
+  unused: linked.unused,
   /** Inspect shows this above its sample. The Dataset tab fills it with next and previous. */
   banner: vi.h(".vi-banner"),
 
@@ -58,6 +61,14 @@ function connect(server, names) {
     return reply.result;
   };
   return Object.fromEntries(names.map((name) => [name, (request) => call(name, request)]));
+}
+
+/** Gradio's `upload`, which now refuses a file that is too large before sending any of it. */
+function withinLimit(upload, most) {
+  return async (file) => {
+    if (file.size > most) throw new Error(`${file.name} is larger than the limit of ${most / 2 ** 30} GB.`);
+    return upload(file);
+  };
 }
 
 /** Wraps an async function so that one call runs at a time, and of those that wait only the last. */
@@ -154,4 +165,4 @@ async function save({ name, base64 }) {
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
-return { ...vi, app, toJson, adopt, connect, latestOnly, pictureLoader, optionFields, onFiles, save };
+return { ...vi, app, toJson, adopt, connect, withinLimit, linkTo, latestOnly, pictureLoader, optionFields, onFiles, save };

@@ -18,11 +18,13 @@ function aboutSample(codes, fits) {
 
 function drawn({ notes, suspects, inSample, fitsSample }) {
   const audit = h("code.vi-quote", `vlm-inspector audit FILE --recipe ${app.state.recipe}`);
+  const toDataset = () => document.querySelector('#vi-tabs [role="tab"][data-tab-id="dataset"]').click();
+  const dataset = h("button.vi-button", { type: "button", onclick: toDataset }, "Open the Dataset tab");
   const unknown = h("p.vi-empty", "No known data fault prints this message.");
   return [
     notes.length > 0 && card("What it says", notes.map((note) => h("p", note))),
     card("Likely faults", suspects.length ? suspects.map((suspect) => vi.findingList([suspect])) : unknown),
-    card("What to check", aboutSample(inSample, fitsSample), h("p", "To find the rows at fault, audit the whole dataset: ", audit)),
+    card("What to check", aboutSample(inSample, fitsSample), h("p", "To find the rows at fault, audit the whole dataset. ", dataset), h("p", "Or in a terminal: ", audit)),
   ];
 }
 

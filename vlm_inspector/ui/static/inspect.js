@@ -6,6 +6,7 @@ const FORMATS = { json: "JSON", png: "PNG", svg: "SVG", html: "HTML" };
 
 const alert = h(".vi-alert", { role: "alert", "data-testid": "error" });
 const stage = h(".vi-stage.vi-first");
+const inspect = byDeltas(api.inspect);
 let drawnDraft;
 const viewer = new vi.Viewer(stage, {
   loadPictures: vi.pictureLoader(api, () => drawnDraft),
@@ -56,7 +57,7 @@ const redraw = vi.latestOnly(async (state) => {
   main.setAttribute("aria-busy", "true");
   const slow = setTimeout(() => main.classList.add("vi-slow"), SLOW);
   try {
-    const row = await api.inspect(state);
+    const row = await inspect(state);
     drawnDraft = state.draft;
     viewer.draw(row);
     fill(alert);

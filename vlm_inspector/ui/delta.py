@@ -1,0 +1,80 @@
+"""Calls that carry only what changed since the last one, so that a keystroke in a long row moves a few bytes.
+
+The other half is static/delta.js. The reply is always computed from the whole request.
+"""
+
+import secrets
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from threading import Lock
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+REMEMBERED_CALLS = 16
+LONGEST_REMEMBERED = 2 << 20  # bytes of a request
+UNIT = "utf-16-le"  # what JavaScript counts a string in
+
+Natural = Annotated[int, Meta(ge=0)]
+
+
+class Edit(Struct):
+    """The request of the call `after`, with `text` in place of all but its first `head` and last `tail` units."""
+
+    text: str
+    after: str | None = None
+    head: Natural = 0
+    tail: Natural = 0
+
+
+class Deltas:
+    def __init__(self, call: Callable[[str], dict[str, Any]]) -> None:
+        self._call = call
+        self._recent: OrderedDict[str | None, tuple[bytes, dict[str, Any]]] = OrderedDict()
+        self._lock = Lock()
+
+    def answer(self, edit: Edit) -> dict[str, Any] | None:
+        """None if the call that it follows is forgotten. Names can't be guessed, so visitors share nothing."""
+        with self._lock:
+            last = self._recent.pop(edit.after, None) if edit.after else (b"", {})
+        if last is None:
+            return None
+        old_request, old_reply = last
+        tail = old_request[-2 * edit.tail :] if edit.tail else b""
+        request = old_request[: 2 * edit.head] + edit.text.encode(UNIT) + tail
+        reply = self._call(request.decode(UNIT))
+        return {"name": self._remember(request, reply), "change": change(old_reply, reply)}
+
+    def _remember(self, request: bytes, reply: dict[str, Any]) -> str | None:
+        if len(request) > LONGEST_REMEMBERED:
+            return None
+        name = secrets.token_urlsafe()
+        with self._lock:
+            self._recent[name] = request, reply
+            if len(self._recent) > REMEMBERED_CALLS:
+                self._recent.popitem(last=False)
+        return name
+
+
+def change(old: object, new: object) -> dict[str, Any]:
+    """What `changed` in delta.js needs to make the new value from the old."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        keys = {key: change(old.get(key), value) for key, value in new.items() if key not in old or old[key] != value}
+        return {"keys": keys, "gone": list(old.keys() - new.keys())}
+    if isinstance(old, list) and isinstance(new, list):
+        head = _shared_start(old, new)
+        tail = _shared_start(old[head:][::-1], new[head:][::-1])
+        return {"head": head, "tail": tail, "items": new[head : len(new) - tail]}
+    return {"value": new}
+
+
+def _shared_start(first: Sequence[object], second: Sequence[object]) -> int:
+    """By halving, since slices compare much faster than a loop does."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -1,0 +1,129 @@
+"""The HTTP API. Its docstrings and annotations are what `Client.view_api()` shows."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+import msgspec
+from msgspec import Struct
+
+from vlm_inspector import limits
+from vlm_inspector.compare import Comparison
+from vlm_inspector.errors import InspectorError
+from vlm_inspector.media.isolation import guarded
+from vlm_inspector.pipeline import Inspection
+from vlm_inspector.sample import Sample
+from vlm_inspector.ui.batch import MOST_ROWS
+from vlm_inspector.ui.compare import MOST_COLUMNS, Choice
+from vlm_inspector.ui.dataset_files import Source, Upload
+from vlm_inspector.ui.dataset_jobs import Jobs, Request
+from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.state import Draft, File
+
+RUNNING = {"inspect": 4, "compare": 4, "audit": 1}
+
+Json = dict[str, Any]
+Files = list[gr.FileData]
+
+
+def build(policy: Policy) -> None:
+    endpoints = _Endpoints(policy)
+    for name, count in RUNNING.items():
+        gr.api(getattr(endpoints, name), api_name=name, concurrency_limit=count)
+
+
+class _Sent(Struct):
+    path: str
+    orig_name: str | None = None
+
+
+class _Bounded(Inspection):
+    """Refuses rows that are too long for a reply before the collator pads them."""
+
+    def _collate(self) -> None:
+        _check_tokens(len(self.rows) * max(_lengths(self), default=0))
+        super()._collate()
+
+
+class _Endpoints:
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self._jobs = policy, Jobs(policy)
+
+    def inspect(
+        self,
+        rows: list[Json],
+        recipe: str,
+        options: Json | None = None,
+        files: Files | None = None,
+        collate: bool = False,
+    ) -> Json:
+        """Each dataset row's tokens, labels and findings in one trainer. Rows find `files` by name."""
+        with _answering():
+            loaded = self._policy.recipe(*msgspec.structs.astuple(_choice(recipe, options)))
+            inspection = _Bounded(self._samples(rows, files), loaded, bool(collate))
+            _check_tokens(sum(_lengths(inspection)))
+            return inspection.to_dict()
+
+    def compare(
+        self, row: Json, recipes: list[str], options: list[Json] | None = None, files: Files | None = None
+    ) -> Json:
+        """One dataset row under each of `recipes`. `options`, if given, has one entry for each recipe."""
+        with _answering():
+            names = msgspec.convert(recipes, list[str])
+            own = msgspec.convert(options or [{}] * len(names), list[Json])
+            if not 0 < len(names) <= MOST_COLUMNS or len(own) != len(names):
+                raise InspectorError(f"Name 1 to {MOST_COLUMNS} recipes, with options for each of them or for none.")
+            loaded = [self._policy.recipe(*column) for column in zip(names, own, strict=True)]
+            return Comparison(self._samples([msgspec.convert(row, Json)], files)[0], loaded).to_dict()
+
+    def audit(self, files: Files, recipe: str, options: Json | None = None, deep: bool = False) -> Json:
+        """The report on a whole dataset. `files` are the dataset and its media, loose or in a zip."""
+        with _answering():
+            source = msgspec.convert({"uploads": msgspec.to_builtins(_uploads(files))}, Source)
+            name = self._jobs.start(Request(source, _choice(recipe, options), deep=bool(deep)))
+            try:
+                while not self._jobs[name].ended.wait(1):  # asking keeps the job alive
+                    pass
+                if error := self._jobs[name].status().get("error"):
+                    raise InspectorError(error)
+                return self._jobs[name].results.described
+            finally:
+                self._jobs.forget(name)
+
+    def _samples(self, rows: object, files: object) -> list[Sample]:
+        listed = msgspec.convert([rows] if isinstance(rows, dict) else rows, list[Any])
+        if not 0 < len(listed) <= MOST_ROWS:
+            raise InspectorError(f"Send 1 to {MOST_ROWS} rows, or audit them as a file.")
+        media = [File("image", upload.name, upload.path) for upload in _uploads(files)]
+        return Draft(files=media, text="\n".join(map(json.dumps, listed))).pasted(self._policy)
+
+
+@contextmanager
+def _answering() -> Iterator[None]:
+    """Gradio checks no argument of an API function, and passes on the message of its own Error only."""
+    try:
+        with guarded():
+            yield
+    except (InspectorError, msgspec.ValidationError) as error:
+        raise gr.Error(str(error), print_exception=False) from None
+
+
+def _choice(recipe: object, options: object) -> Choice:
+    return msgspec.convert({"recipe": recipe, "options": options or {}}, Choice)
+
+
+def _uploads(files: object) -> list[Upload]:
+    sent = msgspec.convert(files or [], list[_Sent])
+    return [Upload(file.orig_name or Path(file.path).name, file.path) for file in sent]
+
+
+def _lengths(inspection: Inspection) -> list[int]:
+    return [row.encoding.length for row in inspection.rows if row.encoding and not row.rejection]
+
+
+def _check_tokens(count: int) -> None:
+    if count > limits.API_TOKENS:
+        raise InspectorError(f"The reply would hold {count:,} tokens, and the limit is {limits.API_TOKENS:,}.")

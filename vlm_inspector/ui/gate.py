@@ -1,0 +1,89 @@
+"""What every request passes before Gradio sees it."""
+
+import re
+from urllib.parse import urlsplit
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from vlm_inspector import limits
+from vlm_inspector.ui import uploads
+from vlm_inspector.ui.policy import LOOPBACK, Policy
+
+UPLOAD, FILE = "/gradio_api/upload", "/gradio_api/file="
+
+# Gradio has many more routes. Some fetch a URL, some run FFmpeg on an upload, and some ask for no password.
+_needs_no_login = re.compile(
+    r"/(login|favicon\.ico|theme\.css|robots\.txt|manifest\.json|(assets|static|svelte)/.+|gradio_api/startup-events)?/?"
+).fullmatch
+_needs_login = re.compile(
+    r"/(config|gradio_api/(info|upload|component_server|cancel|reset|queue/(join|data)|(call|heartbeat)/.+))/?"
+).fullmatch
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, policy: Policy) -> None:
+        self._app, self._policy = app, policy
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, path = Request(scope), scope["path"].removeprefix(scope.get("root_path", ""))
+        is_upload = path.rstrip("/") == UPLOAD
+        most = limits.UPLOAD_BYTES if is_upload else limits.REQUEST_BYTES
+        receive = _limited(receive, most)
+        try:
+            if self._policy.local:
+                _check_own_page(request)
+            await _check_route(request, path)
+            _check_size(int(request.headers.get("content-length", 0)), most)
+            answer = await uploads.receive(Request(scope, receive)) if is_upload else self._app
+        except HTTPException as refusal:
+            answer = PlainTextResponse(refusal.detail, refusal.status_code)
+        return await answer(scope, receive, send)
+
+
+def _check_own_page(request: Request) -> None:
+    """A local app opens any file, so no other site's page may call it, under its own name or under this one."""
+    headers = request.headers
+    host = headers.get("host", "")
+    if re.sub(r":\d+$", "", host) not in LOOPBACK or "x-forwarded-for" in headers or "forwarded" in headers:
+        raise HTTPException(403, "This app answers only at localhost. Behind a proxy, start it with --public.")
+    is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    is_link = request.method == "GET" and headers.get("sec-fetch-mode") == "navigate"
+    if (is_foreign and not is_link) or urlsplit(headers.get("origin", f"//{host}")).netloc != host:
+        raise HTTPException(403, "This app answers only its own page.")
+
+
+async def _check_route(request: Request, path: str) -> None:
+    if _needs_no_login(path) and "deep_link" not in request.query_params:
+        return
+    if request.app.auth and not await request.app.get_current_user(request):
+        raise HTTPException(401, "Log in first.")
+    if not (_needs_login(path) or (path.startswith(FILE) and _is_upload(path.removeprefix(FILE)))):
+        raise HTTPException(404)
+
+
+def _is_upload(path: str) -> bool:
+    return "://" not in path and ".." not in re.split(r"[\\/]", path) and uploads.owner_of(path) is not None
+
+
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        raise HTTPException(413, f"This is more than the limit of {most >> 20:,} MB.")
+
+
+def _limited(receive: Receive, most: int) -> Receive:
+    """For a request that does not state its length."""
+    size = 0
+
+    async def counted() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        _check_size(size, most)
+        return message
+
+    return counted
