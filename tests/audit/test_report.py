@@ -39,6 +39,19 @@ def test_faults_come_worst_first_with_their_lines(tmp_path):
     assert report["faults"][0]["examples"][0]["origin"]["line"] == 6
 
 
+def test_causes_come_before_the_more_frequent_rejection(tmp_path):
+    rows = [llava_row("<image>", "A.", image="gone.jpg"), "{broken"]
+    report = audited(write_rows(tmp_path / "rows.jsonl", rows))
+    assert list(report["findings"].items()) == [("media-missing", 1), ("unreadable-row", 1), ("row-rejected", 2)]
+
+
+def test_a_fault_that_is_told_once_claims_no_count(run_cli, tmp_path):
+    rows = [{"question": f"{number}?", "answer": "Yes."} for number in range(3)]
+    out = run_cli("audit", write_rows(tmp_path / "rows.jsonl", rows), "--recipe", "nvila").out
+    assert "warning[needs-conversion] told once" in out
+    assert "fix: Convert the rows to LLaVA's layout" in out
+
+
 def test_only_a_deep_audit_finds_half_a_jpeg(tmp_path):
     path = write_rows(tmp_path / "rows.jsonl", plain_rows(tmp_path, 40, half=21))
     whole = write_image(tmp_path / "half.jpg", 800, 600).read_bytes()

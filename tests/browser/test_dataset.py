@@ -93,6 +93,30 @@ def test_an_upload_shows_text_as_text_and_an_error_finds_its_row(tab, tmp_path):
     expect(tab.get_by_test_id("error-answer")).to_contain_text("placeholder-mismatch: 1 row")
 
 
+def test_the_report_leads_to_missing_media_and_to_a_deep_audit(tab, tmp_path):
+    (tmp_path / "far").mkdir()
+    whole = write_image(tmp_path / "far/a.jpg", 800, 600).read_bytes()
+    (tmp_path / "far/a.jpg").write_bytes(whole[: len(whole) // 2])
+    rows = [llava_row("Hi?", "Hi."), *(llava_row("<image>", answer, image="a.jpg") for answer in "AB")]
+    tab.get_by_label("Or its path").fill(str(write_rows(tmp_path / "rows.jsonl", rows)))
+    tab.keyboard.press("Enter")
+    tab.locator("[data-finding=media-missing]").get_by_role("button", name="row 2").click()
+    expect(tab.get_by_test_id("stepper")).to_contain_text("Row 2media-missing: 2 of 2")
+    tab.get_by_role("button", name="← Dataset").click()
+    tab.get_by_role("button", name="Name the media folder").click()
+    tab.keyboard.type(f"{tmp_path / 'far'}\n")
+    expect(tab.get_by_test_id("report")).to_contain_text("No row has an error")
+    tab.get_by_role("button", name="Decode them").click()
+    expect(tab.get_by_test_id("report")).to_contain_text("media-corrupt")
+
+
+def test_a_quick_audit_follows_the_recipe(tab, tmp_path):
+    tab.get_by_test_id("dataset-upload").set_input_files(write_rows(tmp_path / "rows.jsonl", [llava_row("Hi?", "Hi.")]))
+    expect(totals(tab)).to_contain_text("1 row")
+    tab.get_by_test_id("recipe").select_option("nvila")
+    expect(tab.get_by_test_id("report")).to_contain_text("nvila in VILA")
+
+
 def test_a_dropped_config_sets_the_header_and_waits_for_its_dataset(tab, tmp_path):
     config = json.dumps({"model": "Qwen/Qwen2.5-VL-7B-Instruct", "dataset": ["data/rows.jsonl"], "max_length": 777})
     drop = """(text) => {

@@ -66,6 +66,7 @@ def test_no_smaller_picture_is_offered_for_text_that_is_too_long():
             {"max_dynamic_patch": 1},
             {"max_dynamic_patch": 4},
         ),
+        ("internvl", with_image(clean_sample(), width=178, height=218), {}, {"max_dynamic_patch": 3}),
     ],
 )
 def test_other_remedies_work(name, sample, options, remedy):
@@ -141,3 +142,9 @@ def test_real_rows_that_need_conversion():
         "The trainer does not read the role 'bot'.",
     ]
     assert messages("qwen2-vl", {"messages": roles}) == ["The trainer does not read the key 'messages'."]
+
+
+def test_a_preference_row_is_not_told_to_drop_its_question():
+    row = llava_row("Which?") | {"chosen": "This.", "rejected": "That."}
+    findings = vlm_inspector.inspect([row], "llamafactory").rows[0].findings
+    assert "chosen answer" in next(finding.fix for finding in findings if finding.code == "role-order")

@@ -140,3 +140,26 @@ def test_a_large_row_group_in_any_order(tmp_path):
         dataset = open_dataset(tmp_path / name)
         assert [sample.turns[0].text for sample in dataset.samples()] == table["question"].to_pylist()
         assert [dataset.sample(index).turns[0].text for index in (1699, 0, 1000, 999)] == ["1699", "0", "1000", "999"]
+
+
+def test_a_missing_file_is_placed_in_one_folder(tmp_path):
+    (tmp_path / "images/cats").mkdir(parents=True)
+    (tmp_path / "rows.json").write_text(json.dumps(llava_row("Q", "A", image=["dogs/a.jpg", "cats/a.jpg"])))
+    assert [media.problem.message for media in open_dataset(tmp_path / "rows.json").sample(0).media] == [
+        f"dogs/a.jpg was not found in {tmp_path}; set the media folder (--media-root)",
+        f"cats/a.jpg was not found in {tmp_path}/images/cats/",
+    ]
+
+
+def test_remote_entries_are_named_in_one_remark(tmp_path):
+    (tmp_path / "rows.json").write_text(json.dumps(llava_row("Q", "A")))
+    entries = {"a": {"hf_hub_url": "x/a"}, "rows": {"file_name": "rows.json"}, "b": {"ms_hub_url": "x/b"}}
+    (tmp_path / "dataset_info.json").write_text(json.dumps(entries))
+    (remark,) = open_dataset(tmp_path).remarks
+    assert remark.message.endswith("'a', 'b'")
+
+
+def test_a_config_in_place_of_a_dataset_names_its_flag(tmp_path):
+    (tmp_path / "train.yaml").write_text("stage: sft\n")
+    with pytest.raises(InspectorError, match="--config"):
+        open_dataset(tmp_path / "train.yaml")

@@ -22,6 +22,12 @@ from vlm_inspector.recipes import Recipe
 BATCH_SIZES = (2, 4, 8, 16, 32)
 
 
+def _place(fault: dict[str, Any]) -> tuple[int, bool, bool, int, str]:
+    """Worst first. Within a severity, causes come before what only follows from them, and the rejection is last."""
+    follows = all(example.finding.caused_by for example in fault["examples"])
+    return fault["severity"].rank, fault["code"] == "row-rejected", follows, -fault["rows"], fault["code"]
+
+
 class Report:
     """`to_dict()` is the whole report, and `table` has every row's numbers."""
 
@@ -43,10 +49,7 @@ class Report:
         _, cut, rejected = np.bincount(table["outcome"], minlength=len(OUTCOMES)).tolist()
         total, visual, trained = (int(table[column].sum()) for column in ("length", "visual", "trained"))
         self.counts = Counts(total, visual, trained, cut, rejected, ledger.too_long)
-        self._faults = sorted(
-            (self._fault(code, examples) for code, examples in ledger.examples.items()),
-            key=lambda fault: (fault["severity"].rank, -fault["rows"], fault["code"]),
-        )
+        self._faults = sorted((self._fault(code, examples) for code, examples in ledger.examples.items()), key=_place)
         self.findings: dict[str, int] = {fault["code"]: fault["rows"] for fault in self._faults}
         self._described = about | self._describe(ledger, about["batch_size"])
 
@@ -66,7 +69,17 @@ class Report:
         check, first = checks.CHECKS.get(code), examples[0].finding
         rows = int(self.table.having(code).sum())
         what, fix = (check.what, self.recipe.fixes.get(code, check.fix)) if check else ("", first.fix)
-        return {"code": code, "severity": first.severity, "rows": rows, "what": what, "fix": fix, "examples": examples}
+        if len(fixes := {example.finding.fix for example in examples}) == 1 and rows == len(examples):
+            fix = fixes.pop()
+        return {
+            "code": code,
+            "severity": first.severity,
+            "rows": rows,
+            "once": checks.is_said_once(code),  # then `rows` counts only those that first show it
+            "what": what,
+            "fix": fix,
+            "examples": examples,
+        }
 
     def _describe(self, ledger: Ledger, batch_size: int) -> dict[str, Any]:
         recipe, table, counts = self.recipe, self.table, self.counts

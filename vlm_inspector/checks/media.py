@@ -15,9 +15,9 @@ DEEP_MODES = frozenset({"I", "F", "I;16", "I;16B", "I;16L", "I;16N"})
 
 @declared(ERROR)
 def media_missing() -> None:
-    """The path is not a file under the media root.
+    """The row names a file that was not found.
 
-    Fix: Correct the path, or set the media root.
+    Fix: Add the file, correct the path, or set the media folder.
 
     Seen: `No such file or directory`, `Failed to load image`, `Failed to load video`, `data fetch error`
     """

@@ -88,7 +88,7 @@ def marker_names() -> None:
 def media_ambiguous() -> None:
     """A media path fits files in several folders, and the first was used.
 
-    Fix: Set the media root to the folder that the trainer uses.
+    Fix: Set the media folder to the one that the trainer uses.
     """
 
 

@@ -33,6 +33,8 @@ def candidates(recipe: Recipe[Any], finding: Finding, sample: Sample | None) -> 
         value = getattr(recipe.options, name)
         if info.budget and finding.code in WANT_MORE and value:
             yield from ({name: value << step} for step in range(1, DOUBLINGS + 1) if info.kind == "int")
+        elif info.budget and finding.code == "heavy-upscale" and info.kind == "int" and value:
+            yield from ({name: value >> step} for step in range(1, DOUBLINGS + 1))
         elif info.budget and finding.code == "video-too-short" and sample and finding.media is not None:
             if value == recipe.least_frames:
                 yield {name: sample.media[finding.media].frame_count}

@@ -65,7 +65,11 @@ def role_order(row: Row) -> Hit | None:
                 return Hit(f"Turn {index + 1} has the role {turn.role}, where {due} is due.", turn=index)
         due = ASSISTANT if due == USER else USER
     if turns and turns[-1].role in (USER, SYSTEM):
-        return Hit(f"The row ends on turn {len(turns)}, a {turns[-1].role} turn with no answer.", turn=len(turns) - 1)
+        message = f"The row ends on turn {len(turns)}, a {turns[-1].role} turn with no answer."
+        if any(remark.code == "preference-data" for remark in row.sample.remarks):
+            fix = "Keep it for preference training, or make the chosen answer its last turn."
+            return Hit(f"{message} It is preference data.", fix, len(turns) - 1)
+        return Hit(message, turn=len(turns) - 1)
     return None
 
 
@@ -73,7 +77,8 @@ def role_order(row: Row) -> Hit | None:
 def unknown_role(row: Row) -> Hit | None:
     """A role is none of system, human, user, gpt and assistant.
 
-    Fix: Rename it, or drop the turn.
+    Fix: Rename it, or drop the turn. If it is a tool's role that the trainer reads, keep it and check the trainer's own
+    batch with `inspect_batch`.
 
     Seen: `Invalid role tag`, `Unexpected sender`
     """

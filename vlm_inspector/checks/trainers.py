@@ -8,7 +8,7 @@ def row_rejected() -> None:
     """The trainer raises on the row, skips it, or trains on a random other row in its place. Its own message often
     names the wrong cause.
 
-    Fix: Fix the cause that is listed with it.
+    Fix: Fix the cause that is listed before it.
 
     Seen: `data fetch error`, `Failed to load image`, `Failed to fetch sample`,
     `another piece of data will be randomly selected`, `Failed to retrieve the dataset`, `Error processing instance`,

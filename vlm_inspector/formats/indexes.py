@@ -56,13 +56,16 @@ def read_index(head: bytes) -> Index | None:
         index, add = Index(written, "file_name"), _add_llamafactory
     else:
         return None
+    remote = []
     for name, entry in written.items():
-        if remote := next((key for key in REMOTE_KEYS if entry.get(key)), None):
-            index.remarks.append(Remark("entry-skipped", f"{name!r} is remote (`{remote}`) and was not downloaded"))
+        if any(map(entry.get, REMOTE_KEYS)):
+            remote.append(repr(name))
         elif not isinstance(entry.get(index.file_key), str):
             index.remarks.append(Remark("entry-skipped", f"{name!r} has no `{index.file_key}`"))
         else:
             add(index, name, entry)
+    if remote:
+        index.remarks.append(Remark("entry-skipped", f"Remote entries are not downloaded: {', '.join(remote)}"))
     return index
 
 

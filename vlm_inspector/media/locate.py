@@ -100,10 +100,13 @@ class Locator:
         hint = f", but {twins[0]} exists" if twins else ""
         if self.allowed is not None or self.files:
             return f"was not found among the uploaded files{hint}"
+        if twins:
+            return f"was not found{hint}"
         if _is_absolute(path):
-            return f"was not found{hint or '; an absolute path may come from another machine'}"
-        tried = f"in {', '.join(self.folders)}, or under {kind}s/ there"
-        return f"was not found {tried}{hint or '; set the media folder with --media-root'}"
+            return "was not found; an absolute path may come from another machine"
+        if places and path != name:  # the row's own folder exists, so the media folder is likely right
+            return f"was not found in {places[0]}"
+        return f"was not found in {self.folders[0]}; set the media folder (--media-root)"
 
 
 def _decode_data_url(url: str) -> bytes:

@@ -56,12 +56,13 @@ def _totals(report: Described) -> Iterator[Text]:
 def _faults(report: Described) -> Iterator[Text]:
     for fault in report["faults"]:
         tag = f"{fault['severity']}[{fault['code']}]", SEVERITY_STYLES[fault["severity"]]
-        yield Text.assemble(tag, f" {counted(fault['rows'], 'row')}")
+        extent = "told once, at the first row that shows it" if fault["once"] else counted(fault["rows"], "row")
+        yield Text.assemble(tag, f" {extent}")
         for example in fault["examples"][:EXAMPLES]:
             where = f"  {_where(example['origin'])}: ", "dim"
             yield Text.assemble(where, printable(example["finding"]["message"]))
-        if fix := fault["examples"][0]["finding"].get("fix") if fault["rows"] == 1 else fault["fix"]:
-            yield Text.assemble(("  fix: ", "green"), printable(fix))
+        if fault["fix"]:
+            yield Text.assemble(("  fix: ", "green"), printable(fault["fix"]))
 
 
 def _where(origin: Described) -> str:

@@ -208,7 +208,7 @@ def _read_extra(key: str, row: dict[str, Any], builder: Builder) -> None:
             builder.spellings.append("key:" + key)
     elif key in _PREFERENCE_KEYS:
         if not any(remark.code == "preference-data" for remark in builder.remarks):
-            builder.remark("preference-data", f"the row is preference data; `{key}` was not read")
+            builder.remark("preference-data", f"The row is preference data; `{key}` was not read")
     elif key in _AUDIO_KEYS:
         builder.remark("content-left-out", f"`{key}` was left out: audio is not inspected")
         builder.spellings.append("key:audios")

@@ -2,10 +2,11 @@
 
 const card = (title, ...parts) => h("section.vi-card", h(".vi-card-heading", h("h2", title)), parts);
 const settingWords = (options) => Object.entries(options).map(([name, value]) => `${name} = ${value}`).join(", ");
+const remedyButton = (label, onclick) => h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
 
 function setting(options, actions) {
   if (!actions.remedy) return h("code.vi-code", settingWords(options));
-  return h("button.vi-button.vi-remedy", { type: "button", onclick: () => actions.remedy(options) }, `Set ${settingWords(options)}`);
+  return remedyButton(`Set ${settingWords(options)}`, () => actions.remedy(options));
 }
 
 /** The first cell of each row names it, and the others are figures. */
@@ -29,26 +30,28 @@ function verdict(report, actions) {
     ".vi-verdict",
     h(broken ? "b.vi-bad" : "b", broken ? `Errors in ${number(broken)} of ${counted(report.rows, "row")}.` : "No row has an error."),
     report.saved_by_setting.map(({ rows, options }) => h("span", `${number(rows)} of them would have none with `, setting(options, actions))),
-    !report.deep && h("span.vi-note", "Pixels were not read, so a file that is cut short can pass. A deep audit decodes them."),
+    !report.deep && h("span.vi-note", "Pixels were not read, so a file that is cut short can pass. ", actions.deep ? remedyButton("Decode them", actions.deep) : "A deep audit decodes them."),
   );
 }
 
-function exampleItem({ origin, finding }, actions) {
+/** The examples are the first rows with their code, so `at` is also the place among all of those. */
+function exampleItem({ origin, finding }, at, actions) {
   const place = [origin.file, origin.line].filter((each) => each != null).join(":");
   const details = [place, origin.id != null && `id ${origin.id}`].filter(Boolean).join(", ");
   const name = `row ${origin.index}`;
-  const row = actions.row ? h("button.vi-link", { type: "button", onclick: () => actions.row(origin.index) }, name) : h("b", name);
+  const row = actions.row ? h("button.vi-link", { type: "button", onclick: () => actions.row(finding.code, at) }, name) : h("b", name);
   return h("li", row, " ", finding.message, " ", h("span.vi-note", details));
 }
 
 function faultItem(fault, total, actions, open) {
   const count = counted(fault.rows, "row");
+  const share = fault.rows < total / 1000 ? "under 0.1%" : percent(fault.rows / total);
+  const own = Object.entries(actions.fixes?.[fault.code] ?? {}).map(([label, onclick]) => remedyButton(label, onclick));
   const head = h(
     "summary",
     severityMark(fault.severity),
     h("code.vi-code", fault.code),
-    h("b", count),
-    h("span.vi-note", fault.rows < total / 1000 ? "under 0.1%" : percent(fault.rows / total)),
+    fault.once ? h("span.vi-note", "told once, at the first row that shows it") : [h("b", count), h("span.vi-note", share)],
     h("span.vi-gist", fault.what.split(/(?<=\.) /)[0]),
   );
   return h(
@@ -56,8 +59,8 @@ function faultItem(fault, total, actions, open) {
     { "data-testid": "fault", "data-finding": fault.code, open },
     head,
     h("p", fault.what),
-    h("ul", fault.examples.map((example) => exampleItem(example, actions))),
-    h(".vi-fix", fault.fix, actions.code && h("button.vi-button.vi-remedy", { type: "button", onclick: () => actions.code(fault.code) }, `List ${count}`)),
+    h("ul", fault.examples.map((example, at) => exampleItem(example, at, actions))),
+    h(".vi-fix", fault.fix, own, actions.code && !fault.once && remedyButton(`List ${count}`, () => actions.code(fault.code))),
   );
 }
 
@@ -85,7 +88,7 @@ function paddingCard({ padding, outcomes }) {
   return outcomes.encoded > 0 && card("Padding waste", figuresTable(["Batch size", "Shuffled", "In order", "By length"], rows));
 }
 
-/** Each of `actions.row(number)`, `actions.code(code)` and `actions.remedy(options)` is optional. */
+/** `actions` may have `row(code, at)`, `code(code)`, `remedy(options)`, `deep()`, and `fixes`: buttons by code and label. */
 function drawAudit(element, report, actions = {}) {
   const { plots, faults, files } = report;
   const names = files.map((path) => path.split(/[\\/]/).at(-1));
@@ -99,6 +102,7 @@ function drawAudit(element, report, actions = {}) {
     totals(report),
     card("Findings", verdict(report, actions), faults.map((fault, index) => faultItem(fault, report.rows, actions, !index))),
     general("About the dataset", report.dataset_findings),
+    h(".vi-advice", lengthAdvice(report, actions), budgetAdvice(report, actions)),
     general("About this trainer, on every row", report.recipe_findings),
     h(
       ".vi-plots",
@@ -109,7 +113,6 @@ function drawAudit(element, report, actions = {}) {
       sizesCard(plots.sizes),
       paddingCard(report),
     ),
-    h(".vi-advice", lengthAdvice(report, actions), budgetAdvice(report, actions)),
     h("details.vi-folded", h("summary", "Options"), h("code.vi-options", settingWords(report.options))),
   );
 }

@@ -2,6 +2,7 @@
 
 const STAGES = { waiting: "Waiting for other audits to end…", opening: "Opening the dataset…", running: "Starting…" };
 const STORED = "vlm-inspector-audit";
+const QUICK_SECONDS = 5;
 const DOWNLOADS = { html: "Report", json: "JSON", findings: "Findings", clean: "Clean rows" };
 const HINTS = {
   html: "The report as one HTML file",
@@ -14,6 +15,7 @@ let job = ""; // the last one started; `table.job` has the report on show
 let lastStart = Promise.resolve();
 let adopted = data.adopted; // what a config last set
 let ran; // the recipe and options of the report on show
+let quick = false; // whether that audit is cheap to repeat
 let newest = 0; // counts audits, so that an older one knows to stop
 
 const alert = h(".vi-alert", { role: "alert", "data-testid": "dataset-error" });
@@ -112,6 +114,7 @@ function audit(fresh) {
 
 async function follow(starting, source) {
   const mine = ++newest;
+  quick = false;
   let [status, failure] = [{ stage: "opening" }, null];
   drawStatus(status);
   fill(notes);
@@ -173,15 +176,20 @@ function drawReport(audited, status, source) {
   if (table.job) api.forget(table.job).catch(() => {});
   ran = status.choice;
   form.audited = new Set(source.uploads);
+  quick = !status.report.partial && status.report.seconds < QUICK_SECONDS;
+  const again = (options, deep) => {
+    app.update({ recipe: ran.recipe, options: { ...ran.options, ...options } });
+    form.write(source, deep);
+    form.audit();
+    cancelButton.focus();
+  };
+  const mediaFixes = { ...(source.uploads?.length && { "Add files": form.choose }), "Name the media folder": () => form.askForMediaRoot() };
   vi.drawAudit(report, status.report, {
-    row: (at) => table.open({ job: audited, query: NO_FILTER, at }),
+    row: (code, at) => table.open({ job: audited, query: { ...NO_FILTER, code }, at }, code),
     code: (code) => list({ code }),
-    remedy(options) {
-      app.update({ recipe: ran.recipe, options: { ...ran.options, ...options } });
-      form.write(source, status.report.deep);
-      form.audit();
-      cancelButton.focus();
-    },
+    remedy: (options) => again(options, status.report.deep),
+    deep: () => again({}, true),
+    fixes: source.path === data.example ? {} : { "media-missing": mediaFixes },
   });
   fill(views.get(report), "Report");
   fill(views.get(table.element), counted(status.report.rows, "row"));
@@ -194,6 +202,11 @@ function drawReport(audited, status, source) {
 function markStale() {
   const spelled = ({ recipe, options }) => vi.toJson([recipe, Object.entries(options).map(String).sort()]);
   stale.hidden = !ran || spelled(ran) === spelled(app.state);
+}
+
+/** Options are often changed several at a time, so only a new recipe starts an audit by itself. */
+function followRecipe({ recipe }) {
+  if (quick && recipe !== ran.recipe && root.checkVisibility()) form.audit();
 }
 
 async function download(kind, control) {
@@ -210,4 +223,5 @@ async function download(kind, control) {
 
 vi.onFiles(root, (files) => withFolders(files, window.event.dataTransfer).then((found) => form.add(found), (error) => complain(error.message)));
 app.subscribe(markStale);
+app.subscribe(followRecipe);
 resume();

@@ -32,7 +32,7 @@ class RowTable {
     const turns = { First: ["«", -Infinity], Previous: ["‹", -1], Next: ["›", 1], Last: ["»", Infinity] };
     this.turners = Object.entries(turns).map(([name, [glyph, pages]]) => button(glyph, () => this.turn(pages), { "aria-label": `${name} page`, title: `${name} page` }));
     const wanted = textInput({ type: "number", min: 0, required: "", placeholder: "Open row…", "aria-label": "Open a row by its number" });
-    const onsubmit = (event) => (event.preventDefault(), this.open({ job: this.job, query: NO_FILTER, at: wanted.valueAsNumber }));
+    const onsubmit = (event) => (event.preventDefault(), this.open({ job: this.job, query: NO_FILTER, at: wanted.valueAsNumber }, "All rows"));
     const tools = h(".vi-card-heading", this.filter, h("form", { onsubmit }, wanted), h(".vi-pager.vi-push", this.range, this.turners));
     this.element = h(".vi-card.vi-rows", { "data-testid": "rows" }, tools, h("table.vi-table", h("thead", head), this.body), this.none);
   }
@@ -136,8 +136,7 @@ class RowTable {
     else if (lines[index]) this.focus(index);
   }
 
-  open(place) {
-    const label = place.query === NO_FILTER ? "All rows" : this.label;
+  open(place, label = this.label) {
     return this.stepper.open(place, label).catch((error) => this.complain(error.message));
   }
 

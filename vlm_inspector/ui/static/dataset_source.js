@@ -90,6 +90,11 @@ class SourceForm {
     this.edited = false;
   }
 
+  askForMediaRoot() {
+    this.mediaRoot.closest("details").open = true;
+    this.mediaRoot.focus();
+  }
+
   showExample() {
     this.path.value = this.config.value = "";
     this.setFiles([], { example: true });
