@@ -20,8 +20,9 @@ def write_video(path, width=320, height=240, frames=60, fps=30):
     picture = av.VideoFrame.from_image(Image.new("RGB", (width, height), (120, 130, 140))).reformat(format="yuv420p")
     with av.open(str(path), "w") as container:
         stream = container.add_stream(CODECS.get(Path(path).suffix, "libx264"), rate=int(fps))
-        stream.options = {"preset": "ultrafast", "deadline": "realtime"}
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        codec = stream.codec_context
+        codec.options = {"preset": "ultrafast"} if codec.name == "libx264" else {"deadline": "realtime"}
+        codec.width, codec.height, codec.pix_fmt = width, height, "yuv420p"
         for number in range(frames):
             picture.pts = number
             container.mux(stream.encode(picture))

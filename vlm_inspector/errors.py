@@ -8,6 +8,11 @@ class InspectorError(ValueError):
     """Bad input. The message names the cause and is shown without a traceback."""
 
 
+def how_to_install(extra: str) -> str:
+    """By the clone's path: the name is not this project's on PyPI."""
+    return f'In a clone of VLM Inspector, run: pip install ".[{extra}]"'
+
+
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> InspectorError:
     names = list(valid)
     nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.4)

@@ -22,7 +22,7 @@ def treacherous(tmp_path, monkeypatch):
 def test_any_number_of_workers_started_either_way_agree(tmp_path):
     path = write_rows(tmp_path / "rows.jsonl", plain_rows(tmp_path, 700) * 2)
     with ThreadPoolExecutor() as server:
-        from_a_thread = server.submit(audited, path, workers=2, low_priority=True).result()
+        from_a_thread = server.submit(audited, path, workers=2, on_server=True).result()
     assert audited(path, workers=1) == audited(path, workers=3) == from_a_thread
     assert from_a_thread["findings"] == {"duplicate-row": 700}
 
@@ -43,11 +43,11 @@ def test_cancel_gives_the_rows_so_far_and_cleans_nothing(tmp_path, treacherous):
     path = write_rows(tmp_path / "rows.jsonl", plain_rows(tmp_path, 1500, hang=1400))
     (tmp_path / "out").mkdir()
     audit = audit_of(path, treacherous, clean=tmp_path / "out/clean.jsonl")
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     report = audit.run(lambda progress: audit.cancel())
     assert report.partial and 0 < report.rows == audit.progress.rows < 1400
     assert 0 < audit.progress.done < 1 and audit.progress.seconds_left > 0
-    assert (os.listdir(tmp_path / "out"), threading.active_count()) == ([], threads)
+    assert (os.listdir(tmp_path / "out"), set(threading.enumerate()) - threads) == ([], set())
 
 
 def test_ctrl_c_prints_a_partial_report(tmp_path, treacherous):

@@ -219,4 +219,4 @@ def test_size_and_licence_come_before_a_download_which_can_be_cancelled(blank_pa
 def test_without_torch_it_says_what_to_install(page, monkeypatch):
     monkeypatch.setattr("vlm_inspector.inference.catalog.find_spec", lambda name: None)
     page.get_by_role("tab", name="Model").click()
-    expect(page.get_by_test_id("loader")).to_contain_text("pip install 'vlm-inspector[model]'")
+    expect(page.get_by_test_id("loader")).to_contain_text('pip install ".[model]"')

@@ -53,4 +53,4 @@ def test_a_download_reports_its_progress(monkeypatch, tmp_path):
 def test_without_torch_the_package_imports_and_says_what_to_install():
     code = "import sys; sys.modules['torch'] = None; from vlm_inspector.inference import load_model; load_model()"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'vlm-inspector[model]'" in done.stderr.splitlines()[-1]
+    assert 'pip install ".[model]"' in done.stderr.splitlines()[-1]

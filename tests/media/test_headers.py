@@ -1,5 +1,7 @@
 import os
 import random
+import subprocess
+import sys
 from io import BytesIO
 
 import av
@@ -84,3 +86,11 @@ def test_the_quick_jpeg_header_never_disagrees_with_pillow():
             assert (*image.size, image.mode) == header[:3]
             compared += 1
     assert compared > 1000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_video_loads_no_cuda_library(tmp_path):
+    script = "import sys; from vlm_inspector.media.files import open_video; open_video(sys.argv[1]); "
+    command = [sys.executable, "-c", script + "print(open('/proc/self/maps').read())", write_video(tmp_path / "a.mp4")]
+    mapped = subprocess.check_output(command, text=True)
+    assert "libavcodec" in mapped and "/nvidia/" not in mapped

@@ -15,7 +15,7 @@ QUEUED_FOR_EACH = 8
 
 
 def tally_locally(
-    job: Job, pieces: Iterator[Piece], workers: int | None, low_priority: bool
+    job: Job, pieces: Iterator[Piece], workers: int | None, on_server: bool
 ) -> Generator[list[Tally] | None]:
     """Each piece's tallies in order. None, now and then, lets the caller stop while it waits."""
     first = list(islice(pieces, max(2, workers or cores())))
@@ -24,7 +24,7 @@ def tally_locally(
         return
     if can_fork():
         Auditor(job)  # loads the tokenizer once for all
-    yield from _on_workers([Worker(job, low_priority) for _ in first[: workers or cores()]], chain(first, pieces))
+    yield from _on_workers([Worker(job, on_server) for _ in first[: workers or cores()]], chain(first, pieces))
 
 
 def cores() -> int:

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -17,7 +17,7 @@ from unittest.mock import patch
 from vlm_inspector.audit.local import POLL_SECONDS, cores
 from vlm_inspector.audit.tally import Job, Piece, Tally
 from vlm_inspector.audit.worker import Worker
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, how_to_install
 
 WAVE_BYTES = 128 << 20  # of pieces that are handed to Ray at once
 WAVE_PIECES = 4096
@@ -70,9 +70,11 @@ def _connected(address: str, cpus: int | None) -> Iterator[None]:
         try:
             import ray
         except ImportError:
-            raise InspectorError('--ray needs Ray. In the checkout, run: pip install ".[ray]"') from None
+            raise InspectorError(f"--ray needs Ray. {how_to_install('ray')}") from None
         if not ray.is_initialized():
-            own = {"num_cpus": cpus or cores(), "include_dashboard": False} if address == "local" else {}
+            own: dict[str, Any] = (
+                {"num_cpus": cpus or cores(), "include_dashboard": False} if address == "local" else {}
+            )
             try:
                 ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **own)
             except (ConnectionError, ValueError, RuntimeError) as error:
@@ -105,7 +107,7 @@ def _run_wave(
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         blocks = ray.data.from_items(wave, override_num_blocks=-(-len(wave) // PIECES_IN_A_TASK))
-        for row in blocks.map(_tally_piece, fn_args=(pickle.dumps(job),), num_cpus=1).iter_rows():
+        for row in blocks.map(partial(_tally_piece, job=pickle.dumps(job)), num_cpus=1).iter_rows():
             if abandoned.is_set():
                 return
             arrived.put((row["number"], row["tallies"]))

@@ -39,7 +39,10 @@ class Progress(Struct, frozen=True):
 
 
 class Audit:
-    """Every row of a dataset under one recipe. Other threads may read `progress` and call `cancel` while it runs."""
+    """Every row of a dataset under one recipe. Other threads may read `progress` and call `cancel` while it runs.
+
+    With `on_server`, its workers run at low priority and under a cap on memory.
+    """
 
     def __init__(
         self,
@@ -56,7 +59,7 @@ class Audit:
         workers: int | None = None,
         ray: str | None = None,
         timeout: float = TIMEOUT,
-        low_priority: bool = False,
+        on_server: bool = False,
     ) -> None:
         for name, value in (("batch_size", batch_size), ("workers", workers), ("timeout", timeout)):
             if value is not None and not value > 0:
@@ -67,7 +70,7 @@ class Audit:
             str(own.file_of(recipe.name) or recipe.name), asdict(recipe.options), deep, codes, advice, timeout
         )
         self.exports = Exports(dataset, Path(findings) if findings else None, Path(clean) if clean else None)
-        self._batch_size, self._workers, self._ray, self._low_priority = batch_size, workers, ray, low_priority
+        self._batch_size, self._workers, self._ray, self._on_server = batch_size, workers, ray, on_server
         self._cancelled = False
         self._shares: deque[float] = deque()  # how much of the dataset is done after each piece under way
 
@@ -117,7 +120,7 @@ class Audit:
 
     def _tallies(self) -> Generator[list[Tally] | None]:
         if not self._ray:
-            return tally_locally(self._job, self._pieces(), self._workers, self._low_priority)
+            return tally_locally(self._job, self._pieces(), self._workers, self._on_server)
         from vlm_inspector.audit.on_ray import tally_on_ray
 
         return tally_on_ray(self._job, self._pieces(), self._ray, self._workers)

@@ -103,7 +103,7 @@ class Budget:
 
 def _size(media: Media) -> Hashable:
     facts = media.width, media.height, media.orientation, media.converted
-    return facts if media.kind == "image" else (facts, media.frame_count, media.fps, type(media.location))
+    return facts if media.kind == "image" else (facts, media.frame_count, media.fps, isinstance(media.location, list))
 
 
 def _placing(encoding: Encoding) -> Hashable:

@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from vlm_inspector.audit.tally import Auditor, Job, Piece, Tally
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.media.isolation import cap_memory, give_way
 from vlm_inspector.sample import Sample
 
 WATCH_SECONDS = 0.25
@@ -34,12 +35,12 @@ def can_fork() -> bool:
 
 
 class Worker:
-    def __init__(self, job: Job, low_priority: bool = False, may_fork: bool = True) -> None:
-        self._job, self._low_priority = job, low_priority
+    def __init__(self, job: Job, on_server: bool = False, may_fork: bool = True) -> None:
+        self._job, self._on_server = job, on_server
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._hung = False
-        self._process = _Process(job, low_priority, may_fork and can_fork())
+        self._process = _Process(job, on_server, may_fork and can_fork())
 
     def run(self, piece: Piece) -> list[Tally]:
         """The piece's rows in order, in more than one tally if a row ended the process."""
@@ -88,7 +89,7 @@ class Worker:
             if self._closed.is_set() or (suspected and (row == _NO_ROW or piece.failure)):
                 first = piece.chunk.first + piece.start
                 raise InspectorError(f"A worker ended twice while reading from row {first:,} on. Memory may be short.")
-            self._process, self._hung = _Process(self._job, self._low_priority, fork=False), False
+            self._process, self._hung = _Process(self._job, self._on_server, fork=False), False
         if row == _NO_ROW or piece.failure:
             return [(piece, True)]
         at = piece.start + row
@@ -102,7 +103,7 @@ class Worker:
 class _Process:
     """Not multiprocessing's, whose fresh processes run the caller's script again."""
 
-    def __init__(self, job: Job, low_priority: bool, fork: bool) -> None:
+    def __init__(self, job: Job, on_server: bool, fork: bool) -> None:
         handle, self._state_file = tempfile.mkstemp(prefix="vlm-inspector-")
         os.write(handle, _STATE.pack(0, _NO_ROW, 1))
         self._state = mmap.mmap(handle, _STATE.size)
@@ -111,7 +112,7 @@ class _Process:
         self._ended = False
         self.requests, self.replies = self._fork() if fork else self._spawn()
         with suppress(OSError):
-            _send(self.requests, (job, low_priority))
+            _send(self.requests, (job, on_server))
 
     def state(self) -> tuple[int, ...]:
         return _STATE.unpack_from(self._state)
@@ -159,8 +160,8 @@ def main(state_file: str) -> None:
 
 
 def _serve(requests: IO[bytes], replies: IO[bytes], state: mmap.mmap) -> None:
-    job, low_priority = pickle.load(requests)
-    _settle_in(low_priority)
+    job, on_server = pickle.load(requests)
+    _settle_in(on_server)
     auditor: Auditor | None = None
     started = 0
 
@@ -183,7 +184,7 @@ def _serve(requests: IO[bytes], replies: IO[bytes], state: mmap.mmap) -> None:
             _send(replies, reply)
 
 
-def _settle_in(low_priority: bool) -> None:
+def _settle_in(on_server: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.dup2(2, 1)  # what a library prints is no result
@@ -193,8 +194,9 @@ def _settle_in(low_priority: bool) -> None:
     gc.set_threshold(20_000)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)  # its parent's threads are gone
-    if low_priority and hasattr(os, "nice"):
-        os.nice(10)
+    if on_server:
+        cap_memory()
+        give_way()
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:

@@ -21,7 +21,8 @@ def defaults_in(path: Path, parameters: Sequence[Any]) -> tuple[dict[str, Any], 
     values = values.get("tool", {}).get("vlm-inspector", {}) if path.name == "pyproject.toml" else values
     known = {flag.removeprefix("--"): parameter for parameter in parameters for flag in parameter.opts}
     known = {key: parameter for key, parameter in known.items() if key not in ("settings", "set", "column", "-r")}
-    defaults, tables = {}, {}
+    defaults: dict[str, Any] = {}
+    tables = {}
     for written, value in values.items():
         key = written.replace("_", "-")
         if key not in (*known, *TABLES):

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from vlm_inspector import limits
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, how_to_install
 
 JSON_BYTES = 256 << 20
 
@@ -86,7 +86,7 @@ def _torch(file: Path) -> object:
         import torch
     except ImportError:
         raise InspectorError(
-            f"Reading {file.name} needs torch: install vlm-inspector[model], or save the batch as .npz."
+            f"Reading {file.name} needs torch, which an .npz file does not. {how_to_install('model')}"
         ) from None
     _refuse_large_zip(file)
     # What a processor returns is a dict inside an object. Stand-ins take its data, and none of its code runs.

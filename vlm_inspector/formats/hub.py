@@ -3,7 +3,7 @@
 import os
 import re
 
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, how_to_install
 
 _match_id = re.compile(r"(?:hf://(?:datasets/)?)?(\w[\w.-]*/[\w.-]+)(?::([\w.-]*))?(?::(\w+))?").fullmatch
 
@@ -18,7 +18,8 @@ def download(name: str) -> list[str]:
     try:
         import datasets
     except ImportError as error:
-        raise InspectorError(f"{name} is not a file. To read it from the Hub, install vlm-inspector[hub].") from error
+        why = f"{name} is not a file, and reading it from the Hub needs the datasets library."
+        raise InspectorError(f"{why} {how_to_install('hub')}") from error
     found = _match_id(name)
     assert found
     repository, config, split = found.groups()

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, how_to_install
 
 Progress: TypeAlias = Callable[[int, int], None]  # bytes done, bytes in all
 
@@ -44,7 +44,7 @@ class Offer(Struct, frozen=True):
 def missing_packages() -> str | None:
     """What to tell the user if no model can run here."""
     if missing := [name for name in ("torch", "torchvision", "transformers") if find_spec(name) is None]:
-        return f"Running a model needs {', '.join(missing)}. Install with: pip install 'vlm-inspector[model]'"
+        return f"Running a model needs {', '.join(missing)}. {how_to_install('model')}"
     return None
 
 

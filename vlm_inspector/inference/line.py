@@ -14,6 +14,7 @@ from typing import Any
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference.catalog import on_zero_gpu
 from vlm_inspector.inference.engine import Engine
+from vlm_inspector.media.isolation import give_way
 
 OUT_OF_MEMORY = "The model ran out of memory. Try fewer tiles or frames, a shorter text, or a smaller model."
 ZERO_GPU_SECONDS = 60
@@ -53,6 +54,9 @@ class Line:
                 yield item
         finally:
             left.set()
+
+    def give_way(self) -> None:
+        self._thread.submit(give_way)
 
     def close(self) -> None:
         self._closed.set()

@@ -55,6 +55,8 @@ class SharedModel:
             fetch(name, progress)  # the old model serves during the download, and stays if that fails
             self.unload()
             self.model = load_model(name, engine)
+            if self.model.engine.device == "cpu":
+                self.model.give_way()
             return self.model
 
     def unload(self) -> None:

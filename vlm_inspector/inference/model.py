@@ -58,6 +58,10 @@ class Model:
     def __str__(self) -> str:
         return f"{self.name} ({self.engine.name} on {self.engine.device})"
 
+    def give_way(self) -> None:
+        """Work at low priority from now on. Call it before the first request, which starts torch's threads."""
+        self._parts()[1].give_way()
+
     def recipe(self, options: Options = None) -> Recipe[Any]:
         """The recipe whose tokens are scored."""
         return self.engine.recipe(options or {})

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
 from io import BytesIO
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image, UnidentifiedImageError
@@ -22,6 +25,7 @@ _CONTAINER_STARTS = (b"\x1aE\xdf\xa3", b"RIFF", b"GIF8", b"FLV", b"OggS", b"0&\x
 _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free", b"skip")
 _VIDEO_HEAD_BYTES = 4096
 _READ_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
+_importing = Lock()
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # huge images get a finding instead
 
@@ -48,13 +52,13 @@ def open_image(location: Source) -> Image.Image:
 
 def open_video(location: str | bytes, width: int = -1, height: int = -1) -> Any:
     """A decord reader, which scales its frames if given a size."""
-    import decord
-
     head = first_bytes(location, _VIDEO_HEAD_BYTES)
     if not is_video(head) or _may_be_manifest(head):
         raise MediaError(explain_unreadable(head, "is not a video (MP4, MOV, WebM, MKV, AVI...)"))
     if is_guarded() and (why := _why_not(location) if isinstance(location, bytes) else _tried(*_version(location))):
         raise MediaError(why)
+    with _importing:
+        decord = _decord()
     try:
         source = BytesIO(location) if isinstance(location, bytes) else location
         reader = decord.VideoReader(source, width=width, height=height, num_threads=1)
@@ -65,6 +69,19 @@ def open_video(location: str | bytes, width: int = -1, height: int = -1) -> Any:
     if len(reader) > limits.VIDEO_HOURS * 3600 * reader.get_avg_fps() > 0:
         raise MediaError(f"is longer than the limit of {limits.VIDEO_HOURS} hours")
     return reader
+
+
+@cache
+def _decord() -> Any:
+    """It would load each of torch's CUDA libraries, 650 MB in every worker, although its build uses none."""
+    installed = sys.modules.get("nvidia")
+    sys.modules["nvidia"] = None  # type: ignore[assignment]
+    try:
+        return import_module("decord")
+    finally:
+        del sys.modules["nvidia"]
+        if installed:
+            sys.modules["nvidia"] = installed
 
 
 def is_video(head: bytes) -> bool:

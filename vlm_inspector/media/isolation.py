@@ -61,6 +61,12 @@ def cap_memory() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (limits.DECODER_BYTES, limits.DECODER_BYTES))
 
 
+def give_way() -> None:
+    """Lowers the priority of this thread, and of the threads that it starts, so that the page stays quick."""
+    if sys.platform == "linux":  # elsewhere it would hold for the whole process
+        os.nice(19)
+
+
 class _Pool:
     def __init__(self) -> None:
         self.idle: list[subprocess.Popen[bytes]] = []

@@ -87,6 +87,7 @@ def launch(
             run_history=False,
             enable_monitoring=False,
             ssr_mode=False,
+            state_session_capacity=limits.CALLS_WAITING,  # the browser holds the state, so these are empty
         )
     except OSError as error:
         raise InspectorError(f"Cannot listen on {host}, port {port or 7860}. Try another --port or --host.") from error

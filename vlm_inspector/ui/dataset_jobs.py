@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from vlm_inspector.audit.run import Audit
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.media.isolation import guarded
 from vlm_inspector.ui.compare import Choice
 from vlm_inspector.ui.dataset_files import Files, Folder, Source, choice_of
 from vlm_inspector.ui.dataset_results import Downloads, Results
@@ -62,7 +63,8 @@ class Job:
             while not self._cancelled:
                 if self._turns.acquire(timeout=TURN_SECONDS):
                     try:
-                        self._work()
+                        with guarded():
+                            self._work()
                     finally:
                         self._turns.release()
                     break
@@ -86,7 +88,7 @@ class Job:
             self._tell(adopted=adopted, notes=notes)
         self._tell(choice=choice)
         recipe, dataset = self._policy.recipe(choice.recipe, choice.options), files.dataset(config)
-        self._audit = audit = Audit(dataset, recipe, notes, deep=request.deep, low_priority=True)
+        self._audit = audit = Audit(dataset, recipe, notes, deep=request.deep, on_server=True)
         audit.exports = downloads = Downloads(dataset)
         if not self._cancelled:
             self._tell(stage="running")

@@ -8,6 +8,7 @@ from typing import Any
 
 import gradio as gr
 import msgspec
+from gradio.events import api
 from msgspec import Struct
 
 from vlm_inspector import limits
@@ -32,7 +33,7 @@ Files = list[gr.FileData]
 def build(policy: Policy) -> None:
     endpoints = _Endpoints(policy)
     for name, count in RUNNING.items():
-        gr.api(getattr(endpoints, name), api_name=name, concurrency_limit=count)
+        api(getattr(endpoints, name), api_name=name, concurrency_limit=count)
 
 
 class _Sent(Struct):

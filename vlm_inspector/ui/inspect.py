@@ -18,7 +18,7 @@ from vlm_inspector.ui.delta import Deltas, Edit, Natural
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
-from vlm_inspector.ui.views import _request, mount, saved_as
+from vlm_inspector.ui.views import mount, parsed, saved_as
 
 QUICK_CHARACTERS = 5_000
 
@@ -68,7 +68,7 @@ def picture_call(policy: Policy) -> Callable[[PictureRequest], list[str]]:
 class _Calls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._deltas = Deltas(lambda request: self._row(_request(request, Current)))
+        self._deltas = Deltas(lambda request: self._row(parsed(request, Current)))
 
     def inspect(self, edit: Edit) -> dict[str, Any] | None:
         return self._deltas.answer(edit)

@@ -28,6 +28,8 @@ PREFIX = "vlm-inspector-uploads-"
 SWEEP_SECONDS = 60
 SPARE_BYTES = 1 << 30  # of the disk, which uploads leave free
 
+_kept_hours: list[float] = []  # of each app in this process, which share Gradio's one folder
+
 
 def folder() -> Path:
     return Path(get_upload_folder()).resolve()
@@ -35,7 +37,8 @@ def folder() -> Path:
 
 def start(kept_hours: float) -> None:
     """Uploads now go to a folder that only this user can list, and that goes when the program ends."""
-    os.environ["GRADIO_TEMP_DIR"] = _swept_folder(kept_hours).path
+    _kept_hours.append(kept_hours)
+    os.environ["GRADIO_TEMP_DIR"] = _swept_folder().path
 
 
 def owner_of(path: str) -> Path | None:
@@ -71,7 +74,7 @@ def sweep(root: str, kept_hours: float, prefix: str = "") -> None:
 
 
 @cache
-def _swept_folder(kept_hours: float) -> Scratch:
+def _swept_folder() -> Scratch:
     scratch = Scratch(PREFIX)
 
     def keep_sweeping() -> None:
@@ -79,7 +82,7 @@ def _swept_folder(kept_hours: float) -> Scratch:
             with suppress(OSError):
                 os.utime(scratch.path)  # a folder that nobody touches is what a killed app left
             sweep(tempfile.gettempdir(), limits.KEPT_HOURS_LOCALLY, PREFIX)
-            sweep(scratch.path, kept_hours)
+            sweep(scratch.path, min(_kept_hours))
             time.sleep(SWEEP_SECONDS)
 
     threading.Thread(target=keep_sweeping, daemon=True).start()

@@ -60,7 +60,7 @@ def _served(call: Callable[[Any], object]) -> Callable[[str], Awaitable[str]]:
     def answer(body: str) -> str:
         try:
             with guarded():
-                reply = {"result": call(_request(body, request_type))}
+                reply = {"result": call(parsed(body, request_type))}
         except InspectorError as error:
             reply = {"error": str(error)}
         except Exception:
@@ -72,7 +72,7 @@ def _served(call: Callable[[Any], object]) -> Callable[[str], Awaitable[str]]:
     return serve
 
 
-def _request(body: str, request_type: Any) -> Any:
+def parsed(body: str, request_type: Any) -> Any:
     try:
         return msgspec.json.decode(body, type=request_type)
     except (msgspec.DecodeError, RecursionError, TypeError, UnicodeError) as error:

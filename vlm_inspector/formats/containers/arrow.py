@@ -9,10 +9,12 @@ from typing import Any, BinaryIO, ClassVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.containers.base import EXTENT_ROWS, Container, Extent, Pieces, Record
 from vlm_inspector.formats.parsing import RowError
 from vlm_inspector.formats.unpack import check_unpacked_size
+from vlm_inspector.media.isolation import isolated
 
 _EXTENT_BYTES = 8 << 20
 _cursor = threading.local()  # extents come in order, so a large row group is decoded once and not once for each
@@ -43,6 +45,7 @@ class _Columnar(Container):
                 yield Extent(stop - start, start, stop, (before + stop) / total, detail=(group, step))
             before += rows
 
+    @isolated  # a value that is stored once may be repeated without end
     def table(self, extent: Extent) -> Any:
         with self._explained():
             key = self.path, os.stat(self.path).st_mtime_ns, extent.detail
@@ -61,6 +64,8 @@ class _Columnar(Container):
                 first, batch = first + rows, next(batches)
             _cursor.state = key, first, batch, batches
             table = pa.Table.from_batches(slices)
+            if table.nbytes > limits.COLUMN_BYTES:
+                raise MemoryError
             table.validate(full=True)
             return table
 
@@ -93,6 +98,9 @@ class _Columnar(Container):
             yield
         except InspectorError:
             raise
+        except MemoryError:
+            limit = f"the limit of {limits.COLUMN_BYTES >> 20:,} MB"
+            raise InspectorError(f"{os.path.basename(self.path)} has rows that unpack to more than {limit}.") from None
         except (pa.ArrowException, OSError, ValueError, OverflowError, StopIteration) as error:
             why = str(error).strip().rstrip(".") or "rows are missing"
             raise InspectorError(f"{os.path.basename(self.path)} is cut off or damaged: {why}.") from error
@@ -137,6 +145,7 @@ class Arrow(_Columnar):
     def schema(self) -> Any:
         return self._open().schema
 
+    @isolated
     def _groups(self) -> list[tuple[int, int]]:
         return [(sum(batch.num_rows for batch in self._open()), os.path.getsize(self.path))]
 

@@ -14,7 +14,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, how_to_install
 
 PYTHON_VARIABLE = "VLM_INSPECTOR_SGLANG_PYTHON"
 LONGEST_SILENCE = 1800  # seconds; a first start on a GPU builds kernels
@@ -27,8 +27,8 @@ def interpreter() -> str:
         return os.path.abspath(found)
     if find_spec("sglang") is None:
         raise InspectorError(
-            "The sglang engine needs SGLang. Install it with: pip install 'vlm-inspector[model,sglang]', "
-            f"or set {PYTHON_VARIABLE} to an interpreter that has it."
+            f"The sglang engine needs SGLang, here or in the interpreter that {PYTHON_VARIABLE} names. "
+            + how_to_install("sglang")
         )
     return sys.executable
 

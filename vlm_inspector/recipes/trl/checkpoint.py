@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, how_to_install
 from vlm_inspector.recipes.trl.images import Images
 from vlm_inspector.recipes.trl.template import ChatTemplate
 from vlm_inspector.vocab.checkpoint import TokenizersVocabulary
@@ -36,7 +36,7 @@ def load_checkpoint(model: str | None, tokenizer: str | None) -> Checkpoint:
             f"Set the trl recipe's option `model` to the Hub id or folder of your checkpoint, such as model={EXAMPLE}."
         )
     if not find_spec("transformers"):
-        raise InspectorError("The trl recipe needs transformers: pip install 'vlm-inspector[model]'.")
+        raise InspectorError(f"The trl recipe needs transformers. {how_to_install('model')}")
     from transformers import AutoProcessor, AutoTokenizer
 
     processor = _load(AutoProcessor, "processor", model)
