@@ -100,6 +100,7 @@ def test_the_report_leads_to_missing_media_and_to_a_deep_audit(tab, tmp_path):
     rows = [llava_row("Hi?", "Hi."), *(llava_row("<image>", answer, image="a.jpg") for answer in "AB")]
     tab.get_by_label("Or its path").fill(str(write_rows(tmp_path / "rows.jsonl", rows)))
     tab.keyboard.press("Enter")
+    expect(tab.locator("[data-finding=mixed-modality] summary")).to_contain_text("told once")
     tab.locator("[data-finding=media-missing]").get_by_role("button", name="row 2").click()
     expect(tab.get_by_test_id("stepper")).to_contain_text("Row 2media-missing: 2 of 2")
     tab.get_by_role("button", name="← Dataset").click()

@@ -147,7 +147,7 @@ def test_a_missing_file_is_placed_in_one_folder(tmp_path):
     (tmp_path / "rows.json").write_text(json.dumps(llava_row("Q", "A", image=["dogs/a.jpg", "cats/a.jpg"])))
     assert [media.problem.message for media in open_dataset(tmp_path / "rows.json").sample(0).media] == [
         f"dogs/a.jpg was not found in {tmp_path}; set the media folder (--media-root)",
-        f"cats/a.jpg was not found in {tmp_path}/images/cats/",
+        f"cats/a.jpg was not found in {tmp_path}/images/cats",
     ]
 
 

@@ -105,7 +105,7 @@ class Locator:
         if _is_absolute(path):
             return "was not found; an absolute path may come from another machine"
         if places and path != name:  # the row's own folder exists, so the media folder is likely right
-            return f"was not found in {places[0]}"
+            return f"was not found in {os.path.normpath(places[0])}"
         return f"was not found in {self.folders[0]}; set the media folder (--media-root)"
 
 

@@ -51,7 +51,7 @@ function faultItem(fault, total, actions, open) {
     "summary",
     severityMark(fault.severity),
     h("code.vi-code", fault.code),
-    fault.once ? h("span.vi-note", "told once, at the first row that shows it") : [h("b", count), h("span.vi-note", share)],
+    fault.once ? h("b", { title: "At the first row that shows it. Later rows may have it too." }, "told once") : [h("b", count), h("span.vi-note", share)],
     h("span.vi-gist", fault.what.split(/(?<=\.) /)[0]),
   );
   return h(
