@@ -9,11 +9,10 @@ from playwright.sync_api import expect, sync_playwright
 
 import vlm_inspector
 from tests.shipping.support import URL
+from vlm_inspector.compare import ready_recipes
 from vlm_inspector.examples import ASSETS, EXAMPLES
-from vlm_inspector.recipes import recipe_names
 
 expect.set_options(timeout=60_000)
-NEEDS_A_CHECKPOINT = ("trl",)
 
 
 @contextmanager
@@ -55,7 +54,7 @@ def use_the_commands(program, folder, **options):
         assert done.returncode == 1, f"{arguments} must exit with 1: the dataset has faults"
         return json.loads(done.stdout)
 
-    for recipe in set(recipe_names()) - set(NEEDS_A_CHECKPOINT):
+    for recipe in (each.name for each in ready_recipes()):
         rows = vlm_inspector.inspect(ASSETS / "dataset.jsonl", recipe).to_dict()["rows"]
         assert tokens(result("inspect", recipe)["rows"]) == tokens(rows), recipe
     audit, expected = result("audit", "nvila"), vlm_inspector.audit(ASSETS / "dataset.jsonl", "nvila").to_dict()

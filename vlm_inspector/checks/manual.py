@@ -21,7 +21,7 @@ A token is *labelled* when the loss scores its prediction. Masking or training t
 fault, nor is a token that straddles the edge of an answer. Tokens that were cut count only under `truncated-*` and
 `no-labels`. What a trainer does to every row is a *recipe finding*: it is said once, and counts for the exit status.
 
-```
+```sh
 vlm-inspector explain no-labels                      # one entry of this page
 vlm-inspector diagnose "tokens: 1200, features 1536" # the faults behind a trainer's message
 vlm-inspector diagnose < train.log

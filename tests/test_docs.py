@@ -1,0 +1,123 @@
+"""The commands and the code in the docs run."""
+
+import io
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import typer
+from PIL import Image
+
+import vlm_inspector
+from tests.inference.support import FIXTURES
+from tests.server.running import running_app
+from tests.support import llava_row
+from vlm_inspector import cli
+from vlm_inspector.examples import ASSETS
+from vlm_inspector.recipes import load_recipe
+from vlm_inspector.vocab import builtin
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TINY = str(FIXTURES / "tiny-nvila-lite")
+ONLY_PARSED = ("app", "deploy")  # one never ends, and the other needs an account
+TRAIN_YAML = "model_name_or_path: Qwen/Qwen3-VL-4B-Instruct\ntemplate: qwen3_vl_nothink\ndataset: d\ndataset_dir: .\n"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    return [line for block in blocks(page, "sh") for line in block.splitlines() if re.match(r"(\w+=\S+ )*vlm-", line)]
+
+
+def pages(having):
+    return pytest.mark.parametrize("page", [page for page in PAGES if having(page)], ids=lambda page: page.stem)
+
+
+@pytest.fixture(scope="module")
+def qwen_checkpoint(tmp_path_factory):
+    from transformers.convert_slow_tokenizer import TikTokenConverter
+
+    folder = tmp_path_factory.mktemp("checkpoint")
+    (folder / "ranks").write_bytes(builtin._read("qwen"))
+    added = list(load_recipe("llamafactory").vocabulary.added)
+    converter = TikTokenConverter(str(folder / "ranks"), pattern=builtin.QWEN_PATTERN, extra_special_tokens=added)
+    converter.converted().save(str(folder / "tokenizer.json"))
+    return folder
+
+
+@pytest.fixture
+def batch(tmp_path, monkeypatch, qwen_checkpoint):
+    """The working folder gets the files that the docs name."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ASSETS, "assets")
+    Path("checkpoint").symlink_to(qwen_checkpoint)
+    shutil.copy(ROOT / "docs/examples/my_recipe.py", ".")
+    Path("images").mkdir()
+    Image.open(ASSETS / "circle.png").convert("RGB").resize((64, 64)).save("photo.jpg")
+    rows = [llava_row("<image>\nWhat is it?", f"Circle {number}.", image="photo.jpg") for number in range(8)]
+    Path("train.json").write_text(json.dumps(rows))
+    Path("train.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    Path("train.yaml").write_text(TRAIN_YAML)
+    columns = {"messages": "conversations", "images": "image"}
+    entry = {"file_name": "train.json", "formatting": "sharegpt", "columns": columns}
+    Path("dataset_info.json").write_text(json.dumps({"d": entry}))
+    Path("output/v0").mkdir(parents=True)
+    Path("output/v0/args.json").write_text(
+        json.dumps({"model": "Qwen/Qwen3-VL-4B-Instruct", "dataset": ["train.json"]})
+    )
+    Path("audit.toml").write_text(blocks(ROOT / "docs/audit.md", "toml")[0])
+    tensors = vlm_inspector.inspect("train.json", "llamafactory", collate=True).batch.tensors
+    batch = {name: torch.tensor(tensors[name]) for name in ("input_ids", "labels", "attention_mask")}
+    torch.save(batch, "batch.pt")
+    return batch
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_every_block_names_its_language(page):
+    assert all(re.findall(r"^```(.*)", page.read_text("utf-8"), re.MULTILINE)[::2])
+
+
+@pages(commands)
+def test_commands(page, batch, run_cli, monkeypatch):
+    printed = ""
+    for line in commands(page):
+        words = shlex.split(line, comments=True)
+        start = words.index("vlm-inspector")
+        for variable in words[:start]:
+            monkeypatch.setenv(*variable.split("="))
+        if "<" in words:
+            monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"tokens: 1200, features 1536")))
+            del words[-2:]
+        name, *arguments = words[start + 1 :]
+        if name in ONLY_PARSED:
+            typer.main.get_command(cli.build()).commands[name].make_context(name, arguments)
+            continue
+        done = run_cli(name, *arguments, *(["--model", TINY] if name in ("chat", "score") else []))
+        assert done.status in (0, 1) and done.out, f"{line}\n{done.err}"
+        printed += done.out
+    for shown in blocks(page, "text") if page.stem == "debugging" else ():
+        assert all(" ".join(line.split()) in " ".join(printed.split()) for line in shown.splitlines()), shown
+
+
+@pages(lambda page: blocks(page, "python"))
+def test_code(page, batch, request):
+    names = {
+        "processor": "llamafactory",
+        "loader": [batch],
+        "dataset": [],
+        "collate": lambda rows: batch,
+        "DataLoader": torch.utils.data.DataLoader,
+    }
+    for code in blocks(page, "python"):
+        if "Client(" in code:
+            app = running_app()
+            code = code.replace("http://127.0.0.1:7860", app.__enter__()[0])
+            request.addfinalizer(lambda app=app: app.__exit__(None, None, None))
+        exec(code.replace("Efficient-Large-Model/NVILA-Lite-2B", TINY), names)
