@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vlm_inspector import checks, limits
 from vlm_inspector.checks.pixels import decoded
 from vlm_inspector.checks.remedies import Outcome, Remedies
-from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection
+from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection
 from vlm_inspector.findings import Finding
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Remark, Sample
@@ -170,13 +171,33 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
         if not sample.turns:
             raise Rejection(Fate.UNREAD, "it has no turns", "unreadable-row")
         _ = recipe.ids  # a tokenizer that lacks a control token fails every row
-        encoding = recipe.encode(sample)
+        misses_system = recipe.dialect and recipe.dialect.misses_system(sample)
+        encoding = _without_first_turn(sample, recipe) if misses_system else recipe.encode(sample)
         if encoding.full_length > limits.ROW_TOKENS:
             why = f"it makes {encoding.full_length:,} tokens, and the limit is {limits.ROW_TOKENS:,}"
             raise Rejection(Fate.UNREAD, why, "over-length")
     except Rejection as rejection:
         return rejection.encoding, rejection.with_traceback(None)
     return encoding, None
+
+
+def _without_first_turn(sample: Sample, recipe: Recipe[Any]) -> Encoding:
+    """Its turns are numbered as in the whole sample."""
+
+    def renumber(encoding: Encoding) -> Encoding:
+        for span in encoding.spans:
+            span.turn += span.turn != ADDED_TURN
+        encoding.remarks = [
+            each if each.turn is None else replace(each, turn=each.turn + 1) for each in encoding.remarks
+        ]
+        return encoding
+
+    try:
+        return renumber(recipe.encode(replace(sample, turns=sample.turns[1:])))
+    except Rejection as rejection:
+        rejection.turn = None if rejection.turn is None else rejection.turn + 1
+        rejection.encoding = rejection.encoding and renumber(rejection.encoding)
+        raise
 
 
 def past_limit(sample: Sample) -> str | None:

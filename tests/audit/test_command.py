@@ -106,4 +106,5 @@ def test_a_trainers_config_is_the_whole_check(run_cli, tmp_path):
         "model_name_or_path: Qwen/Qwen2.5-VL-7B-Instruct\ntemplate: qwen2_vl\ndataset: mine\ncutoff_len: 128\n"
     )
     report = json.loads(run_cli("audit", "--config", tmp_path / "train.yaml", "--json").out)
+    assert json.loads(run_cli("audit", tmp_path / "train.yaml", "--json").out)["tokens"] == report["tokens"]
     assert (report["recipe"], report["rows"], report["cut"]) == ("llamafactory", 2, 1)

@@ -1,18 +1,13 @@
 import json
-from pathlib import Path
 
-import gradio as gr
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
 import vlm_inspector
-from tests.support import llava_row, sample_of, write_image, write_video
+from tests.support import llava_row, write_image, write_video
 from vlm_inspector.examples import EXAMPLES
-from vlm_inspector.media import Locator, measure
 from vlm_inspector.recipes import recipe_names
-from vlm_inspector.sample import Media
-from vlm_inspector.ui import app
 from vlm_inspector.ui.policy import Policy
 
 
@@ -157,32 +152,21 @@ def test_it_fits_a_laptop_and_a_phone(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
-def test_another_tab_reads_and_opens_samples_and_strangers_reach_no_path(blank_page, serve, monkeypatch, tmp_path):
-    private = write_image(tmp_path / "private.png", 448, 448)
-    in_memory = Media("image", "row 7", Path(private).read_bytes())
-    measure(in_memory, Locator())
-
-    def other_tab(shared):
-        said = gr.Textbox(label="Said")
-        gr.Button("Read").click(lambda value: shared.read(value).draft.turns[1].text, shared.current, said)
-        gr.Button("Open").click(
-            lambda: shared.opening(sample_of("<image>", "Hi", media=[in_memory])), None, shared.opener
-        )
-
-    monkeypatch.setitem(app.TABS, "Other", other_tab)
-    page = blank_page
+def test_strangers_reach_no_path(blank_page, serve, tmp_path):
+    page, private = blank_page, write_image(tmp_path / "private.png", 448, 448)
     page.goto(serve(Policy(local=False)))
-    page.get_by_label("Text of turn 2").fill("Edited")
-    expect(page.get_by_test_id("summary")).to_contain_text("3,328 visual")
-    page.get_by_role("tab", name="Other").click()
-    press(page, "Read")
-    expect(page.get_by_label("Said")).to_have_value("Edited")
-    press(page, "Open")
-    expect(page.get_by_test_id("summary")).to_contain_text("256 visual")
-    expect(page.locator(".vi-grid img[src]")).to_be_visible()
-
     paste_row(page, llava_row("<image>\nWhat?", "A cat.", image=str(private)))
     expect(page.get_by_test_id("summary")).to_contain_text("Rejected")
     press(page, "Options")
     page.locator('[name="tokenizer"]').fill(str(tmp_path))
     expect(page.get_by_test_id("error")).to_contain_text("This app is shared")
+
+
+def test_a_link_carries_the_recipe_its_options_and_an_example_but_no_checkpoint(blank_page, app_url):
+    page, carried = blank_page, "?recipe=internvl&set=max_dynamic_patch%3D1&example=receipt"
+    page.goto(f"{app_url}{carried}&set=tokenizer=some/other")
+    expect(page.get_by_test_id("summary")).to_contain_text("256 visual")
+    expect(page.get_by_test_id("files")).to_contain_text("receipt.png")
+    expect(page.get_by_test_id("link-notice")).to_contain_text("Not taken from the link: tokenizer=some/other")
+    press(page, "Link")
+    expect(page.get_by_test_id("link-notice").get_by_role("link")).to_have_text(app_url + carried)

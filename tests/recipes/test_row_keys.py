@@ -99,7 +99,8 @@ def test_ms_swift_reads_prompt_and_completion_only_as_strings():
 def test_a_system_key_that_the_trainer_never_reads_rejects_nothing(recipe):
     result = inspected(llava_row("What?", "A cat.", system_prompt="Be brief."), recipe)
 
-    assert codes(result) == ["needs-conversion"]
+    assert codes(result) == ["needs-conversion", "turn-dropped"]
+    assert result.rows[0].findings[1].turn == 0
     assert (
         result.rows[0].encoding.input_ids()
         == inspected(llava_row("What?", "A cat."), recipe).rows[0].encoding.input_ids()

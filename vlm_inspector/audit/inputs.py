@@ -1,12 +1,13 @@
 """What to audit: a dataset and a recipe, named directly or by a trainer's config."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike, fspath
 from typing import Any
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Dataset, Rows, open_dataset
 from vlm_inspector.media.locate import Pathname
-from vlm_inspector.recipes import Recipe, load_recipe
+from vlm_inspector.recipes import Recipe, load_recipe, recipe_names
 
 
 def open_inputs(
@@ -22,6 +23,12 @@ def open_inputs(
 ) -> tuple[Dataset, Recipe[Any], list[str]]:
     """The dataset, the recipe, and notes on the config. A source and options that are given win over the config's."""
     notes: list[str] = []
+    if recipe is None and not config and isinstance(source, str | PathLike):
+        from vlm_inspector.configs import has_config_name
+
+        if not has_config_name(fspath(source)):
+            raise InspectorError(f"Name a recipe (--recipe): {', '.join(recipe_names())}.")
+        source, config = None, source
     if config:
         from vlm_inspector.configs import read_config
 

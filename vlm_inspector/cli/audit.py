@@ -101,6 +101,8 @@ def command(
         print_lines(report_lines(report.to_dict()))
     if report.partial and clean:
         print("--clean wrote nothing, because some rows were not checked.", file=sys.stderr)
+    elif clean and clean.resolve().parent not in {Path(path).resolve().parent for path in report.dataset.paths}:
+        print("Media were not copied. To find them from another folder, give --media-root.", file=sys.stderr)
     raise typer.Exit(INTERRUPTED if report.partial else shared.FOUND_FAULT if report.fails(fail_on) else 0)
 
 

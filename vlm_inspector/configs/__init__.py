@@ -1,5 +1,6 @@
 """A trainer's own config file, as a recipe, its options and the datasets."""
 
+import re
 from collections.abc import Sequence
 from os import PathLike
 
@@ -9,7 +10,9 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes import load_recipe, recipe_class
 from vlm_inspector.recipes.options import describe
 
-__all__ = ["Config", "read_config"]
+__all__ = ["Config", "has_config_name", "read_config"]
+
+has_config_name = re.compile(r"(\.ya?ml|(^|[\\/])args\.json)$", re.IGNORECASE).search
 
 
 def read_config(path: str | PathLike[str], allowed: Sequence[str | PathLike[str]] | None = None) -> Config:

@@ -1,5 +1,6 @@
 """Any image-text-to-text model of transformers, on the tokens of the `trl` recipe."""
 
+import sys
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ import torch
 from PIL import ImageOps
 from torch import Tensor
 from transformers import AutoModelForImageTextToText, GenerationConfig
+from transformers.utils.logging import disable_progress_bar
 
 from vlm_inspector.encoding import Encoding
 from vlm_inspector.errors import InspectorError
@@ -171,6 +173,8 @@ class TransformersEngine(Engine):
 
 
 def _load(folder: Path, dtype: torch.dtype) -> Any:
+    if not sys.stderr.isatty():
+        disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         loaded: Any = AutoModelForImageTextToText.from_pretrained(
             folder,

@@ -1,7 +1,6 @@
 """How a trainer's own loader wants its rows written."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from vlm_inspector.sample import SYSTEM, Remark, Sample
 
@@ -39,11 +38,11 @@ class Dialect(Struct, frozen=True, cache_hash=True):
         # A system turn or a video that the trainer has no place for is another fault; a system key is just not read.
         return wanted if wanted or (what == "key" and "system" in synonyms) else None
 
-    def as_read(self, sample: Sample) -> Sample:
-        """Without the system turn, if that came from a key and the trainer, which reads the rest, knows no such key."""
+    def misses_system(self, sample: Sample) -> bool:
+        """Whether the first turn came from a system key, which the trainer does not read although it reads the rest."""
         if sample.spellings.isdisjoint(_SYSTEM_KEYS) or "system" in self.keys or sample.layout not in self.layouts:
-            return sample
-        return replace(sample, turns=sample.turns[1:]) if sample.turns and sample.turns[0].role == SYSTEM else sample
+            return False
+        return len(sample.turns) > 1 and sample.turns[0].role == SYSTEM
 
 
 def unmodelled_keys(sample: Sample, *keys: str) -> list[Remark]:

@@ -1,1 +1,1 @@
-"""The Gradio app: wiring only. A tab is one module with a function `build(shared)`, listed in app.py."""
+"""The Gradio app: wiring only. A tab is one module with a function `build(policy)`, listed in app.py."""

@@ -18,7 +18,6 @@ from vlm_inspector.ui import batch, compare, dataset, diagnose, endpoints, heade
 from vlm_inspector.ui.dataset_files import Source
 from vlm_inspector.ui.gate import Gate
 from vlm_inspector.ui.policy import LOOPBACK, Policy
-from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
 from vlm_inspector.ui.views import STATIC, static
 
@@ -36,11 +35,10 @@ def build(policy: Policy, source: Source | None = None) -> gr.Blocks:
     tabs = TABS | {"Dataset": partial(dataset.build, opening=source)}
     with gr.Blocks(title="VLM Inspector", analytics_enabled=False, fill_width=True) as blocks:
         header.build()
-        shared = Shared(policy)
         with gr.Tabs(elem_id="vi-tabs", selected="dataset" if source else None):
             for title, build_tab in tabs.items():
                 with gr.Tab(title, id=title.lower()):
-                    build_tab(shared)
+                    build_tab(policy)
         endpoints.build(policy)
     return blocks.queue(max_size=limits.CALLS_WAITING)  # type: ignore[no-any-return]
 

@@ -22,7 +22,6 @@ from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import USER, Sample
 from vlm_inspector.ui.inspect import picture_call
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
 from vlm_inspector.ui.views import mount, saved_as
 
@@ -49,13 +48,13 @@ class Request(Struct):
     dump: Dump | None = None
 
 
-def build(shared: Shared) -> None:
-    calls = _Calls(shared.policy)
+def build(policy: Policy) -> None:
+    calls = _Calls(policy)
     data = {"draft": _opening_draft(), "setups": SETUPS, "dumpEndings": list(READERS), "rowBytes": limits.ROW_BYTES}
     mount(
         "batch-inputs.js",
         "batch.js",
-        calls=[calls.batch, calls.row, calls.report, picture_call(shared.policy)],
+        calls=[calls.batch, calls.row, calls.report, picture_call(policy)],
         data=data,
     )
 

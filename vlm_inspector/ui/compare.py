@@ -12,12 +12,11 @@ from vlm_inspector.render.diff import diff_payload
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.ui.inspect import picture_call
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Draft
 from vlm_inspector.ui.views import mount
 
 MOST_COLUMNS = 12
-OPENING_RIVALS = ("qwen2-vl", "nvila")
+OPENING_RIVALS = ("qwen2-vl", "nvila", "internvl")  # the first two that are not the header's
 LIGHT_INK, DARK_INK = "#5F5F68", "#A8A8B1"
 
 
@@ -34,11 +33,11 @@ class Request(Struct):
     narrow: bool = False
 
 
-def build(shared: Shared) -> None:
-    calls = _Calls(shared.policy)
+def build(policy: Policy) -> None:
+    calls = _Calls(policy)
     mount(
         "compare.js",
-        calls=[calls.compare, calls.curves, picture_call(shared.policy)],
+        calls=[calls.compare, calls.curves, picture_call(policy)],
         data={"most": MOST_COLUMNS, "rivals": OPENING_RIVALS},
     )
 

@@ -12,7 +12,7 @@ from vlm_inspector.formats import FORMATS
 from vlm_inspector.ui.dataset_files import MOST_UPLOADS, Files, Source, choice_of
 from vlm_inspector.ui.dataset_jobs import Jobs, Request
 from vlm_inspector.ui.dataset_results import Kind, Pasted, Query
-from vlm_inspector.ui.shared import Shared
+from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Draft
 from vlm_inspector.ui.views import mount
 
@@ -41,9 +41,8 @@ class Message(Struct):
     text: Pasted
 
 
-def build(shared: Shared, opening: Source | None = None) -> None:
+def build(policy: Policy, opening: Source | None = None) -> None:
     """`opening` is audited as soon as the page shows, under the header's recipe and options."""
-    policy = shared.policy
     config = Files(opening, policy).config() if opening else None
     calls = Calls(Jobs(policy))
     of_jobs: list[Callable[[Any], object]] = [calls.start, calls.status, calls.cancel, calls.forget]

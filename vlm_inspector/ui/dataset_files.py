@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from vlm_inspector.audit.inputs import open_inputs
-from vlm_inspector.configs import Config, read_config
+from vlm_inspector.configs import Config, has_config_name, read_config
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import OPENING_RECIPE
 from vlm_inspector.formats import Dataset, open_dataset
@@ -23,7 +23,6 @@ from vlm_inspector.ui.policy import Policy
 
 MOST_UPLOADS, MOST_ZIPS = 5_000, 8
 
-_has_config_name = re.compile(r"(\.ya?ml|(^|[\\/])args\.json)$", re.IGNORECASE).search
 _names_a_model = re.compile(rb'\bmodel(_name_or_path)?"?\s*:').search
 
 
@@ -53,7 +52,8 @@ def opening(
     file: str | None, config: Path | None, media_root: Path | None, recipe: str | None, options: Mapping[str, object]
 ) -> tuple[Source, str, dict[str, Any]]:
     """What the command line names, and its recipe and options. A mistake is reported before the app starts."""
-    _, loaded, _ = open_inputs(file, recipe if config else recipe or OPENING_RECIPE, options, media_root, config=config)
+    chosen = recipe if config or has_config_name(file or "") else recipe or OPENING_RECIPE
+    _, loaded, _ = open_inputs(file, chosen, options, media_root, config=config)
     source = Source(path=file or "", config=str(config or ""), media_root=str(media_root or ""))
     return source, loaded.name, choice_of(loaded.name, asdict(loaded.options)).options
 
@@ -101,7 +101,7 @@ class Folder:
             link_or_copy(file, target)
         except OSError as error:
             raise InspectorError(f"{name} cannot be stored: {error.strerror}.") from None
-        if _has_config_name(name):
+        if has_config_name(name):
             with target.open("rb") as config:
                 if [name] == [upload.name for upload in self.uploads[:2]] or _names_a_model(config.read(1 << 20)):
                     self.configs.append(str(target))
@@ -131,7 +131,7 @@ class Files:
 
     def config(self) -> Config | None:
         source = self._source
-        paths = [source.config] if source.config else [source.path] if _has_config_name(source.path) else []
+        paths = [source.config] if source.config else [source.path] if has_config_name(source.path) else []
         paths += self.folder.configs
         if len(paths) > 1:
             raise InspectorError(f"There is more than one config: {', '.join(sorted(paths)[:5])}. Keep one.")
@@ -139,7 +139,7 @@ class Files:
 
     def dataset(self, config: Config | None) -> Dataset:
         source, folder = self._source, self.folder
-        named = None if _has_config_name(source.path) else source.path
+        named = None if has_config_name(source.path) else source.path
         uploaded_root = os.path.join(folder.path, source.media_root)
         dataset = open_dataset(
             named or (config.datasets if config else folder.path),

@@ -9,7 +9,6 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
 from vlm_inspector.pipeline import Row, inspect_sample
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current
 from vlm_inspector.ui.views import mount
 
@@ -27,11 +26,11 @@ class Request(Struct):
     current: Current
 
 
-def build(shared: Shared) -> None:
+def build(policy: Policy) -> None:
     def suspects(request: Request) -> dict[str, Any]:
         diagnosis = diagnose(request.message)
         codes = [suspect.code for suspect in diagnosis.suspects]
-        row = _row(request.current, shared.policy) if codes else None
+        row = _row(request.current, policy) if codes else None
         return {
             "notes": diagnosis.notes,
             "suspects": [Finding(each.code, each.severity, each.what, each.fix) for each in diagnosis.suspects],

@@ -16,7 +16,6 @@ from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.ui.delta import Deltas, Edit, Natural
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
 from vlm_inspector.ui.views import mount, parsed, saved_as
 
@@ -38,8 +37,8 @@ class DownloadRequest(Struct):
     format: Literal["json", "png", "svg", "html"]
 
 
-def build(shared: Shared) -> None:
-    calls = _Calls(shared.policy)
+def build(policy: Policy) -> None:
+    calls = _Calls(policy)
     examples = [
         {"title": example.title, "recipe": example.recipe, "draft": Draft.of(example.sample())}
         for example in EXAMPLES.values()
@@ -48,7 +47,7 @@ def build(shared: Shared) -> None:
         "delta.js",
         "editor.js",
         "inspect.js",
-        calls=[calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(shared.policy)],
+        calls=[calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(policy)],
         data={"examples": examples, "rowBytes": limits.ROW_CHARACTERS},
     )
 

@@ -20,7 +20,6 @@ from vlm_inspector.ui.inspect import picture_call
 from vlm_inspector.ui.model_host import Host
 from vlm_inspector.ui.model_jobs import Jobs
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.shared import Shared
 from vlm_inspector.ui.state import Current, Draft
 from vlm_inspector.ui.views import mount
 
@@ -57,8 +56,8 @@ class Exchange(Struct):
     answer: str
 
 
-def build(shared: Shared) -> None:
-    policy, host, jobs = shared.policy, Host(shared.policy), Jobs()
+def build(policy: Policy) -> None:
+    host, jobs = Host(policy), Jobs()
     loader, asker = _Loader(host, jobs), _Asker(policy, host, jobs)
     calls: list[Callable[[Any], object]] = [loader.status, loader.offer, loader.load, loader.unload]
     calls += [asker.tokens, asker.chat, asker.score, asker.tiles, asker.keep, jobs.follow, jobs.stop]

@@ -21,8 +21,8 @@ STATIC = Path(__file__).parent / "static"
 def mount(*scripts: str, calls: Sequence[Callable[[Any], object]] = (), data: object = None) -> gr.HTML:
     """Run these files of static/, joined, once the view is first shown. The last gives the view its id.
 
-    They see `root`, the element to fill; `data`; `vi`, the exports of viewer.js and app.js; Gradio's `upload`,
-    `trigger`, `props` and `watch`; and `api`, where each of `calls` is an async function of its name. A call takes
+    They see `root`, the element to fill; `data`; `vi`, the exports of viewer.js and app.js; Gradio's `upload`;
+    and `api`, where each of `calls` is an async function of its name. A call takes
     one argument, checked against its annotation; an InspectorError arrives as an Error with that message. Each
     call has threads of its own, so a slow one holds up no other.
     """

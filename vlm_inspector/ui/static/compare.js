@@ -107,7 +107,8 @@ function change(apply = () => {}) {
   redraw(asked, [...columns]);
 }
 
-columns = [null, ...data.rivals.map((recipe) => ({ recipe, options: {} }))].map((choice) => new Column(choice));
+const rivals = data.rivals.filter((recipe) => recipe !== app.state.recipe).slice(0, 2);
+columns = [null, ...rivals.map((recipe) => ({ recipe, options: {} }))].map((choice) => new Column(choice));
 fill(board, columns.map(({ element }) => element));
 // Edits made in another tab are caught up with when this one shows.
 new IntersectionObserver(([entry]) => entry.isIntersecting && change()).observe(root);
