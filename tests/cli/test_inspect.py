@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -127,3 +128,9 @@ def test_a_result_draws_itself(dataset):
     result = vlm_inspector.inspect(dataset, "nvila", row=0)
     assert "drawReport" in result._repr_html_()
     assert "3,072 visual" in repr(result)
+
+
+def test_a_pipe_with_a_code_page_gets_utf8(tmp_path):
+    (tmp_path / "rows.json").write_text(json.dumps([llava_row("Was?", "猫")]))
+    command = [sys.executable, "-m", "vlm_inspector", "inspect", tmp_path / "rows.json", "--recipe", "qwen2-vl"]
+    assert "猫" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).decode()

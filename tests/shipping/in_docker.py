@@ -58,6 +58,7 @@ def build(root):
 
 
 def use(root):
+    (root / "etc/hosts").write_text("127.0.0.1 localhost\n")  # as Docker does
     for name in ("proc", "dev"):
         run("mount", "--rbind", f"/{name}", root / name)
     command, variables = inside(root, STEPS)

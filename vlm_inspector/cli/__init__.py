@@ -3,6 +3,7 @@
 Those modules import what they need inside that function, so that no command pays for another's libraries.
 """
 
+import io
 import pkgutil
 import sys
 import warnings
@@ -46,6 +47,8 @@ def build() -> typer.Typer:
 
 def main() -> None:
     warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")  # it is a finding
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has a code page
     try:
         build()(prog_name="vlm-inspector")
     except InspectorError as error:
