@@ -3,6 +3,17 @@
 import subprocess
 import sys
 
-for name in sys.argv[1:] or ("inspect", "features", "page", "audit", "guard", "trl", "load", "nvila"):
+for name in sys.argv[1:] or (
+    "inspect",
+    "features",
+    "launch",
+    "page",
+    "audit",
+    "guard",
+    "trl",
+    "load",
+    "smolvlm",
+    "nvila",
+):
     print(f"\n=== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

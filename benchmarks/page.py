@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import statistics
 import tempfile
 import time
@@ -11,8 +10,9 @@ from pathlib import Path
 
 import gradio as gr
 from PIL import Image
-from playwright.sync_api import Browser, Page, expect, sync_playwright
+from playwright.sync_api import Page, expect
 
+from benchmarks.in_browser import chromium, visit
 from benchmarks.timing import report
 from vlm_inspector.examples import OPENING_RECIPE
 from vlm_inspector.recipes import load_recipe
@@ -55,13 +55,6 @@ def idle_app() -> gr.Blocks:
         field.change(lambda text: str(len(text)), field, output, show_progress="hidden")
     blocks.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
     return blocks
-
-
-def visit(browser: Browser, url: str, ready: str) -> Page:
-    page = browser.new_page(viewport={"width": 1440, "height": 900})
-    page.goto(url)
-    page.wait_for_selector(ready)
-    return page
 
 
 def with_photo(page: Page, folder: Path) -> Page:
@@ -138,11 +131,9 @@ def compare(title: str, ours: Page, floors: dict[str, Page]) -> None:
 
 def main() -> None:
     app, floor = launch(), idle_app()
-    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+    with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         floors = {FLOOR: holding(visit(browser, floor.local_url, "#output"), "Hello")}
-        visitor = partial(visit, browser, app.local_url, ".vi-tile")
+        visitor = partial(visit, browser, app.local_url)
         compare("An edit beside a 12 MP photo", with_photo(visitor(), Path(folder)), floors)
         compare("A 32,000-token row, mostly images", editing(with_many_images(visitor(), Path(folder)), 2), floors)
         compare(f"A 32,000-token row of {TURNS} turns", editing(with_many_turns(visitor()), 2), floors)
