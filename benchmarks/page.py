@@ -23,6 +23,7 @@ LONG_ROW_TOKENS = 32_000
 TURNS = 200
 IMAGES = 26
 SUMMARY = '[data-testid="summary"]'
+COUNT = "output"  # not its whole component, whose hidden timer changes before the reply comes
 FLOOR = "a Gradio app that does nothing"
 
 # Types into the focused field, and waits until the output has changed and that frame has been painted.
@@ -51,8 +52,8 @@ COUNT_PICTURES = """() => {
 
 def idle_app() -> gr.Blocks:
     with gr.Blocks(analytics_enabled=False) as blocks:
-        field, output = gr.Textbox(lines=2), gr.HTML("0", elem_id="output")
-        field.change(lambda text: str(len(text)), field, output, show_progress="hidden")
+        field, output = gr.Textbox(lines=2), gr.HTML("<output>0</output>")
+        field.change(lambda text: f"<output>{len(text)}</output>", field, output, show_progress="hidden")
     blocks.launch(server_name="127.0.0.1", prevent_thread_lock=True, quiet=True)
     return blocks
 
@@ -118,7 +119,7 @@ def holding(page: Page, text: str) -> Page:
 
 
 def compare(title: str, ours: Page, floors: dict[str, Page]) -> None:
-    contestants = {"VLM Inspector": (ours, SUMMARY)} | {name: (page, "#output") for name, page in floors.items()}
+    contestants = {"VLM Inspector": (ours, SUMMARY)} | {name: (page, COUNT) for name, page in floors.items()}
     seconds: dict[str, list[float]] = {name: [] for name in contestants}
     ours.evaluate(COUNT_PICTURES)
     for _ in range(ROUNDS):
@@ -132,7 +133,7 @@ def compare(title: str, ours: Page, floors: dict[str, Page]) -> None:
 def main() -> None:
     app, floor = launch(), idle_app()
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
-        floors = {FLOOR: holding(visit(browser, floor.local_url, "#output"), "Hello")}
+        floors = {FLOOR: holding(visit(browser, floor.local_url, COUNT), "Hello")}
         visitor = partial(visit, browser, app.local_url)
         compare("An edit beside a 12 MP photo", with_photo(visitor(), Path(folder)), floors)
         compare("A 32,000-token row, mostly images", editing(with_many_images(visitor(), Path(folder)), 2), floors)
@@ -140,7 +141,7 @@ def main() -> None:
         [text] = long_texts(1, LONG_ROW_TOKENS)
         ours = with_long_answer(visitor(), text)
         compare("An edit to the question of a 32,000-token row", editing(ours, 1), floors)
-        floors["the same app, with that text in its field"] = holding(visit(browser, floor.local_url, "#output"), text)
+        floors["the same app, with that text in its field"] = holding(visit(browser, floor.local_url, COUNT), text)
         compare("An edit inside its 32,000-token answer", editing(ours, 2), floors)
     app.close(verbose=False)
     floor.close(verbose=False)

@@ -9,7 +9,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 
 from tests.random_text import AWKWARD, WORDS
 from vlm_inspector.recipes.draft import Draft, content
-from vlm_inspector.vocab import builtin, load_vocabulary, words
+from vlm_inspector.vocab import builtin, load_vocabulary, split, words
 from vlm_inspector.vocab.checkpoint import TokenizersVocabulary
 from vlm_inspector.vocab.split import BytePairVocabulary
 
@@ -25,6 +25,8 @@ def texts(count, atoms=ATOMS):
 
 def test_qwen_and_llama3(monkeypatch):
     monkeypatch.setattr(words, "REMEMBERED_WORDS", 500)
+    monkeypatch.setattr(split, "LONGEST_REMEMBERED", 60)
+    monkeypatch.setattr(split, "PASSAGE", 3)
     qwen, llama = builtin.qwen_vocabulary(ADDED), builtin.llama3_vocabulary(ADDED)
     whole_qwen, _ = builtin._ranks("qwen", builtin.QWEN_PATTERN)
     whole_llama, _ = builtin._ranks("llama3", builtin.LLAMA3_PATTERN)

@@ -1,7 +1,8 @@
 """What the viewer draws, as data for `msgspec.json.encode`. Placeholders stay runs, and pictures travel apart."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -111,11 +112,18 @@ def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | Non
 
 def pieces(tokens: Iterable[int], vocabulary: Vocabulary) -> dict[int, str | list[int]]:
     """The text of each token, or its bytes where they are not whole characters."""
-    spelled: dict[int, str | list[int]] = {}
-    for token in tokens:
+    spell = _speller(vocabulary)
+    return {token: spell(token) for token in tokens}
+
+
+@lru_cache(maxsize=16)
+def _speller(vocabulary: Vocabulary) -> Callable[[int], str | list[int]]:
+    @lru_cache(maxsize=1 << 15)
+    def spell(token: int) -> str | list[int]:
         piece = vocabulary.piece(token)
         try:
-            spelled[token] = piece.decode() or f"<id {token}>"
+            return piece.decode() or f"<id {token}>"
         except UnicodeDecodeError:
-            spelled[token] = list(piece)
-    return spelled
+            return list(piece)
+
+    return spell

@@ -6,9 +6,10 @@ That is what transformers does. It also lets every recipe of a model family shar
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
+from operator import iadd
 from typing import TYPE_CHECKING, TypeVar
 
 from vlm_inspector.vocab.base import FIRM, HALF, LOOSE, Apart, Vocabulary
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 REMEMBERED_TEXTS = 256  # templates recur, and recipes and the budget advice tokenize a row's texts again
 LONGEST_REMEMBERED = 20_000
+PASSAGE = 4_000  # characters, at the least
+
+_border = re.compile(r"\n(?=\S)|[.,](?= )").search  # no token straddles its end
 
 Result = TypeVar("Result")
 
@@ -73,8 +77,19 @@ class BytePairVocabulary(SplitVocabulary):
     def __init__(
         self, name: str, encode: Callable[[str], list[int]], pieces: Sequence[bytes], added: dict[str, int], nfc: bool
     ) -> None:
-        words = Words(lambda text: encode(self._normalize(text)), lambda text: encode(self._normalize(f" {text}")))
-        super().__init__(name, pieces, added, words.encode)
+
+        def whole(text: str) -> list[int]:
+            return encode(self._normalize(text))
+
+        words, passage = Words(whole, lambda text: whole(f" {text}")), _Recent(whole).__getitem__
+
+        def remembering(text: str) -> Sequence[int]:
+            """An edit to a long text leaves most of its passages as they were."""
+            if len(text) <= LONGEST_REMEMBERED:
+                return words.encode(text)
+            return reduce(iadd, map(passage, _passages(text)), list[int]())
+
+        super().__init__(name, pieces, added, remembering)
         self._nfc = nfc
         if _never_overlap(added):
             self.apart = _Recent(self._apart).__getitem__
@@ -132,6 +147,13 @@ class SentencePieceVocabulary(SplitVocabulary):
             ids += new
             token_ends += [start + 1] * (early := bisect_right(ends, start)) + ends[early:] if new else []
         return ids, token_ends, list(accumulate(len(part.encode()) for part in parts))
+
+
+def _passages(text: str) -> Iterator[str]:
+    start = 0
+    while border := _border(text, start + PASSAGE):
+        yield text[start : (start := border.end())]
+    yield text[start:]
 
 
 def _never_overlap(added: dict[str, int]) -> bool:
