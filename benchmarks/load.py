@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from threading import Event
@@ -33,6 +34,7 @@ def result(visitor: Visitor, *call: Any) -> Any:
     return reply["result"]
 
 
+@cache
 def photo_of(number: int) -> bytes:
     file = BytesIO()
     Image.effect_noise((640 + 97 * number, 480 + 61 * number), 20).convert("RGB").save(file, "JPEG")

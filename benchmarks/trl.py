@@ -19,7 +19,7 @@ from tests.support import llava_row
 from tests.trainers import trl_side
 from tests.trainers.__main__ import install
 
-ROUNDS = 2
+ROUNDS = 1
 QUESTION = "<image>\nDescribe the scene, and say what the people in it are doing."
 ANSWER = "Two men repair a green net beside the old stone wall, while gulls circle above the fish market. " * 3
 
@@ -53,7 +53,7 @@ def compare(title: str, model: str, rounds: list[list[dict]], folder: Path) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=300, help="starting the workers dominates with few")
+    parser.add_argument("--rows", type=int, default=200, help="starting the workers dominates with few")
     count = parser.parse_args().rows
     site.addsitedir(str(next(install("trl").parents[1].glob("lib/*/site-packages"))))
     with tempfile.TemporaryDirectory() as name:

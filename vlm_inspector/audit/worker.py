@@ -149,7 +149,8 @@ class _Process:
 
     def _spawn(self) -> tuple[IO[bytes], IO[bytes]]:
         command = [sys.executable, "-c", _START, self._state_file, *sys.path]
-        self._popen = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        # Not a session of its own, to which Linux would give an equal share whatever its priority.
+        self._popen = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0)
         assert self._popen.stdin and self._popen.stdout
         return self._popen.stdin, self._popen.stdout
 
@@ -196,7 +197,7 @@ def _settle_in(on_server: bool) -> None:
         torch.set_num_threads(1)  # its parent's threads are gone
     if on_server:
         cap_memory()
-        give_way()
+        give_way(wholly=True)
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Generator, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import wraps
@@ -42,6 +42,7 @@ class TransformersEngine(Engine):
     def __init__(self, folder: Path, name: str, device: torch.device, dtype: torch.dtype) -> None:
         self.model = _load(folder, dtype).to(device).eval()
         self.device = device.type
+        self._generating = ThreadPoolExecutor(1, "generate")  # each new thread would keep a heap of its own
         self._features: Recent[object] = Recent(KEPT_SAMPLES)
         self._tiles: Recent[Tensor] = Recent(KEPT_TILES)
         keep_tiles(self.model, self._tiles)
@@ -91,8 +92,8 @@ class TransformersEngine(Engine):
             forced[0, token] = 0
             return forced
 
-        with self._remembering(request), ThreadPoolExecutor(1) as thread:
-            done = thread.submit(
+        with self._remembering(request):
+            done = self._generating.submit(
                 self.model.generate, **inputs, max_new_tokens=sampling.max_new_tokens, logits_processor=[choose]
             )
             done.add_done_callback(lambda _: tokens.put(None))
@@ -101,6 +102,7 @@ class TransformersEngine(Engine):
                     yield token
             finally:
                 closed.set()
+                wait([done])
         done.result()
 
     @torch.no_grad()

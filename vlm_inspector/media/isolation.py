@@ -61,10 +61,16 @@ def cap_memory() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (limits.DECODER_BYTES, limits.DECODER_BYTES))
 
 
-def give_way() -> None:
-    """Lowers the priority of this thread, and of the threads that it starts, so that the page stays quick."""
+def give_way(wholly: bool = False) -> None:
+    """Lowers the priority of this thread, and of the threads that it starts, so that the page stays quick.
+
+    `wholly` is only for another process: a thread of the server would be kept waiting while it holds the GIL.
+    """
     if sys.platform == "linux":  # elsewhere it would hold for the whole process
         os.nice(19)
+        if wholly:
+            with suppress(OSError):  # some sandboxes do not allow it
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 class _Pool:
