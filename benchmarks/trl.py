@@ -65,7 +65,8 @@ def main() -> None:
             "onevision": "LLaVA-OneVision",
             "internvl": "InternVL",
             "gemma3": "Gemma 3",
-            "pixtral": "Pixtral, whose geometry is measured",
+            "llava": "LLaVA-1.5, whose geometry is measured",
+            "pixtral": "Pixtral, likewise",
         }
         for builder, title in families.items():
             compare(title, save_processor(builder, folder / builder), rounds, folder)

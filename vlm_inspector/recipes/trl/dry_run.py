@@ -13,6 +13,8 @@ from vlm_inspector.encoding import Fate, Rejection
 
 Size: TypeAlias = tuple[int, int]  # width, height
 
+_COLOUR_STEPS = ("do_rescale", "do_normalize")  # they change no size
+
 # It warns that resampling differs off the CPU, and nothing is resampled here.
 logging.getLogger("transformers.image_processing_backends").addFilter(lambda record: "LANCZOS" not in str(record.msg))
 
@@ -40,7 +42,11 @@ def expand(processor: Any, text: str, sizes: Sequence[Size]) -> tuple[str, dict[
     tensors: dict[str, Any] = {}
 
     def process(*arguments: Any, **settings: Any) -> Any:
-        output = processor.image_processor(*arguments, **settings)
+        skipped = {name: False for name in _COLOUR_STEPS if getattr(processor.image_processor, name, None)}
+        output = processor.image_processor(*arguments, **settings | skipped)
+        for name, value in output.items():
+            if getattr(value, "is_meta", False):  # some processors turn it into an array to read its size
+                output[name] = value.new_zeros((), device="cpu").expand(value.shape)
         tensors.update(output)
         return output
 
@@ -89,4 +95,4 @@ def _shape_only(size: Size) -> Any:
 
     if size[0] <= 4:
         raise ValueError("transformers would take so narrow a side for the channels")
-    return torch.empty(3, size[1], size[0], dtype=torch.uint8, device="meta")
+    return torch.empty(3, size[1], size[0], device="meta")  # bytes would be clamped and rounded, which is slow here
