@@ -17,11 +17,11 @@ from decord import VideoReader
 from PIL import Image
 
 import vlm_inspector
-from benchmarks.in_browser import chromium, seconds_in_page
+from benchmarks.in_browser import seconds_in_page
 from benchmarks.llava_like import rows, write_photos, write_rows
 from benchmarks.timing import race, whole_command
 from tests.server.running import running_app
-from tests.support import write_video
+from tests.support import chromium, write_video
 from vlm_inspector.compare import ready_recipes
 from vlm_inspector.recipes import load_recipe
 

@@ -1,13 +1,10 @@
 """Times what the page does with an input, until its last call is answered and painted."""
 
-import shutil
 import statistics
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page
 
 ROUNDS = 3
 
@@ -50,13 +47,6 @@ TIMED = """async ({text, file, deep}) => {
     if (idle === 8) return (end - start) / 1000;
   }
 }"""
-
-
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
 def visit(browser: Browser, url: str, ready: str = ".vi-tile") -> Page:

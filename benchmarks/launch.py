@@ -8,8 +8,9 @@ from collections.abc import Callable
 
 from playwright.sync_api import Browser
 
-from benchmarks.in_browser import chromium, visit
+from benchmarks.in_browser import visit
 from benchmarks.timing import race, report
+from tests.support import chromium
 
 IDLE = """
 import gradio as gr

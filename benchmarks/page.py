@@ -12,8 +12,9 @@ import gradio as gr
 from PIL import Image
 from playwright.sync_api import Page, expect
 
-from benchmarks.in_browser import chromium, visit
+from benchmarks.in_browser import visit
 from benchmarks.timing import report
+from tests.support import chromium
 from vlm_inspector.examples import OPENING_RECIPE
 from vlm_inspector.recipes import load_recipe
 from vlm_inspector.ui.app import launch

@@ -1,14 +1,30 @@
 """Builders that many tests share."""
 
+import shutil
+import socket
+from contextlib import contextmanager
 from pathlib import Path
 
 import av
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from vlm_inspector.sample import Media, Sample, Turn
 
 DATA = Path(__file__).parent / "data"
 CODECS = {".webm": "libvpx-vp9"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
 
 
 def write_image(path, width=640, height=480, mode="RGB", **save_options):

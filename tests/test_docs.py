@@ -16,10 +16,9 @@ import vlm_inspector
 from tests.inference.support import FIXTURES
 from tests.server.running import running_app
 from tests.support import llava_row
+from tests.trainers.qwen_checkpoints import prepare
 from vlm_inspector import cli
 from vlm_inspector.examples import ASSETS
-from vlm_inspector.recipes import load_recipe
-from vlm_inspector.vocab import builtin
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -42,14 +41,8 @@ def pages(having):
 
 @pytest.fixture(scope="module")
 def qwen_checkpoint(tmp_path_factory):
-    from transformers.convert_slow_tokenizer import TikTokenConverter
-
-    folder = tmp_path_factory.mktemp("checkpoint")
-    (folder / "ranks").write_bytes(builtin._read("qwen"))
-    added = list(load_recipe("llamafactory").vocabulary.added)
-    converter = TikTokenConverter(str(folder / "ranks"), pattern=builtin.QWEN_PATTERN, extra_special_tokens=added)
-    converter.converted().save(str(folder / "tokenizer.json"))
-    return folder
+    prepare(folder := tmp_path_factory.mktemp("checkpoints"))
+    return folder / "qwen3-vl"
 
 
 @pytest.fixture

@@ -321,6 +321,18 @@ class Batch(Struct):
         return [sum(sum(line[start:stop]) for line in counted) for start, stop in self.shards()]
 
 
+def shared_length(first: list[Any], second: list[Any]) -> int:
+    """How many items both start with. It halves, since slices compare much faster than a loop does."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
 def total(stretches: Iterable[Stretch]) -> int:
     count = 0
     for start, stop in stretches:

@@ -17,7 +17,6 @@ DUMP_BYTES = 4 << 30  # of the tensors in a dumped batch
 VIDEO_FRAMES = 1_000_000
 VIDEO_HOURS = 24
 PREVIEW_PIXELS = 64_000_000  # of the pictures that one request draws
-REPORT_PREVIEWS = 2_000  # in a saved page
 COLUMN_BYTES = 1 << 30  # of the Parquet or Arrow rows that are read at once, with repeated values spelled out
 
 # The app's.

@@ -1,11 +1,9 @@
 """A running app and a page on it. Each worker starts one of each, on loopback."""
 
-import shutil
-import socket
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.support import chromium, free_port
 from vlm_inspector.ui.app import launch
 
 expect.set_options(timeout=15_000)
@@ -17,9 +15,7 @@ def serve():
     running = []
 
     def start(policy=None):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        running.append(launch(port=port, policy=policy))
+        running.append(launch(port=free_port(), policy=policy))
         return running[-1].local_url
 
     yield start
@@ -35,9 +31,8 @@ def app_url(serve):
 @pytest.fixture(scope="module")
 def browser():
     """Not for the whole session: while Playwright runs, its event loop keeps other tests from starting theirs."""
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import json
 import re
-import socket
 import zipfile
 from importlib import import_module
 
@@ -8,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.audit.datasets import plain_rows, write_rows
-from tests.support import llava_row, write_image
+from tests.support import free_port, llava_row, write_image
 from vlm_inspector.ui.app import launch
 from vlm_inspector.ui.dataset_files import opening
 
@@ -139,9 +138,7 @@ def test_the_app_starts_on_a_file_survives_a_reload_and_cancels(blank_page, tmp_
     page, path = blank_page, write_rows(tmp_path / "rows.jsonl", plain_rows(tmp_path, 1000))
     path.write_bytes(path.read_bytes() * 600)
     source, recipe, options = opening(str(path), None, None, "qwen2-vl", {})
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    blocks = launch(port=port, recipe=recipe, options=options, source=source)
+    blocks = launch(port=free_port(), recipe=recipe, options=options, source=source)
     try:
         page.goto(blocks.local_url)
         expect(page.get_by_test_id("progress")).to_contain_text(re.compile(r"rows a second · \d+ \w+ left"))

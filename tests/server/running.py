@@ -1,19 +1,19 @@
 """The app as its command starts it, on loopback, and a visitor with no browser."""
 
 import json
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
 
 import httpx
 
+from tests.support import free_port
+
 
 @contextmanager
 def running_app(*flags, **options):
     """Gives its address and its process."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "vlm_inspector", "app", "--no-browser", "--port", str(port), *map(str, flags)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from gradio.processing_utils import save_file_to_cache
@@ -8,6 +9,7 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES
 from vlm_inspector.recipes import recipe_class, recipe_names
 from vlm_inspector.recipes.options import describe
+from vlm_inspector.sample import Media, Sample
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Draft, File
 
@@ -40,6 +42,11 @@ def test_a_stranger_opens_uploads_and_examples_only(files):
         assert not any(media.problem for media in Draft.of(example.sample()).sample(SHARED).media)
     assert not opens(private, SHARED)
     assert not opens(upload.replace("mine.png", "../../private.png"), SHARED)
+
+
+def test_a_picture_in_memory_becomes_an_upload(files):
+    in_memory = Media("image", "row 7", Path(files[0]).read_bytes())
+    assert Draft.of(Sample([], [in_memory])).sample(SHARED).media[0].width == 640
 
 
 def test_a_path_does_not_pass_as_an_upload_for_a_pasted_row(files):

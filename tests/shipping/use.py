@@ -1,14 +1,14 @@
 """What a user does with an installed copy."""
 
 import json
-import shutil
 import subprocess
 from contextlib import contextmanager
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import vlm_inspector
 from tests.shipping.support import URL
+from tests.support import chromium
 from vlm_inspector.compare import ready_recipes
 from vlm_inspector.examples import ASSETS, EXAMPLES
 
@@ -17,9 +17,8 @@ expect.set_options(timeout=60_000)
 
 @contextmanager
 def visit():
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         page.set_default_timeout(60_000)
         faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))

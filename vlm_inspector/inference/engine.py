@@ -1,7 +1,7 @@
 """What every engine is: it streams an answer and scores a sample."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec import Struct
@@ -62,12 +62,6 @@ class Engine(ABC):
 
     def release(self) -> None:  # noqa: B027
         """Drop everything that can be built again."""
-
-
-def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
-    """How many items both start with."""
-    differing = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differing, min(len(first), len(second)))
 
 
 def refuse_weights(faults: list[str]) -> None:

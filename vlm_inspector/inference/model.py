@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from msgspec.structs import replace
 
 from vlm_inspector import pipeline
-from vlm_inspector.encoding import Encoding, Grid, Rejection, Visual
+from vlm_inspector.encoding import Encoding, Grid, Rejection, Visual, shared_length
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import view_box
 from vlm_inspector.inference.conversation import before, unanswered, with_question
-from vlm_inspector.inference.engine import Engine, Prediction, Request, shared_length
+from vlm_inspector.inference.engine import Engine, Prediction, Request
 from vlm_inspector.inference.line import Line, free_memory
 from vlm_inspector.inference.results import (
     Alternative,

@@ -123,7 +123,10 @@ def _head(opening: Current, policy: Policy) -> str:
     """Every .css file in static/ is included, so a tab may bring its own."""
     of_report = f"#vi-dataset {{ {report_style()} }}"  # some of its class names mean other things elsewhere
     style = "\n".join([viewer_style(), of_report, *(static(path.name) for path in sorted(STATIC.glob("*.css")))])
-    examples = {name: {"recipe": each.recipe, "draft": Draft.of(each.sample())} for name, each in EXAMPLES.items()}
+    examples = {
+        name: {"title": each.title, "recipe": each.recipe, "draft": Draft.of(each.sample())}
+        for name, each in EXAMPLES.items()
+    }
     start = {"recipes": header.catalogue(), "state": opening, "examples": examples, "checkpoints": policy.checkpoints}
     exports = f"{{ ...{viewer_script()}, ...{report_script()} }}"
     body = static("links.js") + static("app.js")

@@ -5,11 +5,13 @@ The other half is static/delta.js. The reply is always computed from the whole r
 
 import secrets
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from threading import Lock
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+
+from vlm_inspector.encoding import shared_length
 
 REMEMBERED_CALLS = 16
 LONGEST_REMEMBERED = 2 << 20  # bytes of a request
@@ -62,19 +64,7 @@ def change(old: object, new: object) -> dict[str, Any]:
         keys = {key: change(old.get(key), value) for key, value in new.items() if key not in old or old[key] != value}
         return {"keys": keys, "gone": list(old.keys() - new.keys())}
     if isinstance(old, list) and isinstance(new, list):
-        head = _shared_start(old, new)
-        tail = _shared_start(old[head:][::-1], new[head:][::-1])
+        head = shared_length(old, new)
+        tail = shared_length(old[head:][::-1], new[head:][::-1])
         return {"head": head, "tail": tail, "items": new[head : len(new) - tail]}
     return {"value": new}
-
-
-def _shared_start(first: Sequence[object], second: Sequence[object]) -> int:
-    """By halving, since slices compare much faster than a loop does."""
-    low, high = 0, min(len(first), len(second))
-    while low < high:
-        middle = (low + high + 1) // 2
-        if first[low:middle] == second[low:middle]:
-            low = middle
-        else:
-            high = middle - 1
-    return low

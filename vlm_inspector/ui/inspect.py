@@ -9,7 +9,6 @@ from msgspec import Meta, Struct
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.examples import EXAMPLES
 from vlm_inspector.media.previews import Look, preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.html import standalone_html
@@ -39,16 +38,12 @@ class DownloadRequest(Struct):
 
 def build(policy: Policy) -> None:
     calls = _Calls(policy)
-    examples = [
-        {"title": example.title, "recipe": example.recipe, "draft": Draft.of(example.sample())}
-        for example in EXAMPLES.values()
-    ]
     mount(
         "delta.js",
         "editor.js",
         "inspect.js",
         calls=[calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(policy)],
-        data={"examples": examples, "rowBytes": limits.ROW_CHARACTERS},
+        data={"rowBytes": limits.ROW_CHARACTERS},
     )
 
 

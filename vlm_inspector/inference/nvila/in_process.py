@@ -6,8 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from vlm_inspector.encoding import Visual
-from vlm_inspector.inference.engine import Prediction, Request, shared_length
+from vlm_inspector.encoding import Visual, shared_length
+from vlm_inspector.inference.engine import Prediction, Request
 from vlm_inspector.inference.logits import SCORED_AT_ONCE, Sampler, predictions
 from vlm_inspector.inference.nvila.base import NvilaEngine, visuals_before
 from vlm_inspector.inference.nvila.decoder import Decoder

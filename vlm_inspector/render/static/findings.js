@@ -19,13 +19,15 @@ function findingList(findings, actions = {}) {
   return h("ul.vi-findings", items);
 }
 
+const remedyButton = (label, onclick) => h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
+
 function findingItem(finding, actions, effects = []) {
   const located = actions.locate && (finding.positions?.length || finding.media != null || finding.turn != null);
   const words = [h("code.vi-code", finding.code), " ", finding.message];
   const remedies = (finding.remedies ?? []).map((options) => {
     const label = Object.entries(options).map(([name, value]) => `${name} = ${value}`).join(", ");
     if (!actions.remedy) return h("code.vi-quote", label);
-    return h("button.vi-button.vi-remedy", { type: "button", onclick: () => actions.remedy(options) }, `Set ${label}`);
+    return remedyButton(`Set ${label}`, () => actions.remedy(options));
   });
   return h(
     "li.vi-finding",

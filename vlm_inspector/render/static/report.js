@@ -2,7 +2,6 @@
 
 const card = (title, ...parts) => h("section.vi-card", h(".vi-card-heading", h("h2", title)), parts);
 const settingWords = (options) => Object.entries(options).map(([name, value]) => `${name} = ${value}`).join(", ");
-const remedyButton = (label, onclick) => h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
 
 function setting(options, actions) {
   if (!actions.remedy) return h("code.vi-code", settingWords(options));

@@ -7,6 +7,7 @@ const optionsByRecipe = new Map([[linked.state.recipe, linked.state.options]]);
 
 const app = {
   recipes: start.recipes,
+  examples: Object.values(start.examples),
   /** {recipe, options, draft}: `Current` in state.py. It is replaced on each change, never altered. */
   state: linked.state,
   /** The parts of the page's link that were not used. */
@@ -38,7 +39,11 @@ const app = {
   /** Shows a draft (`Draft.of(sample)` in Python) in Inspect, under the current recipe or the one given. */
   open({ draft, recipe, options }) {
     app.update(recipe ? { draft, recipe, options: options ?? {} } : { draft, options: options ?? app.state.options });
-    document.querySelector('#vi-tabs [role="tab"][data-tab-id="inspect"]')?.click();
+    app.showTab("inspect");
+  },
+
+  showTab(id) {
+    document.querySelector(`#vi-tabs [role="tab"][data-tab-id="${id}"]`)?.click();
   },
 };
 
@@ -63,7 +68,7 @@ function connect(server, names) {
   return Object.fromEntries(names.map((name) => [name, (request) => call(name, request)]));
 }
 
-/** Gradio's `upload`, which now refuses a file that is too large before sending any of it. */
+/** Gradio's `upload`, made to refuse a file that is too large before sending any of it. */
 function withinLimit(upload, most) {
   return async (file) => {
     if (file.size > most) throw new Error(`${file.name} is larger than the limit of ${most / 2 ** 30} GB.`);

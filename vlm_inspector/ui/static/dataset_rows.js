@@ -142,7 +142,7 @@ class RowTable {
 
   /** On coming back from Inspect, shows the row that was last seen there. */
   async follow({ query, at }) {
-    document.querySelector('#vi-tabs [role="tab"][data-tab-id="dataset"]')?.click();
+    app.showTab("dataset");
     if (vi.toJson(query) !== vi.toJson(this.query)) return;
     await Promise.all([this.show({}, at - (at % data.pageRows)), shown(root)]);
     this.focus(at % data.pageRows);

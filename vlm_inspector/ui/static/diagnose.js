@@ -18,8 +18,7 @@ function aboutSample(codes, fits) {
 
 function drawn({ notes, suspects, inSample, fitsSample }) {
   const audit = h("code.vi-quote", `vlm-inspector audit FILE --recipe ${app.state.recipe}`);
-  const toDataset = () => document.querySelector('#vi-tabs [role="tab"][data-tab-id="dataset"]').click();
-  const dataset = h("button.vi-button", { type: "button", onclick: toDataset }, "Open the Dataset tab");
+  const dataset = h("button.vi-button", { type: "button", onclick: () => app.showTab("dataset") }, "Open the Dataset tab");
   const unknown = h("p.vi-empty", "No known data fault prints this message.");
   return [
     notes.length > 0 && card("What it says", notes.map((note) => h("p", note))),

@@ -12,7 +12,7 @@ const viewer = new vi.Viewer(stage, {
   loadPictures: vi.pictureLoader(api, () => drawnDraft),
   onRemedy: (options) => app.setOptions(options),
 });
-const exampleSources = new Set(data.examples.flatMap(({ draft }) => draft.files.map(({ source }) => source)));
+const exampleSources = new Set(app.examples.flatMap(({ draft }) => draft.files.map(({ source }) => source)));
 const editor = new Editor(complain, ({ source }) => exampleSources.has(source));
 const main = h(".vi-main", app.banner, alert, stage, downloads());
 fill(root, h(".vi-inspect", h(".vi-side", editor.element, examples()), main));
@@ -24,7 +24,7 @@ function complain(message) {
 }
 
 function examples() {
-  const [faults, plain] = [true, false].map((faulty) => data.examples.filter(({ recipe }) => Boolean(recipe) === faulty));
+  const [faults, plain] = [true, false].map((faulty) => app.examples.filter(({ recipe }) => Boolean(recipe) === faulty));
   const button = (example) => h("button.vi-button", { type: "button", onclick: () => app.open(example) }, example.title);
   return h(
     ".vi-card.vi-examples",
