@@ -16,7 +16,7 @@ ENV PATH=/opt/venv/bin:$PATH HF_HOME=/models
 RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[sglang]"
 USER 1000:1000
 WORKDIR /home/user
-RUN python -c "from vlm_inspector.compare import ready_recipes; [recipe.ids for recipe in ready_recipes()]"
+RUN python -c "from vlm_inspector.comparing import ready_recipes; [recipe.ids for recipe in ready_recipes()]"
 VOLUME /models
 EXPOSE 7860
 HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:7860/favicon.ico')"]
@@ -37,7 +37,7 @@ ARG EXTRAS=""
 RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}"
 USER 1000:1000
 WORKDIR /home/user
-RUN python -c "from vlm_inspector.compare import ready_recipes; [recipe.ids for recipe in ready_recipes()]"
+RUN python -c "from vlm_inspector.comparing import ready_recipes; [recipe.ids for recipe in ready_recipes()]"
 VOLUME /models
 EXPOSE 7860
 HEALTHCHECK --start-period=60s CMD ["python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:7860/favicon.ico')"]

@@ -22,7 +22,7 @@ from benchmarks.llava_like import rows, write_photos, write_rows
 from benchmarks.timing import race, whole_command
 from tests.server.running import running_app
 from tests.support import chromium, write_video
-from vlm_inspector.compare import ready_recipes
+from vlm_inspector.comparing import ready_recipes
 from vlm_inspector.recipes import load_recipe
 
 UNCUT = {"max_length": 2_000_000}

@@ -20,7 +20,7 @@ from vlm_inspector.geometry.tiles import dynamic_s2_grids
 from vlm_inspector.inference import Model, Sampling, sample_about, with_answer, with_question
 from vlm_inspector.inference.engine import Request
 from vlm_inspector.inference.logits import pick_device
-from vlm_inspector.inference.nvila.checkpoint import Checkpoint
+from vlm_inspector.inference.nvila.checkpoint import NvilaCheckpoint
 from vlm_inspector.inference.nvila.in_process import TorchEngine
 from vlm_inspector.inference.nvila.network import Network
 
@@ -46,7 +46,7 @@ def random_model(shapes, device, dtype):
         spread = 1 if "embed_tokens" in name else 0.02 if len(shape) == 1 else gain * shape[1:].numel() ** -0.5
         return torch.randn(shape, generator=generator, device=device, dtype=dtype).mul_(spread)
 
-    engine = TorchEngine(Network(Checkpoint("nvila", text, vision)), read, device, dtype)
+    engine = TorchEngine(Network(NvilaCheckpoint("nvila", text, vision)), read, device, dtype)
     engine.stop_ids = frozenset()
     return Model("random weights", engine)
 

@@ -1,6 +1,5 @@
 """See exactly what your trainer feeds a vision-language model."""
 
-# api has loaded the packages `audit` and `compare` by now, so the functions keep these names.
 from vlm_inspector.api import audit, compare, guard, inspect, inspect_batch
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference import load_model

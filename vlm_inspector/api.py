@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 import msgspec
 
 from vlm_inspector import limits
-from vlm_inspector.audit.inputs import open_inputs
-from vlm_inspector.compare import Comparison, ready_recipes
+from vlm_inspector.comparing import Comparison, ready_recipes
 from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.findings import Finding
 from vlm_inspector.formats import Rows, open_dataset
+from vlm_inspector.inputs import open_inputs
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, load_recipe, recipe_class, trusted_name
 from vlm_inspector.recipes.options import describe
@@ -118,7 +118,7 @@ def audit(
 
     `settings` are the command's flags: deep, ignore, findings, clean, batch_size, advice, workers, ray and timeout.
     """
-    from vlm_inspector.audit.run import Audit
+    from vlm_inspector.auditing.run import Audit
     from vlm_inspector.render.report import DrawnReport
 
     inputs = open_inputs(

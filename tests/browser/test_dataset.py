@@ -6,7 +6,7 @@ from importlib import import_module
 import pytest
 from playwright.sync_api import expect
 
-from tests.audit.datasets import plain_rows, write_rows
+from tests.auditing.datasets import plain_rows, write_rows
 from tests.support import free_port, llava_row, write_image
 from vlm_inspector.ui.app import launch
 from vlm_inspector.ui.dataset_files import opening
@@ -134,7 +134,7 @@ def test_a_dropped_config_sets_the_header_and_waits_for_its_dataset(tab, tmp_pat
 
 
 def test_the_app_starts_on_a_file_survives_a_reload_and_cancels(blank_page, tmp_path, monkeypatch):
-    monkeypatch.setattr(import_module("vlm_inspector.audit.local"), "cores", lambda: 1)  # or it may end too soon
+    monkeypatch.setattr(import_module("vlm_inspector.auditing.local"), "cores", lambda: 1)  # or it may end too soon
     page, path = blank_page, write_rows(tmp_path / "rows.jsonl", plain_rows(tmp_path, 1000))
     path.write_bytes(path.read_bytes() * 600)
     source, recipe, options = opening(str(path), None, None, "qwen2-vl", {})

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from gradio.processing_utils import save_file_to_cache
 
-from tests.audit.datasets import TREACHEROUS_RECIPE, plain_rows, write_rows
+from tests.auditing.datasets import TREACHEROUS_RECIPE, plain_rows, write_rows
 from tests.support import llava_row, write_image
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.pipeline import inspect_sample

@@ -6,11 +6,12 @@ from tokenizers import Tokenizer, models
 
 from tests.support import llava_row, write_image
 from tests.trainers.qwen_checkpoints import config_files
-from vlm_inspector.configs import ms_swift, read_config
+from vlm_inspector.configs import read_config
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import open_dataset
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import load_recipe
+from vlm_inspector.recipes.ms_swift import config as ms_swift
 from vlm_inspector.recipes.qwen_models import MODELS
 
 LF = {"model_name_or_path": "Qwen/Qwen3-VL-4B-Instruct", "template": "qwen3_vl_nothink", "dataset": "photos"}

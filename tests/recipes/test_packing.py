@@ -4,7 +4,8 @@ import pytest
 
 from tests.support import sample_of, sized_image
 from vlm_inspector.pipeline import Inspection
-from vlm_inspector.recipes import load_recipe, packing
+from vlm_inspector.recipes import load_recipe
+from vlm_inspector.recipes.kit import packing
 
 ROWS = [
     sample_of("<image>", "A cat.", media=[sized_image(256, 256)]),

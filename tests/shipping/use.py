@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 import vlm_inspector
 from tests.shipping.support import URL
 from tests.support import chromium
-from vlm_inspector.compare import ready_recipes
+from vlm_inspector.comparing import ready_recipes
 from vlm_inspector.examples import ASSETS, EXAMPLES
 
 expect.set_options(timeout=60_000)

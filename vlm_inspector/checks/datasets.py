@@ -4,10 +4,10 @@ from functools import lru_cache
 from typing import Any
 
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
-from vlm_inspector.checks.subjects import ROWS, Row
+from vlm_inspector.checks.subjects import ROWS, Conversation
 from vlm_inspector.checks.words import listed
 from vlm_inspector.recipes import Recipe
-from vlm_inspector.recipes.dialect import LLAVA, Dialect
+from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
 
 _FORMS = {
     "content:parts": "content that is a list of parts",
@@ -27,7 +27,7 @@ def unreadable_row() -> None:
 
 
 @ROWS.check(WARNING, once=True)
-def needs_conversion(row: Row) -> list[Hit] | None:
+def needs_conversion(row: Conversation) -> list[Hit] | None:
     """The row can be read here, but the trainer would not read its layout, a role's spelling or a key. It drops such
     rows or ignores those fields. Each cause is reported once.
 

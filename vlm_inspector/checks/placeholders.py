@@ -1,14 +1,14 @@
 """Markers and placeholders"""
 
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
-from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Encoded, Row
+from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Conversation, Encoded
 from vlm_inspector.checks.words import counted, listed, named_turns
 from vlm_inspector.encoding import NO_MEDIA, Kind, merged
 from vlm_inspector.sample import ASSISTANT, MediaKind
 
 
 @ROWS.check(ERROR, ("special-token-in-text", "turn-dropped"))
-def placeholder_mismatch(row: Row) -> Hit | None:
+def placeholder_mismatch(row: Conversation) -> Hit | None:
     """Image or video markers and files differ in number, after any marker that the trainer adds itself.
 
     Fix: Write one marker for each file, where the trainer reads it, and check the name of the media column.
@@ -168,7 +168,7 @@ def marker_moved(row: Encoded) -> Hit | None:
     return None
 
 
-def _unplaced(row: Row) -> list[int]:
+def _unplaced(row: Conversation) -> list[int]:
     """The files that are encoded, but have no placeholder."""
     if not row.tokens:
         return []
@@ -176,7 +176,7 @@ def _unplaced(row: Row) -> list[int]:
     return [visual.media for visual in row.tokens.encoding.visuals if visual.media not in placed and visual.features]
 
 
-def _differ(row: Row, kind: MediaKind, unplaced: list[int]) -> bool:
+def _differ(row: Conversation, kind: MediaKind, unplaced: list[int]) -> bool:
     files, turns = row.sample.indices_of(kind), row.markers[kind]
     if len(turns) > len(files):
         # One in an answer may be mere text to the trainer.
@@ -190,7 +190,7 @@ def _differ(row: Row, kind: MediaKind, unplaced: list[int]) -> bool:
     return encoded.isdisjoint(files) or not set(unplaced).isdisjoint(files)
 
 
-def _is_repeated(row: Row, files: list[int]) -> bool:
+def _is_repeated(row: Conversation, files: list[int]) -> bool:
     if not row.tokens:
         return False
     encoding, wanted = row.tokens.encoding, set(files)
@@ -198,10 +198,10 @@ def _is_repeated(row: Row, files: list[int]) -> bool:
     return placeholders > sum(visual.features for visual in encoding.visuals if visual.media in wanted)
 
 
-def _markers(row: Row, kind: MediaKind) -> str:
+def _markers(row: Conversation, kind: MediaKind) -> str:
     turns = row.markers[kind]
     return f"{counted(len(turns), f'{MARKERS[kind]} marker')}{f' ({named_turns(turns)})' * bool(turns)}"
 
 
-def _names(row: Row, files: list[int]) -> str:
+def _names(row: Conversation, files: list[int]) -> str:
     return listed(row.sample.media[index].name for index in files)

@@ -16,9 +16,9 @@ from vlm_inspector.checks.subjects import (
     TOKENS,
     TOO_LONG,
     Collated,
+    Conversation,
     Encoded,
     File,
-    Row,
     Tokens,
 )
 from vlm_inspector.checks.words import sentence
@@ -26,7 +26,7 @@ from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, merged
 from vlm_inspector.errors import unknown_name
 from vlm_inspector.findings import Finding
 from vlm_inspector.recipes import Recipe
-from vlm_inspector.recipes.dialect import LLAVA
+from vlm_inspector.recipes.kit.dialect import LLAVA
 from vlm_inspector.sample import Remark, Sample
 from vlm_inspector.vocab import Vocabulary
 
@@ -69,7 +69,7 @@ class Checker:
 
     def _check_text(self, sample: Sample, encoding: Encoding | None, found: list[Finding]) -> None:
         tokens = Tokens(sample, encoding, self._recipe.vocabulary) if encoding else None
-        row = Row(sample, tokens, self._recipe, self._special)
+        row = Conversation(sample, tokens, self._recipe, self._special)
         self._rows.run(row, found)
         if not (tokens and encoding):
             return

@@ -65,7 +65,7 @@ class Tokens:
         return repr(text + "…" * (shown.stop < stop))
 
 
-class Row:
+class Conversation:
     """A sample under one recipe. `tokens` is None if the trainer made none."""
 
     __slots__ = ("markers", "recipe", "sample", "tokens", "typed")
@@ -83,7 +83,7 @@ class Row:
 
 
 class Encoded(Struct):
-    row: Row
+    row: Conversation
     tokens: Tokens
     encoding: Encoding
     placeholders: dict[int, int]  # for each file, in the order of the text; NO_MEDIA counts the strays
@@ -103,7 +103,7 @@ class Collated(Struct):
     pools_features: bool = False
 
 
-ROWS: Stage[Row] = Stage()
+ROWS: Stage[Conversation] = Stage()
 TOKENS: Stage[Tokens] = Stage()
 ENCODED: Stage[Encoded] = Stage()
 TOO_LONG: Stage[Encoded] = Stage()  # only rows that are cut or over the limit

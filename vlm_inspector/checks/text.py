@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
-from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Encoded, Row, within
+from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Conversation, Encoded, within
 from vlm_inspector.checks.words import listed, named_turns, sentence
 from vlm_inspector.encoding import NO_MEDIA, Kind, Stretch, merged
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER
@@ -16,7 +16,7 @@ _NUMBERS = re.compile(r"-?\d+(?:\.\d+)?")
 
 
 @ROWS.check(ERROR)
-def special_token_in_text(row: Row) -> Hit | None:
+def special_token_in_text(row: Conversation) -> Hit | None:
     """A turn spells a role, stop, pad or media token of the recipe, or an answer holds a media marker. The trainer
     takes it for the real thing, so turns end early, labels move or placeholders outnumber features.
 
@@ -34,7 +34,7 @@ def special_token_in_text(row: Row) -> Hit | None:
 
 
 @ROWS.check(WARNING)
-def empty_answer(row: Row) -> Hit | None:
+def empty_answer(row: Conversation) -> Hit | None:
     """An answer is empty or only white space. The model learns silence.
 
     Fix: Fill it, or drop the turn and its question.
@@ -46,7 +46,7 @@ def empty_answer(row: Row) -> Hit | None:
 
 
 @ROWS.check(ERROR, ("unknown-role",))
-def role_order(row: Row) -> Hit | None:
+def role_order(row: Conversation) -> Hit | None:
     """After an optional first system turn, the turns do not alternate between user and assistant, or do not end with
     the assistant. Trainers drop, merge or misread such turns.
 
@@ -74,7 +74,7 @@ def role_order(row: Row) -> Hit | None:
 
 
 @ROWS.check(ERROR)
-def unknown_role(row: Row) -> Hit | None:
+def unknown_role(row: Conversation) -> Hit | None:
     """A role is none of system, human, user, gpt and assistant.
 
     Fix: Rename it, or drop the turn. If it is a tool's role that the trainer reads, keep it and check the trainer's own
@@ -105,7 +105,7 @@ def turn_dropped(row: Encoded) -> Hit | None:
 
 
 @ROWS.check(WARNING)
-def box_out_of_frame(row: Row) -> Hit | None:
+def box_out_of_frame(row: Conversation) -> Hit | None:
     """A box in an answer is inverted, or lies outside the model's frame: 0 to 1000 (Qwen2-VL, InternVL) or the resized
     image (Qwen2.5-VL). Boxes drift after tuning.
 
@@ -147,7 +147,7 @@ def _boxes(text: str) -> Iterator[tuple[float, ...]]:
         yield from (tuple(numbers[at : at + 4]) for at in range(0, len(numbers) - 3, 4))
 
 
-def _box_frame(row: Row) -> tuple[int, int] | None:
+def _box_frame(row: Conversation) -> tuple[int, int] | None:
     if row.recipe.box_frame == "thousandths":
         return 1000, 1000
     visuals = row.tokens.encoding.visuals if row.tokens and row.recipe.box_frame == "resized" else []
@@ -155,7 +155,7 @@ def _box_frame(row: Row) -> tuple[int, int] | None:
     return (max(width for width, _ in sizes), max(height for _, height in sizes)) if sizes else None
 
 
-def _typed_positions(row: Row) -> list[Stretch]:
+def _typed_positions(row: Conversation) -> list[Stretch]:
     if not row.tokens:
         return []
     encoding, added = row.tokens.encoding, row.tokens.vocabulary.added

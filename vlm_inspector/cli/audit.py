@@ -10,7 +10,7 @@ from vlm_inspector.cli import arguments as shared
 from vlm_inspector.findings import Severity
 
 if TYPE_CHECKING:
-    from vlm_inspector.audit.run import Progress
+    from vlm_inspector.auditing.run import Progress
 
 INTERRUPTED = 130
 
@@ -57,8 +57,8 @@ def command(
     as_json: shared.AsJson = False,
 ) -> None:
     """Check every row of a dataset, and advise on its token budget."""
-    from vlm_inspector.audit.inputs import open_inputs
-    from vlm_inspector.audit.run import Audit
+    from vlm_inspector.auditing.run import Audit
+    from vlm_inspector.inputs import open_inputs
     from vlm_inspector.recipes import trusted_name
 
     tables = context.meta.get("tables", {})

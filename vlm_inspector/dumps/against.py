@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from vlm_inspector.compare.diff import Hunk, diff_encodings
+from vlm_inspector.comparing.diff import Hunk, diff_encodings
 from vlm_inspector.encoding import Encoding, Shift
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.pipeline import Inspection, encode

@@ -7,7 +7,7 @@ from vlm_inspector import checks
 from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.checks.words import named_rows
 from vlm_inspector.dumps.lexicon import Lexicon
-from vlm_inspector.dumps.rows import FoundRow, Rows
+from vlm_inspector.dumps.rows import BatchRows, FoundRow
 from vlm_inspector.dumps.templates import Template
 from vlm_inspector.dumps.tensors import GRIDS, Tensors
 from vlm_inspector.dumps.turns import UNKNOWN
@@ -63,12 +63,12 @@ class OwnTrainer(Recipe[Options]):
     def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
         raise InspectorError("Only your own trainer can collate rows as it does.")
 
-    def read(self, tensors: Tensors) -> Rows:
-        rows = Rows(tensors, self.lexicon, self.mask_history, self._template)
+    def read(self, tensors: Tensors) -> BatchRows:
+        rows = BatchRows(tensors, self.lexicon, self.mask_history, self._template)
         self._template = rows.template
         return rows
 
-    def row_findings(self, rows: Rows) -> Iterator[list[Finding]]:
+    def row_findings(self, rows: BatchRows) -> Iterator[list[Finding]]:
         for row, is_cut in zip(rows.found, self._cuts(rows), strict=True):
             found = self._checker.check(row.sample, row.encoding, None)
             if found and row.sample.turns[0].role == UNKNOWN:  # a cut left it, or no template is known
@@ -80,7 +80,7 @@ class OwnTrainer(Recipe[Options]):
                 found = self._as_cut(row, found)
             yield checks.ordered(found, self.ignore) if found else found
 
-    def batch_findings(self, rows: Rows, batch: Batch | None) -> list[Finding]:
+    def batch_findings(self, rows: BatchRows, batch: Batch | None) -> list[Finding]:
         """Without `batch`, the checks of its padding and its mask are left out."""
         found = checks.check_batch(batch, [row.encoding for row in rows.found]) if batch else []
         if rows.unparted:
@@ -93,11 +93,11 @@ class OwnTrainer(Recipe[Options]):
             found.append(CHECKS["packed-rows-mix"].finding(Hit(message, fix, rows=numbers)))
         return checks.ordered([*found, *self._feature_counts(rows)], self.ignore)
 
-    def template_findings(self, rows: Rows) -> list[Finding]:
+    def template_findings(self, rows: BatchRows) -> list[Finding]:
         message = "No known chat template's markers are in the ids, so the labels were not checked against the turns."
         return [] if rows.template else checks.ordered([CHECKS["template-unknown"].finding(Hit(message))], self.ignore)
 
-    def _cuts(self, rows: Rows) -> list[bool]:
+    def _cuts(self, rows: BatchRows) -> list[bool]:
         """A row that ends inside a turn was cut, or lacks its stop token. Only the longest can have been cut."""
         unfinished = [row for row in rows.found if row.is_open]
         if not unfinished:
@@ -149,7 +149,7 @@ class OwnTrainer(Recipe[Options]):
             found.insert(0, CHECKS["truncated-media"].finding(hit))
         return found
 
-    def _feature_counts(self, rows: Rows) -> Iterator[Finding]:
+    def _feature_counts(self, rows: BatchRows) -> Iterator[Finding]:
         """Qwen's grids say how many features its encoder will make."""
         for kind, name in GRIDS.items():
             grids = rows.tensors.grids(name)

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from vlm_inspector.dumps.lexicon import Lexicon
-from vlm_inspector.dumps.rows import Rows
+from vlm_inspector.dumps.rows import BatchRows
 from vlm_inspector.dumps.tensors import GRIDS, Tensors
 from vlm_inspector.encoding import IGNORE, Intent, Kind, Shift
 
@@ -64,7 +64,7 @@ class Outlines:
                 return False
         return self._sound.issuperset(_outlines(batch, tensors))
 
-    def remember(self, rows: Rows) -> None:
+    def remember(self, rows: BatchRows) -> None:
         """Takes a batch in which the checks found no error."""
         if not rows.template or any(row.is_open for row in rows.found):  # then its length decides too
             return

@@ -24,7 +24,7 @@ class FoundRow(Struct):
     is_open: bool  # its last turn has no stop token
 
 
-class Rows:
+class BatchRows:
     """The rows of one batch. `template` is the one to try first."""
 
     def __init__(self, tensors: Tensors, lexicon: Lexicon, mask_history: bool, template: Template | None) -> None:

@@ -11,7 +11,7 @@ from vlm_inspector.formats.dataset import Chunk, Dataset
 from vlm_inspector.formats.indexes import Selection
 from vlm_inspector.formats.layouts import COLUMNS, LAYOUTS, Reading
 from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
-from vlm_inspector.formats.sources import Part, Sources, checked_media_root
+from vlm_inspector.formats.sources import Shard, Sources, checked_media_root
 from vlm_inspector.formats.split import check_destinations, split_dataset
 from vlm_inspector.formats.unpack import Scratch
 from vlm_inspector.media import Locator
@@ -59,7 +59,7 @@ def open_dataset(
         return Dataset(sources)
     if not isinstance(source, str | os.PathLike):
         locator = Locator([root] if root else given.allowed or (), files, given.allowed)
-        sources.parts.append(Part(None, Memory("", _rows_of(source)), reading, locator))
+        sources.parts.append(Shard(None, Memory("", _rows_of(source)), reading, locator))
         return Dataset(sources)
     if not os.fspath(source):
         raise InspectorError("No dataset was named.")
@@ -91,7 +91,7 @@ def samples_from_text(text: str, locator: Locator) -> list[Sample]:
     with open(path, "wb") as file:
         file.write(data)
     sources = Sources(locator, None, Reading(), None)
-    sources.parts.append(Part(None, open_container(path, "The text", data, Reading(), None), Reading(), locator))
+    sources.parts.append(Shard(None, open_container(path, "The text", data, Reading(), None), Reading(), locator))
     return list(Dataset(sources).samples())
 
 

@@ -12,13 +12,13 @@ from vlm_inspector.formats.containers.base import Extent, Record
 from vlm_inspector.formats.indexes import Entry
 from vlm_inspector.formats.layouts import to_sample
 from vlm_inspector.formats.parsing import RowError
-from vlm_inspector.formats.sources import Part, Sources
+from vlm_inspector.formats.sources import Shard, Sources
 from vlm_inspector.media.headers import measure_sample
 from vlm_inspector.sample import Origin, Remark, Sample
 
 
 class Chunk(Struct):
-    part: Part
+    part: Shard
     extent: Extent
     first: int  # the index of its first row
     rows: int

@@ -28,7 +28,7 @@ _SUFFIXES = tuple(
 )
 
 
-class Part(Struct):
+class Shard(Struct):
     """One file of a dataset, and all that is needed to read it."""
 
     name: str | None
@@ -41,7 +41,7 @@ class Part(Struct):
 
 class Sources:
     def __init__(self, given: Locator, media_root: str | None, reading: Reading, container: str | None) -> None:
-        self.parts: list[Part] = []
+        self.parts: list[Shard] = []
         self.paths: list[str] = []
         self.remarks: list[Remark] = []
         self.indexes: dict[str, Index] = {}
@@ -136,7 +136,7 @@ class Sources:
             _refuse_other_json(name, head, reading.columns)
         self.paths.append(path)
         locator = self._locator(os.path.dirname(path), entry.root if entry else None, base)
-        self.parts.append(Part(name, container, reading, locator, entry, self._zip[0] if self._zip else None))
+        self.parts.append(Shard(name, container, reading, locator, entry, self._zip[0] if self._zip else None))
         return None
 
     def _add_zip(self, path: str) -> None:

@@ -14,7 +14,7 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.containers.base import Container, Extent
 from vlm_inspector.formats.dataset import Dataset
 from vlm_inspector.formats.indexes import Index
-from vlm_inspector.formats.sources import Part
+from vlm_inspector.formats.sources import Shard
 from vlm_inspector.media.locate import Pathname
 
 
@@ -60,8 +60,8 @@ def split_dataset(dataset: Dataset, removed: Members[int], kept_path: Pathname, 
     return written
 
 
-def _groups(parts: list[Part]) -> list[list[Part]]:
-    groups: list[tuple[object, list[Part]]] = []
+def _groups(parts: list[Shard]) -> list[list[Shard]]:
+    groups: list[tuple[object, list[Shard]]] = []
     for part in parts:
         key = part.entry, part.container.shape()
         if same := next((members for other, members in groups if other == key), None):
@@ -71,12 +71,12 @@ def _groups(parts: list[Part]) -> list[list[Part]]:
     return [members for _, members in groups]
 
 
-def _targets(path: Path, groups: list[list[Part]], indexed: bool) -> list[Path]:
+def _targets(path: Path, groups: list[list[Shard]], indexed: bool) -> list[Path]:
     beside = [path.with_name(f"{path.stem}.{n}{parts[0].container.suffix}") for n, parts in enumerate(groups, 1)]
     return beside if indexed else [path, *beside[1:]]
 
 
-def _write(dataset: Dataset, parts: list[Part], removed: Members[int], side: bool, draft: Path, target: Path) -> int:
+def _write(dataset: Dataset, parts: list[Shard], removed: Members[int], side: bool, draft: Path, target: Path) -> int:
     members = set(map(id, parts))
     counts = []
 
@@ -93,7 +93,7 @@ def _write(dataset: Dataset, parts: list[Part], removed: Members[int], side: boo
     return sum(counts)
 
 
-def _rewritten(index: Index, groups: list[list[Part]], targets: list[Path], counts: list[int]) -> dict[str, object]:
+def _rewritten(index: Index, groups: list[list[Shard]], targets: list[Path], counts: list[int]) -> dict[str, object]:
     """Entries that were not read stay as they are."""
     entries, seen = dict(index.written), set()
     for parts, target, count in zip(groups, targets, counts, strict=True):

@@ -1,4 +1,4 @@
-"""One file a trainer. A recipe is faithful to it, bugs included."""
+"""One file or folder a trainer. A recipe is faithful to it, bugs included."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -18,9 +18,9 @@ RECIPES = {
     "minicpm-v": "minicpm:MiniCpmV",
     "minicpm-llama3-v": "minicpm:MiniCpmLlama3V",
     "minicpm-v-2": "minicpm:MiniCpmV2",
-    "qwen2-vl": "nemo_qwen2_vl:Qwen2Vl",
-    "llava-next": "nemo_llava_next:LlavaNext",
-    "internvl": "xtuner_internvl:InternVl",
+    "qwen2-vl": "nemo.qwen2_vl:Qwen2Vl",
+    "llava-next": "nemo.llava_next:LlavaNext",
+    "internvl": "xtuner:InternVl",
     "nvila": "vila:Nvila",
     "nvila-lite": "vila:NvilaLite",
     "llamafactory": "llamafactory:LlamaFactory",

@@ -8,7 +8,7 @@ from typing import ClassVar, Generic, Literal, Self, TypeAlias
 from msgspec.structs import asdict
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
-from vlm_inspector.recipes.dialect import Dialect
+from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, load_vocabulary

@@ -14,8 +14,8 @@ from vlm_inspector.geometry.frames import evenly_spaced, from_the_start
 from vlm_inspector.geometry.tiles import S2_MIN_TILES, describe_tiles, dynamic_s2_grids, tile_grids
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
-from vlm_inspector.recipes.dialect import llava_dialect
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, index_of, media_block, stripped, template
+from vlm_inspector.recipes.kit.dialect import llava_dialect
 from vlm_inspector.recipes.options import Frames, Length, Options, Tiles, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, VIDEO_MARKER, Media, Remark, Sample

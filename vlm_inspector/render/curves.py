@@ -6,8 +6,8 @@ from itertools import cycle
 from math import nan
 from typing import TYPE_CHECKING
 
-from vlm_inspector.compare import Comparison
-from vlm_inspector.compare.curves import USUAL, extent, scaled, subject, visual_tokens
+from vlm_inspector.comparing import Comparison
+from vlm_inspector.comparing.curves import USUAL, extent, scaled, subject, visual_tokens
 from vlm_inspector.render.text import printable
 from vlm_inspector.sample import MediaKind
 

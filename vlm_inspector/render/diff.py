@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vlm_inspector.compare.diff import CONTEXT, Hunk
+from vlm_inspector.comparing.diff import CONTEXT, Hunk
 from vlm_inspector.render.payload import pieces
 from vlm_inspector.vocab import Vocabulary
 

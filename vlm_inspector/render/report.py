@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from vlm_inspector.audit.exports import Exports, replacing
-from vlm_inspector.audit.report import Report
+from vlm_inspector.auditing.exports import Exports, replacing
+from vlm_inspector.auditing.report import Report
 from vlm_inspector.media.locate import Pathname
 from vlm_inspector.render.report_html import report_fragment, report_page
 

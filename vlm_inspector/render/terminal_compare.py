@@ -4,7 +4,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from vlm_inspector.compare import Column, Comparison
+from vlm_inspector.comparing import Column, Comparison
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Severity
 from vlm_inspector.render.terminal import SEVERITY_STYLES, print_lines

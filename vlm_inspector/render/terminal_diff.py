@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from vlm_inspector.compare.diff import CONTEXT, Hunk, Item, differs
+from vlm_inspector.comparing.diff import CONTEXT, Hunk, Item, differs
 from vlm_inspector.render.terminal_tokens import token_name
 from vlm_inspector.render.text import printable
 from vlm_inspector.vocab import Vocabulary

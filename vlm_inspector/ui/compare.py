@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from vlm_inspector.compare import Comparison
+from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.render.diff import diff_payload
 from vlm_inspector.render.payload import row_payload

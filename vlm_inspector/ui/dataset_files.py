@@ -10,12 +10,12 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from vlm_inspector.audit.inputs import open_inputs
 from vlm_inspector.configs import Config, has_config_name, read_config
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import OPENING_RECIPE
 from vlm_inspector.formats import Dataset, open_dataset
 from vlm_inspector.formats.unpack import Scratch, unpack_zip
+from vlm_inspector.inputs import open_inputs
 from vlm_inspector.recipes import recipe_class
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.ui.compare import Choice

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from vlm_inspector.audit.run import Audit
+from vlm_inspector.auditing.run import Audit
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.ui.compare import Choice

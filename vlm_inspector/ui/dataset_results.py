@@ -18,9 +18,9 @@ from gradio.utils import get_upload_folder
 from msgspec import Meta, Struct
 
 from vlm_inspector import limits
-from vlm_inspector.audit.exports import Exports, replacing
-from vlm_inspector.audit.report import Report
-from vlm_inspector.audit.table import Numbers
+from vlm_inspector.auditing.exports import Exports, replacing
+from vlm_inspector.auditing.report import Report
+from vlm_inspector.auditing.table import Numbers
 from vlm_inspector.checks.diagnose import diagnose
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Chunk, Dataset

@@ -12,7 +12,7 @@ from gradio.events import api
 from msgspec import Struct
 
 from vlm_inspector import limits
-from vlm_inspector.compare import Comparison
+from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.pipeline import Inspection

@@ -16,7 +16,7 @@ _TITLE_LINES = 20  # that may stand above the header
 _LIST_COLUMNS = ("images", "videos", "answers", "history", "texts", "width_list", "height_list")
 
 
-class Table(Container):
+class Delimited(Container):
     format: ClassVar[str] = "csv"
     suffix: ClassVar[str] = ".csv"
     delimiter: str
@@ -98,7 +98,7 @@ def _value(key: str, cell: str) -> Any:
         raise RowError(f"the list in `{key}` is not JSON ({error})") from None
 
 
-def open_table(path: str, name: str, head: bytes, reading: Reading) -> Table:
+def open_table(path: str, name: str, head: bytes, reading: Reading) -> Delimited:
     own = {column.lower(): column for column in reading.columns.values()}
     signs = SIGNS | {column for standard, column in reading.columns.items() if standard in SIGNS}
     known, preamble, widest = {*COLUMNS, *own.values()}, b"", [""]
@@ -110,7 +110,7 @@ def open_table(path: str, name: str, head: bytes, reading: Reading) -> Table:
             if len(keys) > 1 and signs.intersection(keys):
                 if twice := [key for key in known if keys.count(key) > 1]:
                     raise InspectorError(f"{name} has two columns named {twice[0]!r}.")
-                return Table(path, delimiter, keys, preamble)
+                return Delimited(path, delimiter, keys, preamble)
             if preamble == line and len(keys) > len(widest):
                 widest = keys
     if len(widest) > 1:

@@ -23,7 +23,7 @@ class Weight(Struct, frozen=True):
     shape: tuple[int, ...]
 
 
-class Checkpoint(Struct):
+class NvilaCheckpoint(Struct):
     recipe: str
     text: dict[str, Any]  # the config of Qwen2
     vision: dict[str, Any]  # the config of SigLIP
@@ -45,13 +45,13 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def read_checkpoint(folder: Path) -> Checkpoint:
+def read_checkpoint(folder: Path) -> NvilaCheckpoint:
     config = read_json(folder / "config.json")
     if config["model_type"] == "llava_llama":
         checkpoint = _original(folder, config)
     else:
         text, vision = config.get("text_config") or {}, config.get("vision_config") or {}
-        checkpoint = Checkpoint(config["model_type"].replace("_", "-"), text, vision, weights=_weights(folder, ""))
+        checkpoint = NvilaCheckpoint(config["model_type"].replace("_", "-"), text, vision, weights=_weights(folder, ""))
     checkpoint.options = {**checkpoint.options, "tokenizer": str(folder)}
     _require("the language model", checkpoint.text.get("model_type"), "qwen2")
     _require("use_sliding_window", bool(checkpoint.text.get("use_sliding_window")), False)
@@ -62,7 +62,7 @@ def read_checkpoint(folder: Path) -> Checkpoint:
     return checkpoint
 
 
-def _original(folder: Path, config: dict[str, Any]) -> Checkpoint:
+def _original(folder: Path, config: dict[str, Any]) -> NvilaCheckpoint:
     text, vision, projector = (
         read_json(folder / part / "config.json") for part in ("llm", "vision_tower", "mm_projector")
     )
@@ -81,7 +81,9 @@ def _original(folder: Path, config: dict[str, Any]) -> Checkpoint:
     weights: dict[str, Weight] = {}
     for part in ("llm", "vision_tower", "mm_projector"):
         weights |= _weights(folder / part, f"{part}.")
-    return Checkpoint(_RECIPES[kind], text, vision, {name: config[name] for name in names if config.get(name)}, weights)
+    return NvilaCheckpoint(
+        _RECIPES[kind], text, vision, {name: config[name] for name in names if config.get(name)}, weights
+    )
 
 
 def _require(what: str, found: object, wanted: object) -> None:

@@ -15,7 +15,7 @@ from transformers.models.siglip.modeling_siglip import SiglipEncoderLayer, Sigli
 from vlm_inspector.encoding import Grid
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference.engine import refuse_weights
-from vlm_inspector.inference.nvila.checkpoint import LLM, PATCH, PROJECTOR, SCALES, TOWER, Checkpoint
+from vlm_inspector.inference.nvila.checkpoint import LLM, PATCH, PROJECTOR, SCALES, TOWER, NvilaCheckpoint
 
 PATCHES = SCALES[0] // PATCH  # along one side of a view
 VIEWS_AT_ONCE = 32
@@ -42,7 +42,7 @@ class Fold(nn.Module):
 class Vision(nn.Module):
     """The tower up to its last layer but one, and the projector."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: NvilaCheckpoint) -> None:
         super().__init__()
         config = SiglipVisionConfig(**checkpoint.vision)
         config._attn_implementation = "sdpa"
@@ -112,7 +112,7 @@ def _projector(is_lite: bool, tower: int, hidden: int) -> nn.Sequential:
 
 
 class Network:
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: NvilaCheckpoint) -> None:
         self.checkpoint = checkpoint
         try:
             self.vision = Vision(checkpoint)

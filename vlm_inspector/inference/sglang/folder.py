@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from vlm_inspector.inference.nvila.checkpoint import Checkpoint
+from vlm_inspector.inference.nvila.checkpoint import NvilaCheckpoint
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.vila import IMAGE, VIDEO
 
@@ -14,7 +14,7 @@ _TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "merges.txt")
 _LEFT_OUT = ("auto_map", "_name_or_path", "attn_implementation", "_attn_implementation", "model_max_length")
 
 
-def write_folder(folder: Path, checkpoint: Checkpoint, added: dict[str, int]) -> None:
+def write_folder(folder: Path, checkpoint: NvilaCheckpoint, added: dict[str, int]) -> None:
     shutil.copytree(Path(__file__).with_name("served"), folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     for number, file in enumerate(sorted({weight.file for weight in checkpoint.weights.values()})):
         (folder / f"model-{number}.safetensors").symlink_to(file)
@@ -29,7 +29,7 @@ def write_folder(folder: Path, checkpoint: Checkpoint, added: dict[str, int]) ->
     )
 
 
-def _config(checkpoint: Checkpoint, added: dict[str, int]) -> dict[str, Any]:
+def _config(checkpoint: NvilaCheckpoint, added: dict[str, int]) -> dict[str, Any]:
     lite = "Lite" if checkpoint.is_lite else ""
     text, vision = (
         {key: value for key, value in config.items() if key not in _LEFT_OUT}

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
 from vlm_inspector.recipes.base import BoxFrame, Recipe
-from vlm_inspector.recipes.dialect import Dialect, unmodelled_keys
+from vlm_inspector.recipes.kit.dialect import Dialect, unmodelled_keys
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
@@ -16,7 +16,7 @@ from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
 from vlm_inspector.recipes.trl.marks import shared
 from vlm_inspector.recipes.trl.messages import ROLES, Message, image_turns, message, messages_of
-from vlm_inspector.recipes.trl.row import Row
+from vlm_inspector.recipes.trl.row import RowBuilder
 from vlm_inspector.recipes.trl.template import ChatTemplate
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
@@ -193,8 +193,8 @@ class Trl(Recipe[TrlOptions]):
             (each.height, each.width) if each.orientation in SIDEWAYS else (each.width, each.height) for each in images
         )
 
-    def _row(self, sample: Sample) -> Row:
-        return Row(self.checkpoint, sample.indices_of("image"), self._sizes(sample))
+    def _row(self, sample: Sample) -> RowBuilder:
+        return RowBuilder(self.checkpoint, sample.indices_of("image"), self._sizes(sample))
 
     def _as_messages(self, sample: Sample, messages: list[Message]) -> Encoding:
         tagging, row = self._tagging, self._row(sample)

@@ -14,7 +14,7 @@ from PIL import Image
 from vlm_inspector.encoding import WHOLE, Grid, Patches, Rejection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.trl.dry_run import Size, dry_run, expand
-from vlm_inspector.recipes.trl.layouts import Layout, centred, family_of, whole_view
+from vlm_inspector.recipes.trl.layouts import ImageLayout, centred, family_of, whole_view
 
 _APART = " \ufdd0 "  # keeps the images of a row apart in the processor's text
 _TYPE_TENSORS = ("token_type_ids", "mm_token_type_ids")
@@ -23,11 +23,11 @@ _PHOTO = (640, 480)
 _TRIALS = ((_PHOTO,), ((30, 50),), ((4600, 3100),), ((300, 1300), _PHOTO))
 
 
-class Block(Struct, frozen=True):
+class Replacement(Struct, frozen=True):
     """What one image token is replaced by."""
 
     text: str  # each run of placeholders stands once
-    layout: Layout
+    layout: ImageLayout
 
 
 class Images:
@@ -67,7 +67,7 @@ class Images:
         trial = f"{self._bos}a{token}{token}b", (_PHOTO, _PHOTO)
         self._depends_on_text = not self._family and self._in_text(*trial) != self._sized(trial[1])
 
-    def blocks(self, text: str, sizes: tuple[Size, ...]) -> list[Block]:
+    def blocks(self, text: str, sizes: tuple[Size, ...]) -> list[Replacement]:
         """For the images of one row, whose text has one image token for each."""
         return self._in_text(text, sizes) if sizes and self._depends_on_text else self._sized(sizes)
 
@@ -130,7 +130,7 @@ class Images:
         except (AttributeError, KeyError, TypeError, ValueError, Rejection):
             return False
 
-    def _from_sizes(self, sizes: tuple[Size, ...]) -> list[Block]:
+    def _from_sizes(self, sizes: tuple[Size, ...]) -> list[Replacement]:
         blocks = []
         for size in sizes:
             layout = self._family and self._family(self._processor, *size, len(sizes) == 1)
@@ -140,10 +140,10 @@ class Images:
             shape = len(layout.runs), layout.grids[0].columns if len(layout.runs) > 1 else 0
             if shape not in self._texts:
                 self._texts[shape] = self._measured((size,) * min(2, len(sizes)))[0].text
-            blocks.append(Block(self._texts[shape], layout))
+            blocks.append(Replacement(self._texts[shape], layout))
         return blocks
 
-    def _in_text(self, text: str, sizes: tuple[Size, ...]) -> list[Block]:
+    def _in_text(self, text: str, sizes: tuple[Size, ...]) -> list[Replacement]:
         """For a processor that looks at an image's neighbours, such as one that lets two images share a wrapper."""
         heard, _ = expand(self._processor, text, sizes)
         first, *following = text.split(self._token)
@@ -154,7 +154,7 @@ class Images:
                 end = heard.find(self.placeholder, end) + len(self.placeholder)
             tail = block.text.rpartition(self.placeholder)[2]
             end = heard.find(after, end + len(tail) * heard.startswith(tail, end))
-            blocks.append(Block(self._folded(heard[len(rebuilt) : end]), block.layout))
+            blocks.append(Replacement(self._folded(heard[len(rebuilt) : end]), block.layout))
             rebuilt += heard[len(rebuilt) : end] + after
         if rebuilt != heard:
             raise InspectorError(f"{type(self._processor).__name__} rewrites the text itself, which is not supported.")
@@ -163,7 +163,7 @@ class Images:
     def _folded(self, text: str) -> str:
         return self._runs.sub(lambda _: self.placeholder, text)
 
-    def _measure(self, sizes: tuple[Size, ...]) -> list[Block]:
+    def _measure(self, sizes: tuple[Size, ...]) -> list[Replacement]:
         heard, output = expand(self._processor, self._bos + (_APART + self._token) * len(sizes), sizes)
         blocks = []
         for size, text in zip(sizes, heard.split(_APART)[1:], strict=True):
@@ -172,11 +172,11 @@ class Images:
                 layout = _read_layout(self._processor, size, counts, output)
             elif (layout := self._measured((size,))[0].layout).counts != counts:
                 layout = _unknown_layout((), counts)
-            blocks.append(Block(self._folded(text), layout))
+            blocks.append(Replacement(self._folded(text), layout))
         return blocks
 
 
-def _read_layout(processor: Any, size: Size, counts: tuple[int, ...], output: dict[str, Any]) -> Layout:
+def _read_layout(processor: Any, size: Size, counts: tuple[int, ...], output: dict[str, Any]) -> ImageLayout:
     """As much of one image's geometry as the shapes of its tensors show."""
     images = processor.image_processor
     patch = getattr(processor, "patch_size", None) or getattr(images, "patch_size", None)
@@ -201,12 +201,12 @@ def _read_layout(processor: Any, size: Size, counts: tuple[int, ...], output: di
                 return whole_view(grid, columns, rows)
             if rows > 1 and counts == (columns,) * rows:
                 lines = [Patches(0, columns, 1, box=(0, row / rows, 1, (row + 1) / rows)) for row in range(rows)]
-                return Layout((grid,), tuple(((columns, line),) for line in lines), f"{columns} × {rows} cells")
+                return ImageLayout((grid,), tuple(((columns, line),) for line in lines), f"{columns} × {rows} cells")
     return _unknown_layout(tuple(views), counts)
 
 
-def _unknown_layout(views: tuple[Grid, ...], counts: tuple[int, ...]) -> Layout:
+def _unknown_layout(views: tuple[Grid, ...], counts: tuple[int, ...]) -> ImageLayout:
     """Several views get no grid, since a grid says where in the picture they lie."""
     sizes = f" for {len(views)} views of {views[0].view_width} × {views[0].view_height}" if len(views) > 1 else ""
     arithmetic = f"the processor's own count{sizes}; where these tokens lie on the picture is not known"
-    return Layout(() if sizes else views, tuple(((count, None),) for count in counts), arithmetic)
+    return ImageLayout(() if sizes else views, tuple(((count, None),) for count in counts), arithmetic)

@@ -15,7 +15,7 @@ from vlm_inspector.geometry.tiles import describe_tiles
 Placeholders: TypeAlias = tuple[int, Patches | None]  # how many, and how they lie
 
 
-class Layout(Struct, frozen=True):
+class ImageLayout(Struct, frozen=True):
     grids: tuple[Grid, ...]
     runs: tuple[tuple[Placeholders, ...], ...]  # for each unbroken run of placeholders in the text
     arithmetic: str
@@ -26,15 +26,15 @@ class Layout(Struct, frozen=True):
 
 
 # The processor, a width, a height, and whether the image is the only one in its row. None means "ask the processor".
-Family: TypeAlias = Callable[[Any, int, int, bool], Layout | None]
+Family: TypeAlias = Callable[[Any, int, int, bool], ImageLayout | None]
 
 
 def family_of(processor: Any) -> Family | None:
     return _FAMILIES.get(type(processor).__name__)
 
 
-def whole_view(grid: Grid, columns: int, rows: int) -> Layout:
-    return Layout((grid,), (((columns * rows, Patches(0, columns, rows)),),), f"{columns} × {rows} cells")
+def whole_view(grid: Grid, columns: int, rows: int) -> ImageLayout:
+    return ImageLayout((grid,), (((columns * rows, Patches(0, columns, rows)),),), f"{columns} × {rows} cells")
 
 
 def centred(width: float, height: float, canvas_width: float, canvas_height: float) -> Box:
@@ -42,7 +42,7 @@ def centred(width: float, height: float, canvas_width: float, canvas_height: flo
     return left, top, 1 - left, 1 - top
 
 
-def _idefics3(processor: Any, width: int, height: int, alone: bool) -> Layout | None:
+def _idefics3(processor: Any, width: int, height: int, alone: bool) -> ImageLayout | None:
     images, count = processor.image_processor, processor.image_seq_len
     side, across = images.max_image_size["longest_edge"], math.isqrt(count)
     if not images.do_resize or images.size["longest_edge"] % side:
@@ -53,10 +53,10 @@ def _idefics3(processor: Any, width: int, height: int, alone: bool) -> Layout | 
     tiles = [((count, Patches(0, across, across, view)),) for view in range(columns * rows)]
     grids = Grid("tile", side, side, columns, rows), Grid("global view", side, side)
     runs = (*tiles, ((count, Patches(1, across, across)),))
-    return Layout(grids, runs, f"({columns} × {rows} tiles + global view) × {count}")
+    return ImageLayout(grids, runs, f"({columns} × {rows} tiles + global view) × {count}")
 
 
-def _qwen(processor: Any, width: int, height: int, alone: bool) -> Layout | None:
+def _qwen(processor: Any, width: int, height: int, alone: bool) -> ImageLayout | None:
     images = processor.image_processor
     if is_too_thin(width, height) or not images.do_resize:
         return None
@@ -65,27 +65,27 @@ def _qwen(processor: Any, width: int, height: int, alone: bool) -> Layout | None
     return whole_view(Grid("image", width, height), width // cell, height // cell)
 
 
-def _internvl(processor: Any, width: int, height: int, alone: bool) -> Layout | None:
+def _internvl(processor: Any, width: int, height: int, alone: bool) -> ImageLayout | None:
     images, count = processor.image_processor, processor.image_seq_length
     view, across = (images.size["width"], images.size["height"]), math.isqrt(count)
     choose = import_module(type(images).__module__).get_optimal_tiled_canvas
     tiles = Grid("tile", *view, *choose((height, width), view[::-1], images.min_patches, images.max_patches))
     grids = (tiles, Grid("thumbnail", *view)) if tiles.views > 1 else (tiles,)
     run = tuple((grid.views * count, Patches(number, across, across, 0)) for number, grid in enumerate(grids))
-    return Layout(grids, (run,), f"{describe_tiles(grids)} × {count}")
+    return ImageLayout(grids, (run,), f"{describe_tiles(grids)} × {count}")
 
 
-def _gemma3(processor: Any, width: int, height: int, alone: bool) -> Layout | None:
+def _gemma3(processor: Any, width: int, height: int, alone: bool) -> ImageLayout | None:
     size, across = processor.image_processor.size, math.isqrt(processor.image_seq_length)
     return whole_view(Grid("image", size["width"], size["height"]), across, across)
 
 
-def _llava_next(processor: Any, width: int, height: int, alone: bool) -> Layout | None:
+def _llava_next(processor: Any, width: int, height: int, alone: bool) -> ImageLayout | None:
     side = processor.image_processor.crop_size["height"]
     return _any_resolution(processor, width, height, side, side // processor.patch_size, math.inf)
 
 
-def _onevision(processor: Any, width: int, height: int, alone: bool) -> Layout | None:
+def _onevision(processor: Any, width: int, height: int, alone: bool) -> ImageLayout | None:
     side, across = processor.image_processor.size["height"], math.isqrt(processor.num_image_tokens)
     if alone:
         most_tiles = int(processor.vision_aspect_ratio.removeprefix("anyres_max_"))
@@ -93,10 +93,10 @@ def _onevision(processor: Any, width: int, height: int, alone: bool) -> Layout |
     square = max(width, height)
     grid = Grid("image", side, side, content=centred(width, height, square, square))
     run = ((across * across + 1, Patches(0, across, across)),)
-    return Layout((grid,), (run,), f"{across} × {across} patches + 1 newline, as the row has several images")
+    return ImageLayout((grid,), (run,), f"{across} × {across} patches + 1 newline, as the row has several images")
 
 
-def _any_resolution(processor: Any, width: int, height: int, side: int, across: int, most_tiles: float) -> Layout:
+def _any_resolution(processor: Any, width: int, height: int, side: int, across: int, most_tiles: float) -> ImageLayout:
     canvas = best_pinpoint(width, height, [(w, h) for h, w in processor.image_processor.image_grid_pinpoints])
     scale = min(canvas[0] / width, canvas[1] / height)
     content = centred(width * scale, height * scale, *canvas)
@@ -112,7 +112,7 @@ def _any_resolution(processor: Any, width: int, height: int, side: int, across: 
     unpadded = Patches(1, columns, rows, box=box, newline=True)
     run = (across * across, Patches(0, across, across)), ((columns + 1) * rows, unpadded)
     arithmetic = f"{across * across} overview + {columns} × {rows} patches + {rows} newlines"
-    return Layout((Grid("overview", side, side), tiles), (run,), arithmetic)
+    return ImageLayout((Grid("overview", side, side), tiles), (run,), arithmetic)
 
 
 _FAMILIES: dict[str, Family] = {

@@ -14,7 +14,7 @@ _split_at_marks = re.compile(f"([{_OPEN}{_CLOSE}])([0-9]+){_END}").split
 _SLACK = 1000  # how many characters a template may add only where there are no marks
 
 
-class Piece(Struct, gc=False):
+class Marked(Struct, gc=False):
     """One of the user's texts or images, in the rendered text."""
 
     start: int
@@ -40,12 +40,12 @@ class Marks:
         self._originals.append((turn, text))
         return {"type": "text", "text": f"{_OPEN}{number}{_END}{text.replace(_END, ' ')}{_CLOSE}{number}{_END}"}
 
-    def locate(self, marked: str, text: str) -> Iterator[Piece]:
+    def locate(self, marked: str, text: str) -> Iterator[Marked]:
         """Marks can change what a template does, so each text is looked up in the real rendering."""
         cursor = 0
         for before, number, shown in _marked_texts(marked, self._originals):
             start, cursor = _locate(text, cursor, before, shown)
-            yield Piece(start, cursor, self._originals[number][0])
+            yield Marked(start, cursor, self._originals[number][0])
 
 
 def _marked_texts(marked: str, originals: list[tuple[int, str]]) -> Iterator[tuple[str, int, str]]:
@@ -82,7 +82,7 @@ def _locate(text: str, cursor: int, before: str, shown: str) -> Stretch:
     return likely, likely
 
 
-def edited_turns(messages: list[Message], text: str, texts: list[Piece]) -> list[int]:
+def edited_turns(messages: list[Message], text: str, texts: list[Marked]) -> list[int]:
     shown: dict[int, list[str]] = {}
     for piece in texts:
         shown.setdefault(piece.turn, []).extend(text[piece.start : piece.stop].split())
@@ -93,14 +93,14 @@ def edited_turns(messages: list[Message], text: str, texts: list[Piece]) -> list
     ]
 
 
-def with_images(text: str, token: str, texts: list[Piece], turns: list[int]) -> list[Piece]:
+def with_images(text: str, token: str, texts: list[Marked], turns: list[int]) -> list[Marked]:
     """Add the image tokens that the template wrote between the texts."""
-    pieces: list[Piece] = []
+    pieces: list[Marked] = []
     cursor = image = 0
-    for piece in [*texts, Piece(len(text), len(text), ADDED_TURN)]:
+    for piece in [*texts, Marked(len(text), len(text), ADDED_TURN)]:
         while image < len(turns) and (start := text.find(token, cursor, piece.start)) >= 0:
             cursor = start + len(token)
-            pieces.append(Piece(start, cursor, turns[image], image))
+            pieces.append(Marked(start, cursor, turns[image], image))
             image += 1
         pieces.append(piece)
         cursor = piece.stop

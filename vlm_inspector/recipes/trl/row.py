@@ -9,18 +9,18 @@ from vlm_inspector.encoding import NO_MEDIA, Encoding, Fate, Intent, Kind, Rejec
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
-from vlm_inspector.recipes.trl.images import Block
+from vlm_inspector.recipes.trl.images import Replacement
 from vlm_inspector.recipes.trl.messages import count_mismatch
 from vlm_inspector.recipes.trl.template import Rendered
 from vlm_inspector.sample import Remark
 
 
-class Row:
+class RowBuilder:
     def __init__(self, checkpoint: Checkpoint, media: list[int], sizes: tuple[Size, ...]) -> None:
         self._checkpoint = checkpoint
         self._media = media  # for each image, its index in Sample.media
         self._sizes = sizes
-        self._blocks: list[Block] = []
+        self._blocks: list[Replacement] = []
         self._draft = Draft(checkpoint.vocabulary)
         self._parts: list[Part] = []
         self._image_ends: list[int] = []  # in the rendered text

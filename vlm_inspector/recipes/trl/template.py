@@ -11,7 +11,7 @@ from msgspec import Struct
 from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Rejection, Stretch
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.draft import Part, content, media_block, stop, template
-from vlm_inspector.recipes.trl.marks import Marks, Piece, edited_turns, shared, with_images
+from vlm_inspector.recipes.trl.marks import Marked, Marks, edited_turns, shared, with_images
 from vlm_inspector.recipes.trl.messages import Message, image_turns, message
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER
 
@@ -101,8 +101,8 @@ class ChatTemplate:
         texts = list(marks.locate(self.text(marks.messages, add_generation_prompt=prompt), text))
         pieces = with_images(text, self.image_token, texts, image_turns(messages))
         rendered = Rendered(text, [], marked, [], edited_turns(messages, text, texts))
-        previous = Piece(0, 0, ADDED_TURN)
-        for piece in [*pieces, Piece(len(text), len(text), ADDED_TURN)]:
+        previous = Marked(0, 0, ADDED_TURN)
+        for piece in [*pieces, Marked(len(text), len(text), ADDED_TURN)]:
             self._add_gap(rendered, messages, previous, piece)
             shown = text[piece.start : piece.stop]
             if piece.image is not None:
@@ -119,7 +119,7 @@ class ChatTemplate:
         text = text.lstrip() if self._trims_each_block or at == 0 else text
         return text.rstrip() if self._trims_each_block or at == len(turn["content"]) - 1 else text
 
-    def _add_gap(self, rendered: Rendered, messages: list[Message], previous: Piece, piece: Piece) -> None:
+    def _add_gap(self, rendered: Rendered, messages: list[Message], previous: Marked, piece: Marked) -> None:
         """The template's own text between two pieces."""
         gap, parts = rendered.text[previous.stop : piece.start], rendered.parts
         if previous.image is not None and self._image_closing and gap.startswith(self._image_closing):

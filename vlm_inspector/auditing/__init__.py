@@ -1,0 +1,1 @@
+"""Streams a dataset through the pipeline. Start at `run.Audit`."""

@@ -1,0 +1,137 @@
+"""What an audit found."""
+
+from collections import Counter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from vlm_inspector import checks
+from vlm_inspector.auditing import advice, plots
+from vlm_inspector.auditing.counts import Counts
+from vlm_inspector.auditing.ledger import Instance, Ledger
+from vlm_inspector.auditing.table import Table
+from vlm_inspector.auditing.tally import OUTCOMES
+from vlm_inspector.auditing.trials import accepted_length
+from vlm_inspector.checks.words import trainer_name
+from vlm_inspector.findings import Finding, Severity, any_as_bad_as
+from vlm_inspector.formats import Dataset
+from vlm_inspector.pipeline import SCHEMA
+from vlm_inspector.recipes import Recipe
+
+BATCH_SIZES = (2, 4, 8, 16, 32)
+
+
+def _place(fault: dict[str, Any]) -> tuple[int, bool, bool, int, str]:
+    """Worst first. Within a severity, causes come before what only follows from them, and the rejection is last."""
+    follows = all(example.finding.caused_by for example in fault["examples"])
+    return fault["severity"].rank, fault["code"] == "row-rejected", follows, -fault["rows"], fault["code"]
+
+
+class Report:
+    """`to_dict()` is the whole report, and `table` has every row's numbers."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        recipe: Recipe[Any],
+        ledger: Ledger,
+        recipe_findings: list[Finding],
+        dataset_findings: list[Finding],
+        about: dict[str, Any],
+    ) -> None:
+        self.recipe, self.recipe_findings, self.dataset_findings = recipe, recipe_findings, dataset_findings
+        self.dataset = dataset
+        self.partial: bool = about["partial"]
+        self.table = table = Table(ledger)
+        self.rows = len(table)
+        self.written: list[str] = []  # the files that the audit wrote
+        _, cut, rejected = np.bincount(table["outcome"], minlength=len(OUTCOMES)).tolist()
+        total, visual, trained = (int(table[column].sum()) for column in ("length", "visual", "trained"))
+        self.counts = Counts(total, visual, trained, cut, rejected, ledger.too_long)
+        self._faults = sorted((self._fault(code, examples) for code, examples in ledger.examples.items()), key=_place)
+        self.findings: dict[str, int] = {fault["code"]: fault["rows"] for fault in self._faults}
+        self._described = about | self._describe(ledger, about["batch_size"])
+
+    def fails(self, severity: Severity | str = Severity.ERROR) -> bool:
+        """Whether any finding is this bad."""
+        of_rows = [fault["examples"][0].finding for fault in self._faults]
+        return any_as_bad_as([*self.recipe_findings, *self.dataset_findings, *of_rows], Severity(severity))
+
+    def to_dict(self) -> dict[str, Any]:
+        described = {"schema": SCHEMA, **self._described, "written": self.written}
+        return msgspec.json.decode(msgspec.json.encode(described))  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"<Report of {self.rows:,} rows under {self.recipe.name}: {self.findings or 'no findings'}>"
+
+    def _fault(self, code: str, examples: list[Instance]) -> dict[str, Any]:
+        check, first = checks.CHECKS.get(code), examples[0].finding
+        rows = int(self.table.having(code).sum())
+        what, fix = (check.what, self.recipe.fixes.get(code, check.fix)) if check else ("", first.fix)
+        if len(fixes := {example.finding.fix for example in examples}) == 1 and rows == len(examples):
+            fix = fixes.pop()
+        return {
+            "code": code,
+            "severity": first.severity,
+            "rows": rows,
+            "once": checks.is_said_once(code),  # then `rows` counts only those that first show it
+            "what": what,
+            "fix": fix,
+            "examples": examples,
+        }
+
+    def _describe(self, ledger: Ledger, batch_size: int) -> dict[str, Any]:
+        recipe, table, counts = self.recipe, self.table, self.counts
+        errors = [fault["code"] for fault in self._faults if fault["severity"] is Severity.ERROR]
+        lengths = table["length"][table["outcome"] != OUTCOMES.index("rejected")]
+        return {
+            "recipe": recipe.name,
+            "trainer": recipe.trainer,
+            "options": recipe.options,
+            "limit": recipe.length_limit,
+            "rows": self.rows,
+            "outcomes": {"encoded": self.rows - counts.rejected, "rejected": counts.rejected},
+            **advice.described(counts),
+            "answers": {
+                "total": int(table["answers"].sum()),
+                "cut": ledger.answers_lost,
+                "tokens_cut": ledger.answer_tokens_lost,
+            },
+            "recipe_findings": self.recipe_findings,
+            "dataset_findings": self.dataset_findings,
+            "findings": self.findings,
+            "faults": self._faults,
+            "rows_with_errors": int(table.having(*errors).sum()),
+            "saved_by_setting": self._saved(ledger.saved),
+            "advice": {
+                "max_length": advice.length_advice(recipe, table),
+                "budget": advice.budget_advice(recipe, counts, ledger.budget),
+            },
+            "padding": [advice.padding_waste(lengths, size) for size in sorted({*BATCH_SIZES, batch_size})],
+            "plots": self._plots(ledger),
+        }
+
+    def _saved(self, saved: Counter[tuple[tuple[str, object], ...]]) -> list[dict[str, Any]]:
+        """Rows that each want their own max_length are told as one group, under the largest."""
+        lengths = {setting: setting[0][1] for setting in saved if [name for name, _ in setting] == ["max_length"]}
+        groups = [(dict(setting), rows) for setting, rows in saved.items() if setting not in lengths]
+        if lengths:
+            most = accepted_length(self.recipe, max(int(str(length)) for length in lengths.values()))
+            groups.append(({"max_length": most}, sum(saved[setting] for setting in lengths)))
+        return [
+            {"options": options, "trainer_names": [trainer_name(self.recipe, name) for name in options], "rows": rows}
+            for options, rows in sorted(groups, key=lambda group: -group[1])
+        ]
+
+    def _plots(self, ledger: Ledger) -> dict[str, Any]:
+        table = self.table
+        encoded = table["outcome"] != OUTCOMES.index("rejected")
+        pictures = np.frombuffer(ledger.pictures, np.int64).reshape(-1, 3)
+        return {
+            "length": plots.histogram(table["full_length"][table["full_length"] > 0], self.recipe.length_limit or 0),
+            "visual": plots.histogram(table["visual"][encoded]),
+            "trained": plots.histogram(table["trained"][encoded]),
+            "views": plots.histogram(pictures[:, 2]),
+            "sizes": plots.size_cells(pictures[:, :2]),
+        }

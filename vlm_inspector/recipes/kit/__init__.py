@@ -1,0 +1,1 @@
+"""What several recipes, or their config readers, share."""

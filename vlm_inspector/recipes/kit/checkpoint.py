@@ -1,0 +1,101 @@
+"""Which model a config names and, where it is a local folder, what its files say."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from vlm_inspector.recipes.kit.settings import Settings
+from vlm_inspector.recipes.qwen_models import MODELS, TIME_STEPS_A_SECOND
+
+MODEL_TYPES = {"qwen3_vl": "qwen3-vl", "qwen3_vl_moe": "qwen3-vl", "qwen2_5_vl": "qwen2.5-vl"}
+COVERED = "The recipe covers Qwen3-VL and Qwen2.5-VL."
+
+_NAMES = {"qwen3-vl": "qwen3[-_]?vl", "qwen2.5-vl": r"qwen2[-._]?5[-_]?vl"}
+_OTHER_QWEN = r"qwen2[-_]?vl|qwen3[-_]?vl[-_](embedding|reranker)|qwen\d(\.\d)?-(\d|omni)"
+_LIMITS = {"min": "shortest_edge", "max": "longest_edge"}
+
+
+class NamedModel:
+    def __init__(self, settings: Settings, key: str, model_by_template: str | None) -> None:
+        self.settings = settings
+        name = settings.text(key) or ""
+        found = settings.find(f"{name}/config.json") if name else None
+        self.folder: Path | None = found.parent if found else None
+        self.config = self._file("config.json")
+        if self.folder:
+            model_type = str(self.config.get("model_type"))
+            if model_type not in MODEL_TYPES:
+                raise settings.error(f"{key} is {name}, a model of type {model_type}. {COVERED}")
+            self.model = MODEL_TYPES[model_type]
+            self._check_geometry()
+            return
+        model = _named_model(name, model_by_template)
+        if model is None:
+            raise settings.error(f"{key} is {name or 'empty'}. {COVERED}")
+        self.model = model
+        if not name.startswith("Qwen/"):
+            title = MODELS[model].title
+            settings.notes.append(
+                f"{name} is no checkpoint folder here, so {title}'s own tokenizer and limits are used."
+            )
+
+    def options(self) -> dict[str, object]:
+        return {"model": self.model} | (
+            {"tokenizer": str(self.settings.wholly_allowed(self.folder))} if self.folder else {}
+        )
+
+    @property
+    def context(self) -> object:
+        return _section(self.config, "text_config").get("max_position_embeddings") or self.config.get(
+            "max_position_embeddings"
+        )
+
+    def pixel_limits(self) -> dict[str, object]:
+        """The options `processor_*_pixels`."""
+        limits = {}
+        for kind in ("image", "video"):
+            processor = self._processor(kind)
+            for end, edge in _LIMITS.items():
+                # Qwen3-VL's video processor reads only `size`.
+                direct = None if kind == "video" and self.model == "qwen3-vl" else processor.get(f"{end}_pixels")
+                if value := direct or _section(processor, "size").get(edge):
+                    limits[f"processor_{kind}_{end}_pixels"] = self.settings.plain(f"{end}_pixels", value)
+        return limits
+
+    def _processor(self, kind: str) -> dict[str, Any]:
+        """In transformers' order."""
+        own = self._file("video_preprocessor_config.json") if kind == "video" else {}
+        joint = _section(self._file("processor_config.json"), f"{kind}_processor")
+        return joint or own or self._file("preprocessor_config.json")
+
+    def _check_geometry(self) -> None:
+        usual = {"patch_size": MODELS[self.model].patch, "merge_size": 2, "temporal_patch_size": 2, "do_resize": True}
+        sections = [(self._processor("image"), usual), (self._processor("video"), usual)]
+        if self.model == "qwen2.5-vl":
+            sections.append((_section(self.config, "vision_config"), {"tokens_per_second": TIME_STEPS_A_SECOND}))
+        for section, wanted in sections:
+            for name, value in wanted.items():
+                if section.get(name) not in (None, value):
+                    why = (
+                        f"The checkpoint {self.folder} has {name} {section[name]}, and the recipe models only {value}."
+                    )
+                    raise self.settings.error(why)
+
+    def _file(self, name: str) -> dict[str, Any]:
+        path = self.settings.find(str(self.folder / name)) if self.folder else None
+        return self.settings.mapping_in(path) if path else {}
+
+
+def _named_model(name: str, model_by_template: str | None) -> str | None:
+    """The last part of a path that names a Qwen model decides. A name of the user's own leaves it to the template."""
+    for part in reversed(name.lower().split("/")):
+        if re.search(_OTHER_QWEN, part):
+            return None
+        if model := next((model for model, pattern in _NAMES.items() if re.search(pattern, part)), None):
+            return model
+    return model_by_template
+
+
+def _section(mapping: dict[str, Any], name: str) -> dict[str, Any]:
+    section = mapping.get(name)
+    return section if isinstance(section, dict) else {}

@@ -1,0 +1,193 @@
+"""LLaMA-Factory's supervised fine-tuning of Qwen3-VL and Qwen2.5-VL."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from vlm_inspector.encoding import NO_MEDIA, Batch, Encoding, Fate, Kind, Rejection, Stretch, Visual, merged
+from vlm_inspector.recipes import qwen_vl
+from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
+from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect, unmodelled_keys
+from vlm_inspector.recipes.llamafactory.batch import LlamaFactoryCollator
+from vlm_inspector.recipes.llamafactory.media import (
+    TakenFrames,
+    frame_size,
+    image_size,
+    sampling,
+    states_no_frame_count,
+)
+from vlm_inspector.recipes.llamafactory.options import MULTIPLE, LlamaFactoryOptions, option_remarks
+from vlm_inspector.recipes.llamafactory.text import RoundWriter
+from vlm_inspector.recipes.padding import round_up
+from vlm_inspector.recipes.qwen_models import QwenRecipe, is_frame_list, refuse_tool_turns, time_stamps
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+
+TOOL_ROLES = frozenset({"observation", "function_call"})
+
+
+class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
+    name = "llamafactory"
+    trainer = "LLaMA-Factory 0.9.5"
+    options_type = LlamaFactoryOptions
+    bad_media_fate = Fate.STOPS
+    dialect = Dialect(
+        "sharegpt or alpaca rows with typed markers, and name their columns in dataset_info.json",
+        layouts=(LLAVA, "minicpm", "messages", "alpaca"),
+        roles=("human", "gpt", USER, ASSISTANT, SYSTEM),
+        keys=("conversations", "messages", "image", "images", "video", "videos", "system"),
+    )
+    reserved_text = ("<audio>",)
+    fixes: ClassVar = {
+        "video-timing": "Give a row one MP4 video, in its first question. For Qwen2.5-VL, keep video_fps at 2 or less.",
+        "option-ignored": "Keep image_max_pixels at the processor's minimum or above.",
+        "attention-mask-wrong": "Pack with neat_packing and flash_attn fa2.",
+    }
+
+    def remarks(self) -> list[Remark]:
+        return option_remarks(self.options, self.family)
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        changes: dict[str, dict[str, object]] = {
+            "packed-rows-mix": {"neat_packing": True},
+            "template-labelled": {"template": "qwen3_vl_nothink"},
+            "trainer-cannot-run": {"max_length": round_up(self.options.max_length, MULTIPLE)},
+            "attention-mask-wrong": {"neat_packing": True, "flash_attn": "fa2"},
+        }
+        return [changes[code]] if code in changes else []
+
+    @property
+    def length_limit(self) -> int:
+        """A pack always ends in at least one pad token."""
+        return self.options.max_length - self.options.packs
+
+    def encode(self, sample: Sample) -> Encoding:
+        first = _first_question(sample)
+        self.refuse_audio(sample)
+        images, videos = sample.indices_of("image"), sample.indices_of("video")
+        image_turns = _marked_turns(sample, first, "image", len(images))
+        video_turns = _marked_turns(sample, first, "video", len(videos))
+        _marked_turns(sample, first, "audio", 0)
+
+        listed = [is_frame_list(sample.media[index]) for index in videos]
+        if any(listed) and not listed[0]:
+            raise Rejection(Fate.STOPS, "a video file is followed by a list of frames")
+
+        options, family, media = self.options, self.family, sample.media
+        visuals = {
+            index: self.visual(index, image_size(self.opened(media[index]), options, family)) for index in images
+        }
+        samplings = [sampling(self.opened(media[index]), options) for index in videos]
+        for index, taken in zip(videos, samplings, strict=True):
+            size = frame_size(media[index], len(taken.frames), options, family)
+            visuals[index] = self.visual(index, size, taken.frames)
+        video_blocks, remarks = self._video_blocks(sample, samplings, video_turns, first)
+        blocks = {
+            "image": map(media_block, [qwen_vl.BLOCKS["image"]] * len(images), image_turns, images),
+            "video": iter(video_blocks),
+        }
+
+        draft = Draft(self.vocabulary)
+        writer = RoundWriter(draft, sample, blocks, options)
+        rounds = writer.rounds(first, family.system if options.default_system is None else options.default_system)
+        encoding = draft.finish(self._fills(draft, visuals), list(visuals.values()))
+        encoding.remarks = remarks + writer.remarks + unmodelled_keys(sample, "tools")
+        self._label_and_cut(encoding, [(draft.position(a), draft.position(b), draft.position(c)) for a, b, c in rounds])
+        return encoding
+
+    def _video_blocks(
+        self, sample: Sample, samplings: Sequence[TakenFrames], turns: Sequence[int], first: int
+    ) -> tuple[list[Part], list[Remark]]:
+        blocks, remarks = [], []
+        for index, taken, turn in zip(sample.indices_of("video"), samplings, turns, strict=True):
+            video, text = sample.media[index], qwen_vl.BLOCKS["video"]
+            faults = []
+            if self.family.writes_times:
+                stamps = _borrowed_stamps(samplings, turn - first, video.name)
+                text = text.join([*stamps, ""])
+                if stamps != time_stamps(taken.seconds)[: len(taken.frames) // 2]:
+                    faults.append(
+                        f"is written with the length of the row's first video and the times of video {turn - first + 1}"
+                    )
+            elif len(taken.frames) > 2 and not taken.whole_seconds_a_pair:
+                faults.append(
+                    f"is sampled {taken.rate:.3g} times a second; above 2, all frames share one time position"
+                )
+            if states_no_frame_count(video) and video.frame_count > len(taken.frames):
+                faults.append(f"states no frame count, so only its first {self.options.video_maxlen} frames are taken")
+            blocks.append(media_block(text, turn, index))
+            remarks += [Remark("video-timing", f"{video.name} {fault}.", turn, index) for fault in faults]
+        return blocks, remarks
+
+    def _fills(self, draft: Draft, visuals: dict[int, Visual]) -> dict[int, list[Fill]]:
+        """The trainer expands markers as text, so a typed placeholder stays one token that stands for nothing."""
+        pads = [self.ids[pad] for pad in qwen_vl.PADS.values()]
+        fills = {index: [Fill(pad, 1, NO_MEDIA)] for pad in pads for index in index_of(draft.tokens, pad)}
+        for span in draft.spans if visuals else ():
+            if span.media is not None and span.kind is Kind.MEDIA:
+                visual = visuals[span.media]
+                in_pairs = self.family.writes_times and visual.frames is not None
+                for pair, index in enumerate(index_of(draft.tokens, self.fill(visual).token, span.start, span.stop)):
+                    fills[index] = [self.fill(visual, pair if in_pairs else None)]
+        return fills
+
+    def _label_and_cut(self, encoding: Encoding, rounds: Sequence[tuple[int, int, int]]) -> None:
+        options, room = self.options, self.length_limit
+        if options.train_on_prompt:
+            encoding.trained = [(0, encoding.full_length)]
+        else:
+            encoding.trained = [(middle, end) for _, middle, end in (rounds[-1:] if options.mask_history else rounds)]
+        if encoding.full_length <= room:
+            return
+        kept: list[Stretch] = []
+        for start, middle, end in reversed(rounds) if options.mask_history else rounds:
+            source, target = _shares(middle - start, end - middle, room)
+            kept += [(start, start + source), (middle, middle + target)]
+            room -= source + target
+        encoding.kept = merged(kept)
+
+    def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
+        return LlamaFactoryCollator(self, samples, encodings).batch()
+
+
+def _first_question(sample: Sample) -> int:
+    refuse_tool_turns(sample, TOOL_ROLES)
+    roles = [turn.role for turn in sample.turns]
+    first = int(roles[:1] == [SYSTEM])
+    if len(roles) == first or roles[first:] != [USER, ASSISTANT] * ((len(roles) - first) // 2):
+        cause = "role-order" if {SYSTEM, USER, ASSISTANT}.issuperset(roles) else "unknown-role"
+        raise Rejection(Fate.SKIPPED, "its turns are not questions and answers in pairs", cause)
+    return first
+
+
+def _marked_turns(sample: Sample, first: int, kind: str, files: int) -> list[int]:
+    """The turn of each marker of this kind. One in the system text is plain text."""
+    marker = f"<{kind}>"
+    turns = [index for index, turn in enumerate(sample.turns[first:], first) for _ in range(turn.text.count(marker))]
+    if len(turns) != files:
+        why = f"the row has {files} {kind} file(s) and {len(turns)} {marker} marker(s)"
+        raise Rejection(Fate.STOPS, why, "placeholder-mismatch")
+    return turns
+
+
+def _borrowed_stamps(samplings: Sequence[TakenFrames], message: int, name: str) -> list[str]:
+    """The trainer takes the length from the first video, and looks the times up by the number of the message."""
+    pairs = len(samplings[0].frames) // 2
+    stamps = time_stamps(samplings[message].seconds)[:pairs] if message < len(samplings) else []
+    if len(stamps) < pairs:
+        why = (
+            f"the marker of {name} is in message {message + 1}, so the trainer wants {pairs} frame time(s) from the "
+            f"row's video {message + 1}, which has {len(stamps)} (IndexError)"
+        )
+        raise Rejection(Fate.STOPS, why, "video-timing")
+    return stamps
+
+
+def _shares(source: int, target: int, room: int) -> tuple[int, int]:
+    """How many tokens of a round's source and target stay."""
+    if 2 * target < room:
+        cap = room
+    elif 2 * source < room:
+        cap = room - source
+    else:
+        cap = int(room * (target / (source + target)))
+    target = min(target, cap)
+    return min(source, room - target), target

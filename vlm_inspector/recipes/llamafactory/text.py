@@ -1,0 +1,92 @@
+"""LLaMA-Factory's Qwen templates: a row as rounds of a source and a target."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+
+from msgspec.structs import replace
+
+from vlm_inspector.encoding import ADDED_TURN, Intent, Kind, outside, overlap
+from vlm_inspector.recipes import chatml
+from vlm_inspector.recipes.draft import Draft, Part, stop, template
+from vlm_inspector.recipes.llamafactory.options import LlamaFactoryOptions
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+
+EMPTY_THOUGHT = "<think>\n\n</think>\n\n"
+ROUND_NUMBER = "{{idx}}"
+
+_split_at_markers = re.compile("<(image|video)>").split
+_THOUGHT = re.compile("<think>\n.*?\n</think>\n\n", re.DOTALL)
+
+
+class RoundWriter:
+    """Writes one row whose turns alternate from `first` on. `blocks` has what replaces each marker."""
+
+    def __init__(
+        self, draft: Draft, sample: Sample, blocks: Mapping[str, Iterator[Part]], options: LlamaFactoryOptions
+    ) -> None:
+        self.draft, self.turns, self.blocks, self.options = draft, sample.turns, blocks, options
+        self.remarks: list[Remark] = []
+        self.around = Intent.TRAIN if options.train_on_prompt else Intent.IGNORE
+
+    def rounds(self, first: int, default_system: str) -> list[tuple[int, int, int]]:
+        """Where each round starts, where its target starts, and where it ends."""
+        own = self.turns[0].text if first else ""
+        if text := own or default_system:
+            turn = 0 if own else ADDED_TURN
+            body = Part(text, turn, Kind.TEXT, self.around)
+            self.draft.write([self._header(SYSTEM, turn), body, template(f"{chatml.END}\n", turn, self.around)])
+        rounds = []
+        start = 0
+        for number, turn in enumerate(range(first, len(self.turns), 2)):
+            self._question(turn, number)
+            middle = self._answer(turn + 1)
+            rounds.append((start, middle, len(self.draft.tokens)))
+            start = len(self.draft.tokens)
+        return rounds
+
+    def _header(self, role: str, turn: int) -> Part:
+        return template(f"{chatml.START}{role}\n", turn, self.around)
+
+    def _marked(self, text: str, turn: int, intent: Intent) -> list[Part]:
+        return [
+            next(self.blocks[piece]) if number % 2 else Part(piece, turn, Kind.TEXT, intent)
+            for number, piece in enumerate(_split_at_markers(text))
+        ]
+
+    def _question(self, turn: int, number: int) -> None:
+        text = self.turns[turn].text
+        if ROUND_NUMBER in text:
+            text = text.replace(ROUND_NUMBER, str(number), 1)
+            self.remarks.append(Remark("text-rewritten", f"{ROUND_NUMBER} in turn {turn + 1} becomes {number}.", turn))
+        body = self._marked(text, turn, self.around)
+        closing = template(f"{chatml.END}\n", turn, self.around)
+        self.draft.write([self._header(USER, turn), *body, closing, self._header(ASSISTANT, turn + 1)])
+
+    def _answer(self, turn: int) -> int:
+        """Returns where the target starts."""
+        options, start = self.options, len(self.draft.tokens)
+        trained = not options.mask_history or turn == len(self.turns) - 1
+        body = self._marked(self.turns[turn].text, turn, Intent.TRAIN if trained else Intent.IGNORE)
+        if options.template == "qwen3_vl":
+            forgotten = not trained and not options.preserve_thinking
+            for _ in range((options.enable_thinking is False) + forgotten):
+                body = _without_thoughts(body)
+            if not forgotten and not any("<think>" in part.text or "</think>" in part.text for part in body):
+                self.draft.write([template(EMPTY_THOUGHT, turn)])
+                start = start if options.enable_thinking else len(self.draft.tokens)
+        self.draft.write([*body, stop(chatml.END, turn, trained), template("\n", turn, Intent.EITHER)])
+        return start
+
+
+def _without_thoughts(parts: Sequence[Part]) -> list[Part]:
+    """Every think block goes, with any media in it, and then the leading newlines."""
+    text = "".join(part.text for part in parts)
+    left = outside([match.span() for match in _THOUGHT.finditer(text)], len(text))
+    edges = pairwise(accumulate((len(part.text) for part in parts), initial=0))
+    kept: list[Part] = []
+    for part, edge in zip(parts, edges, strict=True):
+        rest = "".join(text[start:end] for start, end in overlap([edge], left))
+        if rest := rest if kept else rest.lstrip("\n"):
+            kept.append(replace(part, text=rest))
+    return kept

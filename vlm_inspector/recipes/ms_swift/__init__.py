@@ -1,0 +1,169 @@
+"""ms-swift's supervised fine-tuning of Qwen3-VL and Qwen2.5-VL."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar
+
+from vlm_inspector.encoding import (
+    NO_MEDIA,
+    Batch,
+    Encoding,
+    Fate,
+    Rejection,
+    Stretch,
+    Visual,
+    merged,
+    outside,
+    overlap,
+    total,
+)
+from vlm_inspector.recipes import chatml, qwen_vl
+from vlm_inspector.recipes.draft import Draft, Fill, index_of
+from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
+from vlm_inspector.recipes.ms_swift.batch import MsSwiftCollator
+from vlm_inspector.recipes.ms_swift.media import frame_size, image_size, sampled_frames, seconds, surprises
+from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
+from vlm_inspector.recipes.ms_swift.text import ContextWriter, first_message, misread
+from vlm_inspector.recipes.qwen_models import QwenRecipe, time_stamps
+from vlm_inspector.sample import Media, Remark, Sample
+
+
+class MsSwift(QwenRecipe[MsSwiftOptions]):
+    name = "ms-swift"
+    trainer = "ms-swift 4.6.0"
+    options_type = MsSwiftOptions
+    dialect = Dialect(
+        "`messages` of `role` and `content`, with `images` and `videos`",
+        layouts=(
+            *(LLAVA, "qwen-vl", "minicpm", "messages", "swift-pairs"),
+            *("swift-query", "alpaca", "question-answer", "prompt-completion"),
+        ),
+        roles=("human", "user", "gpt", "assistant", "bot", "system"),
+        keys=(
+            *("conversations", "conversation", "messages"),
+            *("image", "images", "video", "videos", "system", "system_prompt"),
+        ),
+        forms=("content:parts", "turns:string", "turns:loss", "marker:<img>"),
+    )
+    adds_missing_markers = True
+    fixes: ClassVar = {
+        "option-ignored": "Limit a video's frames with both VIDEO_MAX_TOKEN_NUM and VIDEO_MIN_TOKEN_NUM."
+    }
+
+    def remarks(self) -> list[Remark]:
+        least, most = self.options.video_min_token_num, self.options.video_max_token_num
+        message = f"VIDEO_MAX_TOKEN_NUM is {most}, but VIDEO_MIN_TOKEN_NUM keeps a pair of frames near {least} tokens."
+        return [Remark("option-ignored", message)] if most < least else []
+
+    def suggestions(self, code: str) -> list[dict[str, object]]:
+        changes: dict[str, dict[str, object]] = {
+            "option-ignored": {"video_min_token_num": self.options.video_max_token_num},
+            "costly-image": {"image_max_token_num": 1024},
+        }
+        return [changes[code]] if code in changes else []
+
+    @property
+    def least_frames(self) -> int:
+        return min(self.options.fps_min_frames, self.options.fps_max_frames)
+
+    @property
+    def length_limit(self) -> int:
+        return self.options.max_length or self.family.context
+
+    def encode(self, sample: Sample) -> Encoding:
+        try:
+            return self._encode(sample)
+        except Rejection as rejection:
+            raise Rejection(self._fate(rejection), rejection.why, *rejection.args[2:]) from None
+
+    def _fate(self, rejection: Rejection) -> Fate:
+        """Rows are swapped only where they are encoded during training."""
+        lazy = self.options.lazy_tokenize and not self.options.packing
+        if rejection.fate is Fate.UNREAD:
+            return rejection.fate
+        if self.options.strict and (lazy or rejection.cause != "over-length"):
+            return Fate.STOPS
+        return rejection.fate if lazy else Fate.SKIPPED
+
+    def _encode(self, sample: Sample) -> Encoding:
+        options = self.options
+        writer = ContextWriter(sample, first_message(sample), options.loss_scale, self._blocks)
+        self.refuse_audio(sample)
+        images = [self._image(index, self.opened(sample.media[index])) for index in writer.files["image"]]
+        videos = [self._video(index, self.opened(sample.media[index])) for index in writer.files["video"]]
+
+        draft = Draft(self.vocabulary)
+        weighed = []
+        for weight, parts in writer.strings(self.family.system if options.system is None else options.system):
+            written = draft.write(parts)
+            if weight > 0:
+                weighed.append(written)
+        fills = self._fills(sample, draft.tokens, "image", images) | self._fills(sample, draft.tokens, "video", videos)
+        expanded = [index for index, fill in fills.items() if fill[0].media != NO_MEDIA]
+        labelled = draft.without(self._with_closings(weighed, draft.tokens), {0, *expanded})
+
+        encoding = draft.finish(fills, images + videos)
+        encoding.trained = draft.placed(labelled)
+        encoding.remarks = writer.remarks + misread(sample)
+        for visual in encoding.visuals:
+            encoding.remarks += surprises(sample.media[visual.media], visual, options, self.family)
+        if encoding.full_length > self.length_limit:
+            self._cut(encoding)
+        return encoding
+
+    @cached_property
+    def _blocks(self) -> dict[str, str]:
+        return qwen_vl.BLOCKS | ({"video": qwen_vl.PADS["video"]} if self.family.writes_times else {})
+
+    @cached_property
+    def _closing(self) -> list[int]:
+        return self.vocabulary.encode(f"{chatml.END}\n")
+
+    def _image(self, index: int, image: Media) -> Visual:
+        return self.visual(index, image_size(image, self.options, self.family.cell))
+
+    def _video(self, index: int, video: Media) -> Visual:
+        frames = sampled_frames(video, self.options)
+        return self.visual(index, frame_size(video, len(frames), self.options, self.family.cell), frames)
+
+    def _with_closings(self, weighed: Sequence[Stretch], tokens: list[int]) -> list[Stretch]:
+        """Earlier answers' closings have no weight. They are found again wherever they follow a trained token."""
+        size = len(self._closing)
+        return merged([(start, end + size * (tokens[end : end + size] == self._closing)) for start, end in weighed])
+
+    def _fills(self, sample: Sample, tokens: list[int], kind: str, visuals: Sequence[Visual]) -> dict[int, list[Fill]]:
+        """Files go to placeholders in order, typed ones included."""
+        pad = self.ids[qwen_vl.PADS[kind]]
+        return {
+            index: self._expansion(sample, visuals[number]) if number < len(visuals) else [Fill(pad, 1, NO_MEDIA)]
+            for number, index in enumerate(index_of(tokens, pad))
+        }
+
+    def _expansion(self, sample: Sample, visual: Visual) -> list[Fill]:
+        if visual.frames is None or not self.family.writes_times:
+            return [self.fill(visual)]
+        start, end = Fill(self.ids[qwen_vl.VISION_START]), Fill(self.ids[qwen_vl.VISION_END])
+        fills = [start]
+        for pair, stamp in enumerate(time_stamps(seconds(sample.media[visual.media], visual.frames, self.options))):
+            fills += [*map(Fill, self.vocabulary.encode(stamp)), start, self.fill(visual, pair), end]
+        return [*fills, end]
+
+    def _cut(self, encoding: Encoding) -> None:
+        """Every placeholder stays. The other tokens share the room that is left."""
+        strategy, length = self.options.truncation_strategy, encoding.full_length
+        if strategy == "delete":
+            why = f"it has {length:,} tokens, and max_length is {self.length_limit:,}"
+            raise Rejection(Fate.SWAPPED, why, "over-length", encoding)
+        kept = [(run.start, run.stop) for run in encoding.runs]
+        room = self.length_limit - total(kept)
+        others = outside(kept, length)
+        for start, stop in others if strategy == "right" else reversed(others):
+            size = max(0, min(room, stop - start))
+            kept.append((start, start + size) if strategy == "right" else (stop - size, stop))
+            room -= size
+        encoding.kept = merged(kept)
+        first = encoding.kept[0][0]
+        encoding.trained = overlap(encoding.trained, outside([(first, first + 1)], length))
+
+    def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
+        return MsSwiftCollator(self, samples, encodings).batch(self.options.packing_length or self.length_limit)

@@ -1,0 +1,159 @@
+"""ms-swift's chat template: a row as parts, each with a loss weight."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Kind, Rejection
+from vlm_inspector.recipes import chatml
+from vlm_inspector.recipes.draft import Part, media_block, stop, template
+from vlm_inspector.recipes.kit.dialect import unmodelled_keys
+from vlm_inspector.recipes.qwen_models import refuse_tool_turns
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+
+TOOL_ROLES = frozenset(
+    {"tool", "tool_call", "tool_response", "function_call", "function_response", "observation", "observations"}
+)
+STOP_WORDS = (chatml.END, chatml.END_OF_TEXT)
+
+_empty_thought = re.compile(r"(<think>\s*)?</think>\s*").match
+_IMAGE_TAG = re.compile("<img>.+?</img>")
+_split_at_markers = re.compile("<(image|video)>").split
+
+
+def first_message(sample: Sample) -> int:
+    refuse_tool_turns(sample, TOOL_ROLES)
+    roles = [turn.role for turn in sample.turns]
+    first = int(roles[:1] == [SYSTEM])
+    if unknown := set(roles) - {SYSTEM, USER, ASSISTANT}:
+        raise Rejection(Fate.SKIPPED, f"it has the role {min(unknown)!r}", "unknown-role")
+    if len(roles) == first:
+        raise Rejection(Fate.SWAPPED if first else Fate.SKIPPED, "it has no question or answer", "role-order")
+    if SYSTEM in roles[first:]:
+        raise Rejection(Fate.SWAPPED, f"turn {roles.index(SYSTEM, first) + 1} is a later system turn", "role-order")
+    return first
+
+
+def misread(sample: Sample) -> list[Remark]:
+    """Where the trainer, which knows the row's layout, makes something else of it than what is shown."""
+    remarks = unmodelled_keys(sample, "tools", "objects", "chat_template_kwargs")
+    for key in ("url", "path", "value", "content"):
+        if "key:part." + key in sample.spellings:
+            message = f"The trainer does not read a part's `{key}`: it takes the key that the part's `type` names."
+            remarks.append(Remark("needs-conversion", message))
+    if sample.layout == "prompt-completion" and any(each.startswith("role:") for each in sample.spellings):
+        remarks.append(Remark("needs-conversion", "The trainer reads `prompt` and `completion` only as strings."))
+    return remarks
+
+
+class ContextWriter:
+    """`blocks` has the text that replaces each kind of marker."""
+
+    def __init__(self, sample: Sample, first: int, loss_scale: str, blocks: Mapping[str, str]) -> None:
+        self.sample, self.first, self.loss_scale, self.blocks = sample, first, loss_scale, blocks
+        self.files = {"image": sample.indices_of("image"), "video": sample.indices_of("video")}
+        self.waiting = {kind: iter(files) for kind, files in self.files.items()}
+        self.texts = [turn.text.removeprefix(turn.added) for turn in sample.turns]
+        self.all = loss_scale.startswith("all")
+        self.around = Intent.TRAIN if self.all else Intent.IGNORE
+        self.parts: list[tuple[float, Part]] = []
+        self.remarks: list[Remark] = []
+
+    def strings(self, default_system: str) -> Iterator[tuple[float, list[Part]]]:
+        """Neighbours of equal weight are tokenized together."""
+        system = self.texts[0] if self.first else default_system
+        self._prepare()
+        if system:
+            turn = 0 if self.first else ADDED_TURN
+            self._frame(f"{chatml.START}{SYSTEM}\n", turn)
+            self._text(system, turn, self.all, self.around)
+            self._frame(f"{chatml.END}\n", turn)
+        turns = self.sample.turns
+        messages = [list(run) for _, run in groupby(range(self.first, len(turns)), lambda turn: turns[turn].role)]
+        if turns[self.first].role == ASSISTANT:
+            messages.insert(0, [])
+        for at in range(0, len(messages), 2):
+            answers = messages[at + 1] if at + 1 < len(messages) else []
+            self._question(messages[at], at // 2, answers[0] if answers else ADDED_TURN)
+            if answers:
+                self._answer(answers, last=at + 2 == len(messages))
+        for weight, run in groupby(self.parts, lambda weighed: weighed[0]):
+            yield weight, [part for _, part in run]
+
+    def _prepare(self) -> None:
+        texts, first = self.texts, self.first
+        for turn in () if self.files["image"] else range(first, len(texts)):
+            if "<img>" in texts[turn]:
+                self._rewrite(turn, _IMAGE_TAG.sub("<image>", texts[turn]), "An <img> tag", "becomes the text <image>")
+        if self.sample.turns[-1].role == USER:
+            texts[-1] = texts[-1].removesuffix("<start-image>")
+        for kind, files in self.files.items():
+            marker = f"<{kind}>"
+            if files and (missing := len(files) - sum(text.count(marker) for text in texts)) > 0:
+                texts[first] = marker * missing + texts[first]
+                message = (
+                    f"The trainer puts {missing} missing {marker} marker(s) at the very start of turn {first + 1}."
+                )
+                self.remarks.append(Remark("text-rewritten", message, first, files[-missing]))
+
+    def _rewrite(self, turn: int, text: str, what: str, how: str) -> None:
+        if text != self.texts[turn]:
+            self.texts[turn] = text
+            self.remarks.append(Remark("text-rewritten", f"{what} in turn {turn + 1} {how}.", turn))
+
+    def _frame(self, text: str, turn: int) -> None:
+        self.parts.append((self.all, template(text, turn, self.around)))
+
+    def _text(self, text: str, turn: int, weight: float, intent: Intent) -> None:
+        for number, piece in enumerate(_split_at_markers(text)):
+            if number % 2 == 0:
+                if piece:
+                    self.parts.append((weight, Part(piece, turn, Kind.TEXT, intent)))
+            elif (media := next(self.waiting[piece], None)) is None:
+                self.parts.append((weight, Part(f"<{piece}>", turn, Kind.TEXT, intent)))
+            else:
+                self.parts.append((False, media_block(self.blocks[piece], turn, media)))
+
+    def _question(self, turns: list[int], number: int, answer: int) -> None:
+        self._frame(f"{chatml.START}{USER}\n", turns[0] if turns else ADDED_TURN)
+        for turn in turns:
+            if "{{ROUND" in self.texts[turn]:
+                text = self.texts[turn].replace("{{ROUND0}}", str(number)).replace("{{ROUND1}}", str(number + 1))
+                self._rewrite(turn, text, "{{ROUND0}} or {{ROUND1}}", "becomes the number of its round")
+            self._text(self.texts[turn], turn, self.all, self.around)
+        self._frame(f"{chatml.END}\n", turns[-1] if turns else ADDED_TURN)
+        self._frame(f"{chatml.START}{ASSISTANT}\n", answer)
+
+    def _answer(self, turns: list[int], last: bool) -> None:
+        end = turns[-1]
+        typed = next((word for word in STOP_WORDS if last and self.texts[end].endswith(word)), "")
+        self.texts[end] = self.texts[end].removesuffix(typed)
+        for turn in turns:
+            text, weight = self.texts[turn], self._weight(turn, last)
+            masks_thoughts = self.loss_scale.endswith("think") and self.sample.turns[turn].loss_scale is None
+            if masks_thoughts and (thought := _empty_thought(text)):
+                # What follows the block is masked whole if it starts like one too.
+                size = len(text) if _empty_thought(text[thought.end() :]) else thought.end()
+                self._text(text[:size], turn, False, Intent.IGNORE)
+                text = text[size:]
+            self._text(text, turn, weight, Intent.TRAIN if weight > 0 else Intent.IGNORE)
+        if typed:
+            self.parts.append((weight, stop(typed, end, weight > 0)))
+        else:  # a turn's own `loss` does not reach the closing that the template adds
+            always = last or self.all
+            self.parts.append((always, stop(chatml.END, end, always or weight > 0)))
+            self.parts.append((always, template("\n", end, Intent.EITHER)))
+
+    def _weight(self, number: int, last: bool) -> float:
+        turn = self.sample.turns[number]
+        if not (last or not self.loss_scale.startswith("last_round") if turn.loss is None else turn.loss):
+            return 0
+        if turn.loss_scale is None:
+            return 1
+        if turn.loss_scale > 0 and turn.loss_scale != 1:
+            message = (
+                f"Turn {number + 1} has the loss_scale {turn.loss_scale:g}, and is shown as trained like any other. "
+                "The trainer applies the weight only with is_binary_loss_scale false."
+            )
+            self.remarks.append(Remark("content-left-out", message, number))
+        return turn.loss_scale
