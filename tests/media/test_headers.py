@@ -90,7 +90,7 @@ def test_the_quick_jpeg_header_never_disagrees_with_pillow():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_video_loads_no_cuda_library(tmp_path):
-    script = "import sys; from vlm_inspector.media.files import open_video; open_video(sys.argv[1]); "
+    script = "import sys; from vlm_inspector.media.video import open_video; open_video(sys.argv[1]); "
     command = [sys.executable, "-c", script + "print(open('/proc/self/maps').read())", write_video(tmp_path / "a.mp4")]
     mapped = subprocess.check_output(command, text=True)
     assert "libavcodec" in mapped and "/nvidia/" not in mapped

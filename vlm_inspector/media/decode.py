@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from vlm_inspector.media.files import open_image, open_video
+from vlm_inspector.media.files import open_image
 from vlm_inspector.media.isolation import is_guarded, isolated
 from vlm_inspector.media.problems import MediaError
+from vlm_inspector.media.video import open_video
 from vlm_inspector.sample import Media
 
 if TYPE_CHECKING:

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from PIL import ExifTags, Image
 
-from vlm_inspector.media.files import first_bytes, open_image, open_video
+from vlm_inspector.media.files import first_bytes, open_image
 from vlm_inspector.media.jpeg import jpeg_header
 from vlm_inspector.media.locate import SUFFIXES, Locator
 from vlm_inspector.media.problems import MediaError
+from vlm_inspector.media.video import measure_video
 from vlm_inspector.sample import Media, Remark, Sample
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def measure(media: Media, locator: Locator) -> list[Remark]:
         if isinstance(location, list):
             _measure_frames(media, location, remarks)
         elif media.kind == "video" and isinstance(location, str | bytes):
-            _measure_video(media, location)
+            measure_video(media, location)
         else:
             _measure_image(media, location)
     except MediaError as error:
@@ -120,11 +121,3 @@ def _orientation(image: Image.Image) -> int:
     except Exception:  # trainers never read the tag, so a broken one is no fault
         return 1
     return int(orientation) if orientation in range(1, 9) else 1
-
-
-def _measure_video(media: Media, location: str | bytes) -> None:
-    reader = open_video(location)
-    media.frame_count, media.fps = len(reader), float(reader.get_avg_fps())
-    if not media.fps > 0:
-        raise MediaError("has no frame rate")
-    _, media.height, media.width, _ = reader.get_batch([]).shape  # an empty batch has the size, and decodes nothing
