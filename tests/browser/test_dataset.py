@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.auditing.datasets import plain_rows, write_rows
 from tests.support import free_port, llava_row, write_image
 from vlm_inspector.ui.app import launch
-from vlm_inspector.ui.dataset_files import opening
+from vlm_inspector.ui.tabs.dataset.files import opening
 
 
 @pytest.fixture

@@ -15,30 +15,30 @@ from tests.support import llava_row, write_image
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.pipeline import inspect_sample
 from vlm_inspector.recipes import load_recipe, own, trusted_name
-from vlm_inspector.ui import dataset_jobs
-from vlm_inspector.ui.compare import Choice
-from vlm_inspector.ui.dataset import Calls, Download, Place, Rows
-from vlm_inspector.ui.dataset_files import Source, Upload, opening
-from vlm_inspector.ui.dataset_jobs import Jobs, Request
-from vlm_inspector.ui.dataset_results import Query
 from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
+from vlm_inspector.ui.tabs.dataset import jobs as dataset_jobs
+from vlm_inspector.ui.tabs.dataset.files import Source, Upload, opening
+from vlm_inspector.ui.tabs.dataset.jobs import AuditRequest, Jobs
+from vlm_inspector.ui.tabs.dataset.results import Query
+from vlm_inspector.ui.tabs.dataset.tab import DatasetCalls, Download, GistsRequest, Place
 
 SHARED = Policy(local=False)
-QWEN = Choice("qwen2-vl", {})
+QWEN = RecipeChoice("qwen2-vl", {})
 TRAIN_YAML = "model_name_or_path: Qwen/Qwen3-VL-4B-Instruct\ntemplate: qwen3_vl_nothink\ndataset: d\ncutoff_len: 999\n"
 
 
 class Visitor:
     def __init__(self, folder, policy=SHARED):
         self.folder, self.jobs = folder, Jobs(policy)
-        self.calls = Calls(self.jobs)
+        self.calls = DatasetCalls(self.jobs)
 
     def uploaded(self, *names):
         cache = os.environ["GRADIO_TEMP_DIR"]
         return Source([Upload(name, save_file_to_cache(self.folder / name, cache)) for name in names])
 
     def audit(self, source, choice=QWEN, **more):
-        self.job = self.calls.start(Request(source, choice, **more))
+        self.job = self.calls.start(AuditRequest(source, choice, **more))
         assert self.jobs[self.job].ended.wait(60)
         return self.calls.status(self.job)
 
@@ -89,8 +89,8 @@ def test_an_upload_with_no_rows_says_so_without_the_servers_folders(visitor):
 
 def test_audits_wait_their_turn_and_can_be_cancelled_meanwhile(visitor, monkeypatch):
     monkeypatch.setattr(dataset_jobs, "MOST_RUNNING", 0)
-    calls = Calls(jobs := Jobs(SHARED))
-    job = calls.start(Request(visitor.uploaded("rows.jsonl"), QWEN))
+    calls = DatasetCalls(jobs := Jobs(SHARED))
+    job = calls.start(AuditRequest(visitor.uploaded("rows.jsonl"), QWEN))
     assert calls.status(job)["stage"] == "waiting"
     jobs.sweep(time.monotonic() + dataset_jobs.WATCHED_SECONDS + 1)
     assert jobs[job].ended.wait(10) and calls.status(job)["stage"] == "cancelled"
@@ -112,7 +112,7 @@ def test_a_config_sets_the_recipe_once_and_names_what_it_lacks(visitor):
     assert alone["adopted"].recipe == "llamafactory" and "dataset_info.json" in alone["error"]
     source = visitor.uploaded("train.yaml", "dataset_info.json", "rows.jsonl")
     assert visitor.audit(source)["report"]["limit"] == 999
-    changed = Choice("llamafactory", alone["adopted"].options | {"max_length": 50})
+    changed = RecipeChoice("llamafactory", alone["adopted"].options | {"max_length": 50})
     assert visitor.audit(source, changed, adopted=alone["adopted"])["report"]["limit"] == 50
 
 
@@ -135,7 +135,7 @@ def test_a_stranger_reaches_no_file_of_the_server_or_of_another_visitor(visitor)
     write_rows(visitor.folder / "rows.jsonl", rows)
     source = visitor.uploaded("rows.jsonl")
     assert visitor.audit(source)["report"]["findings"]["media-missing"] == 2
-    assert "This app is shared" in visitor.audit(source, Choice("qwen2-vl", {"tokenizer": "some/model"}))["error"]
+    assert "This app is shared" in visitor.audit(source, RecipeChoice("qwen2-vl", {"tokenizer": "some/model"}))["error"]
     source.media_root = str(visitor.folder)
     assert "was not found" in visitor.audit(source)["error"]
     with pytest.raises(InspectorError, match="no longer kept"):
@@ -159,7 +159,7 @@ def test_a_file_that_crashed_a_worker_stays_closed_in_inspect(visitor, tmp_path,
     recipe = trusted_name(tmp_path / "treacherous.py")
     write_rows(visitor.folder / "rows.jsonl", plain_rows(visitor.folder, 3, crash=1, **{"raise": 2}))
     source = visitor.uploaded("rows.jsonl", "a.jpg", "crash.jpg", "raise.jpg")
-    assert visitor.audit(source, Choice(recipe, {}), deep=True)["report"]["findings"]["media-corrupt"] == 1
+    assert visitor.audit(source, RecipeChoice(recipe, {}), deep=True)["report"]["findings"]["media-corrupt"] == 1
     crashed, raised = (visitor.draft(row).sample(SHARED) for row in (1, 2))
     assert (crashed.media[0].width, crashed.media[0].problem.message) == (0, "crash.jpg crashed the decoder")
     assert "media-corrupt" in [finding.code for finding in inspect_sample(crashed, load_recipe(recipe)).findings]
@@ -187,7 +187,7 @@ def test_a_cleaned_index_names_the_files_beside_it(visitor):
 def test_rows_are_not_read_from_a_file_that_has_changed(visitor):
     owner = Visitor(visitor.folder, Policy(local=True))
     owner.audit(Source(path=str(owner.folder / "rows.jsonl")))
-    assert owner.calls.gists(Rows(owner.job, [2])) == ["What is 2?"]
+    assert owner.calls.gists(GistsRequest(owner.job, [2])) == ["What is 2?"]
     write_rows(
         owner.folder / "rows.jsonl", [llava_row("Other?", "Yes.", image=write_image(owner.folder / "b.jpg").name)]
     )

@@ -12,12 +12,13 @@ from tests.support import sample_of
 from vlm_inspector import inference
 from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE
 from vlm_inspector.inference.nvila.in_process import TorchEngine
-from vlm_inspector.ui import model_host, model_jobs
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Draft
+from vlm_inspector.ui.state import EditorSample
+from vlm_inspector.ui.tabs.model import host as model_host
+from vlm_inspector.ui.tabs.model import jobs as model_jobs
 
 LITE, OTHER = (str(FIXTURES / name) for name in ("tiny-nvila-lite", "tiny-nvila"))
-SAMPLE = Draft.of(EXAMPLES[OPENING_EXAMPLE].sample()).sample(Policy(local=True))
+SAMPLE = EditorSample.of(EXAMPLES[OPENING_EXAMPLE].sample()).sample(Policy(local=True))
 
 
 def press(page, name):

@@ -10,10 +10,11 @@ import pytest
 from tests.inference.support import FIXTURES, about
 from vlm_inspector import inference
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.ui import model, model_jobs
-from vlm_inspector.ui.model_host import Host
-from vlm_inspector.ui.model_samples import with_exchange
 from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.tabs.model import jobs as model_jobs
+from vlm_inspector.ui.tabs.model import tab as model
+from vlm_inspector.ui.tabs.model.host import Host
+from vlm_inspector.ui.tabs.model.samples import with_exchange
 
 LITE = str(FIXTURES / "tiny-nvila-lite")
 

@@ -11,7 +11,7 @@ from vlm_inspector.recipes import recipe_class, recipe_names
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.sample import Media, Sample
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Draft, File
+from vlm_inspector.ui.state import EditorFile, EditorSample
 
 SHARED = Policy(local=False)
 
@@ -25,7 +25,7 @@ def files(tmp_path, monkeypatch):
 
 
 def opens(path, policy):
-    return not Draft(files=[File("image", "a.png", path)]).sample(policy).media[0].problem
+    return not EditorSample(files=[EditorFile("image", "a.png", path)]).sample(policy).media[0].problem
 
 
 def test_only_loopback_is_local(monkeypatch):
@@ -39,20 +39,20 @@ def test_a_stranger_opens_uploads_and_examples_only(files):
     assert opens(private, Policy(local=True))
     assert opens(upload, SHARED)
     for example in EXAMPLES.values():
-        assert not any(media.problem for media in Draft.of(example.sample()).sample(SHARED).media)
+        assert not any(media.problem for media in EditorSample.of(example.sample()).sample(SHARED).media)
     assert not opens(private, SHARED)
     assert not opens(upload.replace("mine.png", "../../private.png"), SHARED)
 
 
 def test_a_picture_in_memory_becomes_an_upload(files):
     in_memory = Media("image", "row 7", Path(files[0]).read_bytes())
-    assert Draft.of(Sample([], [in_memory])).sample(SHARED).media[0].width == 640
+    assert EditorSample.of(Sample([], [in_memory])).sample(SHARED).media[0].width == 640
 
 
 def test_a_path_does_not_pass_as_an_upload_for_a_pasted_row(files):
     row = json.dumps(llava_row("<image>", "A.", image="a.png"))
     with pytest.raises(InspectorError, match="This app is shared"):
-        Draft(files=[File("image", "a.png", files[0])], mode="row", text=row).sample(SHARED)
+        EditorSample(files=[EditorFile("image", "a.png", files[0])], mode="row", text=row).sample(SHARED)
 
 
 @pytest.mark.parametrize("recipe", recipe_names())

@@ -42,8 +42,8 @@ def command(
     from vlm_inspector.examples import OPENING_RECIPE
     from vlm_inspector.recipes import trusted_name
     from vlm_inspector.ui.app import launch
-    from vlm_inspector.ui.dataset_files import opening
     from vlm_inspector.ui.policy import Policy
+    from vlm_inspector.ui.tabs.dataset.files import opening
 
     policy = Policy.for_host(host, share or public, allow or (), model or ())
     name, options, source = recipe and trusted_name(recipe), parse_settings(settings), None

@@ -14,11 +14,17 @@ from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
 from vlm_inspector.media import isolation
 from vlm_inspector.render.html import script_literal, viewer_script, viewer_style
 from vlm_inspector.render.report_html import report_script, report_style
-from vlm_inspector.ui import batch, compare, dataset, diagnose, endpoints, header, inspect, model, uploads
-from vlm_inspector.ui.dataset_files import Source
+from vlm_inspector.ui import endpoints, header, uploads
 from vlm_inspector.ui.gate import Gate
 from vlm_inspector.ui.policy import LOOPBACK, Policy
-from vlm_inspector.ui.state import Current, Draft
+from vlm_inspector.ui.state import Current, EditorSample
+from vlm_inspector.ui.tabs.batch import tab as batch
+from vlm_inspector.ui.tabs.compare import tab as compare
+from vlm_inspector.ui.tabs.dataset import tab as dataset
+from vlm_inspector.ui.tabs.dataset.files import Source
+from vlm_inspector.ui.tabs.diagnose import tab as diagnose
+from vlm_inspector.ui.tabs.inspect import tab as inspect
+from vlm_inspector.ui.tabs.model import tab as model
 from vlm_inspector.ui.views import STATIC, static
 
 TABS = {
@@ -63,7 +69,7 @@ def launch(
     uploads.start(limits.KEPT_HOURS_LOCALLY if policy.local else limits.KEPT_HOURS)
     isolation.warm_up()
     policy.recipe(recipe, options or {})  # a wrong name or value is reported before anything starts
-    opening = Current(recipe, dict(options or {}), Draft.of(EXAMPLES[OPENING_EXAMPLE].sample()))
+    opening = Current(recipe, dict(options or {}), EditorSample.of(EXAMPLES[OPENING_EXAMPLE].sample()))
     blocks = build(policy, source)
     try:
         _, url, link = blocks.launch(
@@ -122,13 +128,15 @@ def _theme() -> gr.themes.Base:
 def _head(opening: Current, policy: Policy) -> str:
     """Every .css file in static/ is included, so a tab may bring its own."""
     of_report = f"#vi-dataset {{ {report_style()} }}"  # some of its class names mean other things elsewhere
-    style = "\n".join([viewer_style(), of_report, *(static(path.name) for path in sorted(STATIC.glob("*.css")))])
+    style = "\n".join(
+        [viewer_style(), of_report, *(static(str(path)) for path in sorted(STATIC.parent.rglob("*.css")))]
+    )
     examples = {
-        name: {"title": each.title, "recipe": each.recipe, "draft": Draft.of(each.sample())}
+        name: {"title": each.title, "recipe": each.recipe, "draft": EditorSample.of(each.sample())}
         for name, each in EXAMPLES.items()
     }
     start = {"recipes": header.catalogue(), "state": opening, "examples": examples, "checkpoints": policy.checkpoints}
     exports = f"{{ ...{viewer_script()}, ...{report_script()} }}"
-    body = static("links.js") + static("app.js")
+    body = static("static/links.js") + static("static/app.js")
     script = f"window.vi ??= ((vi, start) => {{ {body} }})({exports}, {script_literal(start)});"
     return f"<style>{style}</style><script>{script}</script>"

@@ -17,12 +17,12 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.sample import Sample
-from vlm_inspector.ui.batch import MOST_ROWS
-from vlm_inspector.ui.compare import MOST_COLUMNS, Choice
-from vlm_inspector.ui.dataset_files import Source, Upload
-from vlm_inspector.ui.dataset_jobs import Jobs, Request
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Draft, File
+from vlm_inspector.ui.state import EditorFile, EditorSample
+from vlm_inspector.ui.tabs.batch.tab import MOST_ROWS
+from vlm_inspector.ui.tabs.compare.tab import MOST_COLUMNS, RecipeChoice
+from vlm_inspector.ui.tabs.dataset.files import Source, Upload
+from vlm_inspector.ui.tabs.dataset.jobs import AuditRequest, Jobs
 
 RUNNING = {"inspect": 4, "compare": 4, "audit": 1}
 
@@ -84,7 +84,7 @@ class _Endpoints:
         """The report on a whole dataset. `files` are the dataset and its media, loose or in a zip."""
         with _answering():
             source = msgspec.convert({"uploads": msgspec.to_builtins(_uploads(files))}, Source)
-            name = self._jobs.start(Request(source, _choice(recipe, options), deep=bool(deep)))
+            name = self._jobs.start(AuditRequest(source, _choice(recipe, options), deep=bool(deep)))
             try:
                 while not self._jobs[name].ended.wait(1):  # asking keeps the job alive
                     pass
@@ -98,8 +98,8 @@ class _Endpoints:
         listed = msgspec.convert([rows] if isinstance(rows, dict) else rows, list[Any])
         if not 0 < len(listed) <= MOST_ROWS:
             raise InspectorError(f"Send 1 to {MOST_ROWS} rows, or audit them as a file.")
-        media = [File("image", upload.name, upload.path) for upload in _uploads(files)]
-        return Draft(files=media, text="\n".join(map(json.dumps, listed))).pasted(self._policy)
+        media = [EditorFile("image", upload.name, upload.path) for upload in _uploads(files)]
+        return EditorSample(files=media, text="\n".join(map(json.dumps, listed))).pasted(self._policy)
 
 
 @contextmanager
@@ -112,8 +112,8 @@ def _answering() -> Iterator[None]:
         raise gr.Error(str(error), print_exception=False) from None
 
 
-def _choice(recipe: object, options: object) -> Choice:
-    return msgspec.convert({"recipe": recipe, "options": options or {}}, Choice)
+def _choice(recipe: object, options: object) -> RecipeChoice:
+    return msgspec.convert({"recipe": recipe, "options": options or {}}, RecipeChoice)
 
 
 def _uploads(files: object) -> list[Upload]:

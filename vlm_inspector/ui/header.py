@@ -10,7 +10,7 @@ _SHOWN = ("name", "kind", "default", "meaning", "trainer_name", "nullable", "cho
 
 
 def build() -> None:
-    mount("header.js")
+    mount("static/header.js")
 
 
 def catalogue() -> list[dict[str, Any]]:

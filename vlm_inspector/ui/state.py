@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _CARRIED = ("declared_size", "marker", "listed", "converted", "problem")
 
 
-class File(Struct):
+class EditorFile(Struct):
     """A Media whose source is a path, or the paths of its frames."""
 
     kind: MediaKind
@@ -38,11 +38,11 @@ class File(Struct):
         return self.source if isinstance(self.source, list) else [self.source]
 
 
-class Draft(Struct):
+class EditorSample(Struct):
     """A sample as the editor holds it: turns and files, or dataset rows that name those files."""
 
     turns: list[Turn] = []
-    files: Annotated[list[File], Meta(max_length=limits.ROW_MEDIA)] = []
+    files: Annotated[list[EditorFile], Meta(max_length=limits.ROW_MEDIA)] = []
     mode: Literal["turns", "row"] = "turns"
     text: str = ""
     row: Annotated[int, Meta(ge=0)] = 0  # which of the rows in `text`
@@ -54,10 +54,10 @@ class Draft(Struct):
     unreadable: str | None = None
 
     @classmethod
-    def of(cls, sample: Sample) -> "Draft":
+    def of(cls, sample: Sample) -> "EditorSample":
         """Media that exist only in memory, or in a temporary folder, become uploads."""
         files = [
-            File(media.kind, media.name, _stored(media), **{name: getattr(media, name) for name in _CARRIED})
+            EditorFile(media.kind, media.name, _stored(media), **{name: getattr(media, name) for name in _CARRIED})
             for media in sample.media
         ]
         return cls(
@@ -102,7 +102,7 @@ class Current(Struct):
 
     recipe: str
     options: dict[str, Any]  # only those that were set
-    draft: Draft
+    draft: EditorSample
 
     def load_recipe(self, policy: Policy) -> Recipe[Any]:
         return policy.recipe(self.recipe, self.options)

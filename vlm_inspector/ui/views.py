@@ -34,12 +34,12 @@ def mount(*scripts: str, calls: Sequence[Callable[[Any], object]] = (), data: ob
         js_on_load="\n".join([prelude, *(static(script) for script in scripts)]),
         server_functions=[_served(call) for call in calls],
         apply_default_css=False,
-        elem_id=f"vi-{Path(scripts[-1]).stem}",
+        elem_id=f"vi-{Path(scripts[-1].removesuffix('/tab.js')).stem}",
     )
 
 
 def static(name: str) -> str:
-    return (STATIC / name).read_text(encoding="utf-8")
+    return (STATIC.parent / name).read_text(encoding="utf-8")
 
 
 def saved_as(name: str, content: bytes) -> dict[str, str]:

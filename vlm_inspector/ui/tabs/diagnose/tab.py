@@ -21,13 +21,13 @@ MESSAGES = (
 )
 
 
-class Request(Struct):
+class ErrorRequest(Struct):
     message: str
     current: Current
 
 
 def build(policy: Policy) -> None:
-    def suspects(request: Request) -> dict[str, Any]:
+    def suspects(request: ErrorRequest) -> dict[str, Any]:
         diagnosis = diagnose(request.message)
         codes = [suspect.code for suspect in diagnosis.suspects]
         row = _row(request.current, policy) if codes else None
@@ -38,7 +38,7 @@ def build(policy: Policy) -> None:
             "fitsSample": row and diagnosis.fits(row.encoding),
         }
 
-    mount("diagnose.js", calls=[suspects], data={"messages": MESSAGES})
+    mount("tabs/diagnose/tab.js", calls=[suspects], data={"messages": MESSAGES})
 
 
 def _row(current: Current, policy: Policy) -> Row | None:

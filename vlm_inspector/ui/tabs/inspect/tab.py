@@ -15,7 +15,7 @@ from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.ui.delta import Deltas, Edit, Natural
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Current, Draft
+from vlm_inspector.ui.state import Current, EditorSample
 from vlm_inspector.ui.views import mount, parsed, saved_as
 
 QUICK_CHARACTERS = 5_000
@@ -24,7 +24,7 @@ Positive = Annotated[int, Meta(ge=1)]
 
 
 class PictureRequest(Struct):
-    draft: Draft
+    draft: EditorSample
     media: Natural
     frames: Annotated[list[Natural], Meta(max_length=16)]
     size: tuple[Positive, Positive] | None
@@ -37,11 +37,11 @@ class DownloadRequest(Struct):
 
 
 def build(policy: Policy) -> None:
-    calls = _Calls(policy)
+    calls = _InspectCalls(policy)
     mount(
-        "delta.js",
-        "editor.js",
-        "inspect.js",
+        "static/delta.js",
+        "tabs/inspect/editor.js",
+        "tabs/inspect/tab.js",
         calls=[calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(policy)],
         data={"rowBytes": limits.ROW_CHARACTERS},
     )
@@ -59,7 +59,7 @@ def picture_call(policy: Policy) -> Callable[[PictureRequest], list[str]]:
     return pictures
 
 
-class _Calls:
+class _InspectCalls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._deltas = Deltas(lambda request: self._row(parsed(request, Current)))
@@ -77,11 +77,11 @@ class _Calls:
         inspection = self._inspection(current, remedies=True)
         return {"findings": inspection.rows[0].findings, "recipeFindings": inspection.recipe_findings}
 
-    def as_turns(self, draft: Draft) -> Draft:
+    def as_turns(self, draft: EditorSample) -> EditorSample:
         sample = draft.sample(self._policy)
         if sample.unreadable:
             raise InspectorError(f"The row cannot be read: {sample.unreadable}.")
-        return Draft.of(sample)
+        return EditorSample.of(sample)
 
     def download(self, request: DownloadRequest) -> dict[str, str]:
         from vlm_inspector.render.figure import save_figure

@@ -20,9 +20,9 @@ from vlm_inspector.render.diff import diff_payload
 from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import USER, Sample
-from vlm_inspector.ui.inspect import picture_call
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Current, Draft
+from vlm_inspector.ui.state import Current, EditorSample
+from vlm_inspector.ui.tabs.inspect.tab import picture_call
 from vlm_inspector.ui.views import mount, saved_as
 
 MOST_ROWS = 512
@@ -43,23 +43,23 @@ class Dump(Struct, frozen=True):
     mask_history: bool = False
 
 
-class Request(Struct):
+class BatchRequest(Struct):
     current: Current  # its draft holds the rows, and which of them is picked
     dump: Dump | None = None
 
 
 def build(policy: Policy) -> None:
-    calls = _Calls(policy)
+    calls = _BatchCalls(policy)
     data = {"draft": _opening_draft(), "setups": SETUPS, "dumpEndings": list(READERS), "rowBytes": limits.ROW_BYTES}
     mount(
-        "batch-inputs.js",
-        "batch.js",
+        "tabs/batch/inputs.js",
+        "tabs/batch/tab.js",
         calls=[calls.batch, calls.row, calls.report, picture_call(policy)],
         data=data,
     )
 
 
-def _opening_draft() -> Draft:
+def _opening_draft() -> EditorSample:
     samples = [EXAMPLES[name].sample() for name in OPENING_ROWS]
     rows = [
         {
@@ -70,8 +70,8 @@ def _opening_draft() -> Draft:
         }
         for sample in samples
     ]
-    files = [file for sample in samples for file in Draft.of(sample).files]
-    return Draft(files=files, mode="row", text=msgspec.json.Encoder().encode_lines(rows).decode())
+    files = [file for sample in samples for file in EditorSample.of(sample).files]
+    return EditorSample(files=files, mode="row", text=msgspec.json.Encoder().encode_lines(rows).decode())
 
 
 class _Drawable(Inspection):
@@ -86,14 +86,14 @@ class _Drawable(Inspection):
         super()._collate()
 
 
-class _Calls:
+class _BatchCalls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
 
-    def batch(self, request: Request) -> dict[str, Any]:
+    def batch(self, request: BatchRequest) -> dict[str, Any]:
         return batch_payload(self._inspection(request))
 
-    def row(self, request: Request) -> dict[str, Any]:
+    def row(self, request: BatchRequest) -> dict[str, Any]:
         """The picked row for the viewer and, if it is a dump's, its diff."""
         current = request.current
         recipe = current.load_recipe(self._policy)
@@ -104,10 +104,10 @@ class _Calls:
             raise InspectorError(f"The batch has no row {current.draft.row}.")
         return {"row": row_payload(own, current.draft.row), "against": self._against(own, recipe, current.draft)}
 
-    def report(self, request: Request) -> dict[str, str]:
+    def report(self, request: BatchRequest) -> dict[str, str]:
         return saved_as("batch.html", standalone_html(self._inspection(request)).encode())
 
-    def _against(self, own: Inspection, recipe: Recipe[Any], draft: Draft) -> dict[str, Any]:
+    def _against(self, own: Inspection, recipe: Recipe[Any], draft: EditorSample) -> dict[str, Any]:
         try:
             (found,) = diff_rows(own, [draft.row], recipe, self._samples(draft))
         except InspectorError as error:  # the dump is still worth seeing
@@ -116,7 +116,7 @@ class _Calls:
         diff = found.hunks and diff_payload(found.hunks, names, (own.recipe.vocabulary, recipe.vocabulary))
         return {"notes": found.notes, "diff": diff}
 
-    def _inspection(self, request: Request) -> Inspection:
+    def _inspection(self, request: BatchRequest) -> Inspection:
         recipe, dump = request.current.load_recipe(self._policy), request.dump
         if dump is None:
             return _Drawable(self._samples(request.current.draft), recipe, collate=True, remedies=False)
@@ -127,7 +127,7 @@ class _Calls:
         path = self._policy.path(dump.path)
         return _read(path, path.stat().st_mtime_ns if path.is_file() else 0, tokenizer, dump)
 
-    def _samples(self, draft: Draft) -> list[Sample]:
+    def _samples(self, draft: EditorSample) -> list[Sample]:
         samples = draft.pasted(self._policy) if draft.text.strip() else []
         if not samples:
             raise InspectorError("Paste some rows of your dataset, and drop the files that they name.")

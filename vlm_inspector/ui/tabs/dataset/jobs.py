@@ -11,10 +11,10 @@ from msgspec import Struct
 from vlm_inspector.auditing.run import Audit
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
-from vlm_inspector.ui.compare import Choice
-from vlm_inspector.ui.dataset_files import Files, Folder, Source, choice_of
-from vlm_inspector.ui.dataset_results import Downloads, Results
 from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
+from vlm_inspector.ui.tabs.dataset.files import Files, Folder, Source, choice_of
+from vlm_inspector.ui.tabs.dataset.results import Downloads, Results
 
 MOST_JOBS, MOST_RUNNING = 24, 2
 KEPT_SECONDS, KEPT_LOCALLY = 3600, 24 * 3600  # after a job was last asked about
@@ -22,16 +22,18 @@ WATCHED_SECONDS = 300  # on a shared app, an audit that nobody follows for this 
 SWEEP_SECONDS, TURN_SECONDS = 30, 0.1
 
 
-class Request(Struct):
+class AuditRequest(Struct):
     source: Source
-    choice: Choice
-    adopted: Choice | None = None  # what the config set last time; the visitor's changes since then stand
+    choice: RecipeChoice
+    adopted: RecipeChoice | None = None  # what the config set last time; the visitor's changes since then stand
     deep: bool = False
     follows: str = ""  # the visitor's last job, which ends now unless it has a report
 
 
 class Job:
-    def __init__(self, request: Request, policy: Policy, turns: threading.Semaphore, earlier: Folder | None) -> None:
+    def __init__(
+        self, request: AuditRequest, policy: Policy, turns: threading.Semaphore, earlier: Folder | None
+    ) -> None:
         self.asked = time.monotonic()
         self.folder = earlier
         self.ended = threading.Event()
@@ -113,7 +115,7 @@ class Jobs:
         self._turns = threading.Semaphore(MOST_RUNNING)
         self._sweeping = False
 
-    def start(self, request: Request) -> str:
+    def start(self, request: AuditRequest) -> str:
         with self._lock:
             earlier = self._jobs.get(request.follows)
             if earlier and "report" not in earlier.status():

@@ -15,43 +15,43 @@ from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import Sample, Turn
-from vlm_inspector.ui import model_samples
-from vlm_inspector.ui.inspect import picture_call
-from vlm_inspector.ui.model_host import Host
-from vlm_inspector.ui.model_jobs import Jobs
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Current, Draft
+from vlm_inspector.ui.state import Current, EditorSample
+from vlm_inspector.ui.tabs.inspect.tab import picture_call
+from vlm_inspector.ui.tabs.model import samples as model_samples
+from vlm_inspector.ui.tabs.model.host import Host
+from vlm_inspector.ui.tabs.model.jobs import Jobs
 from vlm_inspector.ui.views import mount
 
 LONGEST_SHARED_ANSWER = 1024  # tokens, since other visitors wait for it
 
 
-class Choice(Struct):
+class ModelChoice(Struct):
     name: str  # empty for the default model
     engine: str
 
 
-class Request(Struct):
+class ModelRequest(Struct):
     model: str
     current: Current
 
 
-class ChatRequest(Request):
+class ChatRequest(ModelRequest):
     continues: bool  # the chat starts with the sample's own turns, not with its media alone
     turns: list[Turn]
     sampling: Sampling
 
 
-class ScoreRequest(Request):
+class ScoreRequest(ModelRequest):
     blank: bool
 
 
-class TilesRequest(Request):
+class TilesRequest(ModelRequest):
     position: int
 
 
-class Exchange(Struct):
-    draft: Draft
+class ChatExchange(Struct):
+    draft: EditorSample
     question: str
     answer: str
 
@@ -68,7 +68,14 @@ def build(policy: Policy) -> None:
         "sampling": Sampling(),
         "longest": None if policy.local else LONGEST_SHARED_ANSWER,
     }
-    scripts = ("model-job.js", "model-loader.js", "model-chat.js", "model-tiles.js", "model-loss.js", "model.js")
+    scripts = (
+        "tabs/model/job.js",
+        "tabs/model/loader.js",
+        "tabs/model/chat.js",
+        "tabs/model/tiles.js",
+        "tabs/model/loss.js",
+        "tabs/model/tab.js",
+    )
     mount(*scripts, calls=[*calls, picture_call(policy)], data=data)
 
 
@@ -87,12 +94,12 @@ class _Loader:
         unavailable = inference.missing_packages() or self._failure
         return {"unavailable": unavailable, "loaded": self._host.loaded, "loading": self._host.loading}
 
-    def offer(self, choice: Choice) -> Offer:
+    def offer(self, choice: ModelChoice) -> Offer:
         if self.is_fixed:
             raise InspectorError("On ZeroGPU, the model is loaded when the app starts and cannot be changed.")
         return self._host.offer(choice.name, choice.engine)
 
-    def load(self, choice: Choice) -> str:
+    def load(self, choice: ModelChoice) -> str:
         def work(stop: Event) -> Iterator[None]:
             self._host.load(self.offer(choice), choice.engine, stop)
             yield
@@ -107,7 +114,7 @@ class _Asker:
     def __init__(self, policy: Policy, host: Host, jobs: Jobs) -> None:
         self._policy, self._host, self._jobs = policy, host, jobs
 
-    def tokens(self, request: Request) -> dict[str, Any]:
+    def tokens(self, request: ModelRequest) -> dict[str, Any]:
         """All that takes no pass of the model. It also starts on the pixels, while the user types."""
         with self._host.using(request.model) as model:
             sample, options = self._inputs(request, model)
@@ -151,11 +158,13 @@ class _Asker:
 
         return self._start(request, work)
 
-    def keep(self, exchange: Exchange) -> Draft:
+    def keep(self, exchange: ChatExchange) -> EditorSample:
         sample = exchange.draft.sample(self._policy)
-        return Draft.of(model_samples.with_exchange(sample, exchange.question, exchange.answer))
+        return EditorSample.of(model_samples.with_exchange(sample, exchange.question, exchange.answer))
 
-    def _start(self, request: Request, work: Callable[[Model, Sample, dict[str, Any], Event], Iterator[object]]) -> str:
+    def _start(
+        self, request: ModelRequest, work: Callable[[Model, Sample, dict[str, Any], Event], Iterator[object]]
+    ) -> str:
         def run(stop: Event) -> Iterator[object]:
             with self._host.using(request.model) as model:
                 yield {"ahead": self._host.requests - 1}
@@ -180,7 +189,7 @@ class _Asker:
             return False
         return True
 
-    def _inputs(self, request: Request, model: Model) -> tuple[Sample, dict[str, Any]]:
+    def _inputs(self, request: ModelRequest, model: Model) -> tuple[Sample, dict[str, Any]]:
         """The header's options count if its recipe is the model's, but a model takes its own checkpoint."""
         current, recipe = request.current, model.recipe()
         checkpoints = {name for name, info in describe(type(recipe.options)).items() if info.checkpoint}

@@ -28,7 +28,7 @@ from vlm_inspector.formats.unpack import Scratch
 from vlm_inspector.media import measure
 from vlm_inspector.render.report_html import report_page
 from vlm_inspector.sample import IMAGE_MARKER, USER, VIDEO_MARKER, Remark, Sample
-from vlm_inspector.ui.dataset_files import link_or_copy
+from vlm_inspector.ui.tabs.dataset.files import link_or_copy
 
 GIST_CHARACTERS = 140
 Kind = Literal["html", "json", "findings", "clean"]

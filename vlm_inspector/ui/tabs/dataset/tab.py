@@ -9,11 +9,11 @@ from vlm_inspector.checks.diagnose import Diagnosis, diagnose
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import ASSETS
 from vlm_inspector.formats import FORMATS
-from vlm_inspector.ui.dataset_files import MOST_UPLOADS, Files, Source, choice_of
-from vlm_inspector.ui.dataset_jobs import Jobs, Request
-from vlm_inspector.ui.dataset_results import Kind, Pasted, Query
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Draft
+from vlm_inspector.ui.state import EditorSample
+from vlm_inspector.ui.tabs.dataset.files import MOST_UPLOADS, Files, Source, choice_of
+from vlm_inspector.ui.tabs.dataset.jobs import AuditRequest, Jobs
+from vlm_inspector.ui.tabs.dataset.results import Kind, Pasted, Query
 from vlm_inspector.ui.views import mount
 
 EXAMPLE = ASSETS / "dataset.jsonl"
@@ -27,7 +27,7 @@ class Place(Struct):
     at: Annotated[int, Meta(ge=0)]  # among the rows that the query selects
 
 
-class Rows(Struct):
+class GistsRequest(Struct):
     job: str
     rows: Annotated[list[int], Meta(max_length=PAGE_ROWS)]
 
@@ -44,12 +44,12 @@ class Message(Struct):
 def build(policy: Policy, opening: Source | None = None) -> None:
     """`opening` is audited as soon as the page shows, under the header's recipe and options."""
     config = Files(opening, policy).config() if opening else None
-    calls = Calls(Jobs(policy))
+    calls = DatasetCalls(Jobs(policy))
     of_jobs: list[Callable[[Any], object]] = [calls.start, calls.status, calls.cancel, calls.forget]
     mount(
-        "dataset_source.js",
-        "dataset_rows.js",
-        "dataset.js",
+        "tabs/dataset/source.js",
+        "tabs/dataset/rows.js",
+        "tabs/dataset/tab.js",
         calls=[*of_jobs, calls.rows, calls.gists, calls.row, calls.file, calls.explain],
         data={
             "opening": opening,
@@ -63,11 +63,11 @@ def build(policy: Policy, opening: Source | None = None) -> None:
     )
 
 
-class Calls:
+class DatasetCalls:
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
 
-    def start(self, request: Request) -> str:
+    def start(self, request: AuditRequest) -> str:
         return self._jobs.start(request)
 
     def status(self, job: str) -> dict[str, Any]:
@@ -85,7 +85,7 @@ class Calls:
         rows = results.select(place.query)
         return {"count": len(rows), "rows": [results.figures(row) for row in rows[place.at :][:PAGE_ROWS]]}
 
-    def gists(self, request: Rows) -> list[str]:
+    def gists(self, request: GistsRequest) -> list[str]:
         return self._jobs[request.job].results.gists(request.rows)
 
     def row(self, place: Place) -> dict[str, Any]:
@@ -94,7 +94,11 @@ class Calls:
         if place.at >= len(rows):
             raise InspectorError(f"There is no row {place.at:,}: the list has {len(rows):,}, counted from 0.")
         row = int(rows[place.at])
-        return {"count": len(rows), "codes": results.figures(row)["codes"], "draft": Draft.of(results.sample(row))}
+        return {
+            "count": len(rows),
+            "codes": results.figures(row)["codes"],
+            "draft": EditorSample.of(results.sample(row)),
+        }
 
     def file(self, request: Download) -> str:
         return str(self._jobs[request.job].results.file(request.kind))

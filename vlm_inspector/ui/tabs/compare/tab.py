@@ -10,9 +10,9 @@ from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.render.diff import diff_payload
 from vlm_inspector.render.payload import row_payload
-from vlm_inspector.ui.inspect import picture_call
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import Draft
+from vlm_inspector.ui.state import EditorSample
+from vlm_inspector.ui.tabs.inspect.tab import picture_call
 from vlm_inspector.ui.views import mount
 
 MOST_COLUMNS = 12
@@ -20,39 +20,39 @@ OPENING_RIVALS = ("qwen2-vl", "nvila", "internvl")  # the first two that are not
 LIGHT_INK, DARK_INK = "#5F5F68", "#A8A8B1"
 
 
-class Choice(Struct):
+class RecipeChoice(Struct):
     recipe: str
     options: dict[str, Any]
 
 
-class Request(Struct):
-    draft: Draft
-    columns: Annotated[list[Choice], Meta(min_length=1, max_length=MOST_COLUMNS)]
+class CompareRequest(Struct):
+    draft: EditorSample
+    columns: Annotated[list[RecipeChoice], Meta(min_length=1, max_length=MOST_COLUMNS)]
     against: Annotated[int, Meta(ge=0)] = 1  # the column whose tokens are set beside the first one's
     dark: bool = False
     narrow: bool = False
 
 
 def build(policy: Policy) -> None:
-    calls = _Calls(policy)
+    calls = _CompareCalls(policy)
     mount(
-        "compare.js",
+        "tabs/compare/tab.js",
         calls=[calls.compare, calls.curves, picture_call(policy)],
         data={"most": MOST_COLUMNS, "rivals": OPENING_RIVALS},
     )
 
 
-class _Calls:
+class _CompareCalls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
 
-    def compare(self, request: Request) -> dict[str, Any]:
+    def compare(self, request: CompareRequest) -> dict[str, Any]:
         comparison, errors = self._comparison(request)
         rows = iter(comparison.columns)
         columns = [{"error": error} if error else row_payload(next(rows).inspection) for error in errors]
         return {"columns": columns, "diff": _diff(comparison, errors, request.against)}
 
-    def curves(self, request: Request) -> str:
+    def curves(self, request: CompareRequest) -> str:
         from vlm_inspector.render.curves import draw_curves
 
         figure = draw_curves(self._comparison(request)[0], request.narrow, DARK_INK if request.dark else LIGHT_INK)
@@ -60,7 +60,7 @@ class _Calls:
         figure.savefig(file, format="svg", transparent=True)
         return f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
 
-    def _comparison(self, request: Request) -> tuple[Comparison, list[str | None]]:
+    def _comparison(self, request: CompareRequest) -> tuple[Comparison, list[str | None]]:
         """Of the columns that work; and for each column, why it does not."""
         comparison = Comparison(request.draft.sample(self._policy))
         errors: list[str | None] = []

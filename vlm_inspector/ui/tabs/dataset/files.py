@@ -18,8 +18,8 @@ from vlm_inspector.formats.unpack import Scratch, unpack_zip
 from vlm_inspector.inputs import open_inputs
 from vlm_inspector.recipes import recipe_class
 from vlm_inspector.recipes.options import describe
-from vlm_inspector.ui.compare import Choice
 from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
 
 MOST_UPLOADS, MOST_ZIPS = 5_000, 8
 
@@ -42,10 +42,10 @@ class Source(Struct):
     columns: dict[str, str] = {}
 
 
-def choice_of(recipe: str, options: Mapping[str, object]) -> Choice:
+def choice_of(recipe: str, options: Mapping[str, object]) -> RecipeChoice:
     """Without the options that are at their defaults, as the header holds them."""
     usual = describe(recipe_class(recipe).options_type)
-    return Choice(recipe, {name: value for name, value in options.items() if value != usual[name].default})
+    return RecipeChoice(recipe, {name: value for name, value in options.items() if value != usual[name].default})
 
 
 def opening(

@@ -1,0 +1,1 @@
+"""A folder a tab: its Python, script and style."""
