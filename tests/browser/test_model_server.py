@@ -51,7 +51,7 @@ def test_on_zero_gpu_the_model_is_loaded_at_the_start_and_stays(monkeypatch):
     loader = model._Loader(Host(Policy(local=False)), model_jobs.Jobs())
     assert loader.status(None)["loaded"].offer.name == LITE
     with pytest.raises(InspectorError, match="cannot be changed"):
-        loader.offer(model.Choice("", "torch"))
+        loader.offer(model.ModelChoice("", "torch"))
 
 
 def test_too_many_jobs_are_refused():
