@@ -80,25 +80,31 @@ def inspect(
     config: FilePath | None = None,
     row: int | None = None,
     deep: bool = False,
+    headers_only: bool = False,
     ignore: Iterable[str] = (),
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Result:
     """What the recipe's trainer makes of each row and, with `collate`, of all of them as one batch.
 
-    `recipe` is a name, or the path of a recipe's .py file. `row` picks one row, counted from 0. `deep` decodes the
-    pixels. `format` and `columns` settle a layout that is ambiguous. A trainer's `config` may name the data, the
-    recipe and the options.
+    `recipe` is a name, or the path of a recipe's .py file. `row` picks one row, counted from 0. `deep` decodes all
+    pixels, and `headers_only` looks for no damage. `format` and `columns` settle a layout that is ambiguous. A
+    trainer's `config` may name the data, the recipe and the options.
     """
     dataset, loaded, notes = open_inputs(
         rows_or_path, _name(recipe), options, media_root, config=config, format=format, columns=columns
     )
-    samples = list(islice(dataset.samples(), limits.INSPECTED_ROWS + 1)) if row is None else [dataset.sample(row)]
+    if row is None:
+        samples = list(islice(dataset.samples(headers_only), limits.INSPECTED_ROWS + 1))
+    else:
+        samples = [dataset.sample(row, headers_only)]
     if len(samples) > limits.INSPECTED_ROWS:
         raise InspectorError(
             f"There are more than {limits.INSPECTED_ROWS:,} rows. Inspect one by its number (--row), or audit them all."
         )
-    result = Result(samples, loaded, collate, deep=deep, ignore=ignore, remarks=dataset.remarks)
+    result = Result(
+        samples, loaded, collate, deep=deep, headers_only=headers_only, ignore=ignore, remarks=dataset.remarks
+    )
     result.source, result.notes = dataset, notes
     return result
 
@@ -116,7 +122,8 @@ def audit(
 ) -> "DrawnReport":
     """Every row's fate in the recipe's trainer. The first arguments are as for `inspect`.
 
-    `settings` are the command's flags: deep, ignore, findings, clean, batch_size, advice, workers, ray and timeout.
+    `settings` are the command's flags: deep, headers_only, ignore, findings, clean, batch_size, advice, workers, ray
+    and timeout.
     """
     from vlm_inspector.auditing.run import Audit
     from vlm_inspector.render.report import DrawnReport

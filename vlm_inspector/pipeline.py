@@ -8,9 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vlm_inspector import checks, limits
-from vlm_inspector.checks.pixels import decoded
+from vlm_inspector.checks.pixels import decoded, filled_in
 from vlm_inspector.checks.remedies import Outcome, Remedies
 from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection
+from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Remark, Sample
@@ -51,7 +52,7 @@ class Inspection:
     """Some rows under one recipe and, if asked for, their batch.
 
     `deep` decodes the pixels, `remedies` tries the options that may remove a finding, and `ignore` leaves codes out.
-    `remarks` are the reader's, about the whole dataset.
+    `remarks` are the reader's, about the whole dataset. `headers_only` says that the samples were measured so.
     """
 
     def __init__(
@@ -61,12 +62,14 @@ class Inspection:
         collate: bool = False,
         *,
         deep: bool = False,
+        headers_only: bool = False,
         remedies: bool = True,
         ignore: Iterable[str] = (),
         remarks: Iterable[Remark] = (),
     ) -> None:
         self.recipe = recipe
-        self.deep = deep
+        check_depth(deep, headers_only)
+        self.deep, self.headers_only = deep, headers_only
         self._ignore = checks.known_codes(ignore, [remark.code for remark in recipe.remarks()])
         self.rows = [
             inspect_sample(each, recipe, deep=deep, remedies=remedies, ignore=self._ignore) for each in samples
@@ -113,6 +116,7 @@ class Inspection:
             "trainer": self.recipe.trainer,
             "options": msgspec.to_builtins(self.recipe.options),
             "deep": self.deep,
+            "headers_only": self.headers_only,
             "recipe_findings": msgspec.to_builtins(self.recipe_findings),
             "dataset_findings": msgspec.to_builtins(self.dataset_findings),
             "rows": [row.to_dict() for row in self.rows],
@@ -120,6 +124,11 @@ class Inspection:
         if self.collated:
             described["batch"] = self.batch.tensors if self.batch else None
         return described | {"batch_findings": msgspec.to_builtins(self.batch_findings)}
+
+
+def check_depth(deep: bool, headers_only: bool) -> None:
+    if deep and headers_only:
+        raise InspectorError("--deep decodes every picture and --headers-only reads none. Choose one of them.")
 
 
 def inspect_sample(
@@ -130,6 +139,8 @@ def inspect_sample(
     remedies: bool = False,
     ignore: frozenset[str] = frozenset(),
 ) -> Row:
+    if recipe.loads_broken_images:
+        sample = filled_in(sample)
     encoding, rejection = encode(sample, recipe)
     if deep:
         sample = decoded(sample, encoding, recipe)

@@ -56,6 +56,7 @@ class Media(Struct):
     mode: str = "RGB"  # Pillow's
     has_alpha: bool = False
     problem: Remark | None = None  # why it cannot be opened
+    loads_in_part: bool = False  # the problem is damage that Pillow's LOAD_TRUNCATED_IMAGES passes over
     keeps: object = None  # the temporary folder that it lies in, which lasts as long as this refers to it
 
 

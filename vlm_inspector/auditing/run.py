@@ -20,7 +20,7 @@ from vlm_inspector.auditing.local import tally_locally
 from vlm_inspector.auditing.tally import Job, Piece, Tally
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Dataset
-from vlm_inspector.pipeline import dataset_findings, recipe_findings
+from vlm_inspector.pipeline import check_depth, dataset_findings, recipe_findings
 from vlm_inspector.recipes import Recipe, own
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class Audit:
         notes: Sequence[str] = (),
         *,
         deep: bool = False,
+        headers_only: bool = False,
         ignore: Iterable[str] = (),
         batch_size: int = BATCH_SIZE,
         advice: bool = True,
@@ -64,11 +65,11 @@ class Audit:
         for name, value in (("batch_size", batch_size), ("workers", workers), ("timeout", timeout)):
             if value is not None and not value > 0:
                 raise InspectorError(f"{name} must be more than 0, not {value}.")
+        check_depth(deep, headers_only)
         self.dataset, self.recipe, self.notes, self.progress = dataset, recipe, list(notes), Progress()
         codes = checks.known_codes(ignore, [remark.code for remark in recipe.remarks()])
-        self._job = Job(
-            str(own.file_of(recipe.name) or recipe.name), asdict(recipe.options), deep, codes, advice, timeout
-        )
+        name = str(own.file_of(recipe.name) or recipe.name)
+        self._job = Job(name, asdict(recipe.options), deep, codes, advice, timeout, headers_only)
         self.exports = Exports(dataset, Path(findings) if findings else None, Path(clean) if clean else None)
         self._batch_size, self._workers, self._ray, self._on_server = batch_size, workers, ray, on_server
         self._cancelled = False
@@ -94,6 +95,7 @@ class Audit:
                 "files": [str(path) for path in self.dataset.paths],
                 "notes": self.notes,
                 "deep": self._job.deep,
+                "headers_only": self._job.headers_only,
                 "partial": partial,
                 "seconds": round(time.perf_counter() - started, 3),
                 "batch_size": self._batch_size,

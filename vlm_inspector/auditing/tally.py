@@ -3,6 +3,7 @@
 import struct
 from array import array
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -41,6 +42,7 @@ class Job(Struct, frozen=True):
     ignore: frozenset[str]
     advice: bool
     timeout: float  # seconds for one row
+    headers_only: bool = False
 
     def load(self) -> Recipe[Any]:
         return load_recipe(trusted_name(self.recipe), self.options)
@@ -88,7 +90,7 @@ class Auditor:
         if piece.failure:
             samples = [_blamed(sample, piece.failure) for sample in samples]
         else:
-            _for_each(samples, piece.chunk.measure, starting)
+            _for_each(samples, partial(piece.chunk.measure, headers_only=self._job.headers_only), starting)
         rows = _for_each(samples, self._inspect, starting)
         tally = Tally()
         differences: list[list[Difference]] = []

@@ -40,6 +40,17 @@ def decoded(sample: Sample, encoding: Encoding | None, recipe: Recipe[Any]) -> S
     return replace(sample, media=files, remarks=remarks)
 
 
+def filled_in(sample: Sample) -> Sample:
+    """The sample for a trainer that loads broken images: they are still faults, but do not stop the row."""
+    files, remarks = list(sample.media), list(sample.remarks)
+    for index, media in enumerate(files):
+        if media.problem and media.loads_in_part:
+            message = f"{media.problem.message}. The trainer fills in the rest and trains on it."
+            remarks.append(Remark(media.problem.code, message, media=index))
+            files[index] = replace(media, problem=None)
+    return replace(sample, media=files, remarks=remarks)
+
+
 def _losses(image: Image.Image, media: Media, drops_alpha: bool) -> Iterator[str]:
     if media.mode in DEEP_MODES:
         _, highest = image.convert("F").getextrema()

@@ -27,7 +27,10 @@ MediaRoot = Annotated[
     Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="Where media paths start.")
 ]
 RowNumber = Annotated[int | None, typer.Option("--row", metavar="N", min=0, help="Only this row, counted from 0.")]
-Deep = Annotated[bool, typer.Option("--deep", help="Decode every image and sampled frame.")]
+Deep = Annotated[bool, typer.Option("--deep/--no-deep", help="Decode every image and sampled frame, sound or not.")]
+HeadersOnly = Annotated[
+    bool, typer.Option("--headers-only", help="For slow storage: read only headers, so damaged media can pass.")
+]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="CODE", help="Leave out the findings with this code.")]
 FailOn = Annotated[Severity, typer.Option(help="Exit with 1 on a finding this bad.")]
 Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="The layout, where it is ambiguous.")]

@@ -38,6 +38,7 @@ def command(
         typer.Option("--settings", metavar="FILE", is_eager=True, callback=_take_defaults, help="Flags, as TOML."),
     ] = None,
     deep: shared.Deep = False,
+    headers_only: shared.HeadersOnly = False,
     ignore: shared.Ignore = None,
     fail_on: shared.FailOn = Severity.ERROR,
     layout: shared.Format = None,
@@ -74,6 +75,7 @@ def command(
     audit = Audit(
         *inputs,
         deep=deep,
+        headers_only=headers_only,
         ignore=ignore or (),
         findings=findings,
         clean=clean,

@@ -24,17 +24,19 @@ class Chunk(Struct):
     rows: int
     done: float  # the share of the dataset that is read at its end
 
-    def samples(self, start: int = 0, stop: int | None = None, measured: bool = True) -> Iterator[Sample]:
+    def samples(
+        self, start: int = 0, stop: int | None = None, measured: bool = True, headers_only: bool = False
+    ) -> Iterator[Sample]:
         """`start` and `stop` count within the chunk. No media file is touched unless `measured`."""
         records = self.part.container.records(self.extent)[: self.rows]
         for index, record in enumerate(records[start:stop], self.first + start):
             sample = self._parse(record, Origin(index, self.part.name, record.line))
             if measured:
-                self.measure(sample)
+                self.measure(sample, headers_only)
             yield sample
 
-    def measure(self, sample: Sample) -> None:
-        measure_sample(sample, self.part.locator)
+    def measure(self, sample: Sample, headers_only: bool = False) -> None:
+        measure_sample(sample, self.part.locator, headers_only)
         if self.part.scratch:
             for media in sample.media:
                 media.keeps = self.part.scratch
@@ -64,17 +66,17 @@ class Dataset:
             yield self._chunks[number]
             number += 1
 
-    def samples(self) -> Iterator[Sample]:
+    def samples(self, headers_only: bool = False) -> Iterator[Sample]:
         for chunk in self.chunks():
-            yield from chunk.samples()
+            yield from chunk.samples(headers_only=headers_only)
 
-    def sample(self, index: int) -> Sample:
+    def sample(self, index: int, headers_only: bool = False) -> Sample:
         while self._rows_found() <= index and self._find_more(len(self._chunks)):
             pass
         if not 0 <= index < self._rows_found():
             raise InspectorError(f"There is no row {index}: the dataset has {len(self):,} rows, counted from 0.")
         chunk = self._chunks[bisect_right(self._chunks, index, key=lambda chunk: chunk.first) - 1]
-        return next(chunk.samples(index - chunk.first))
+        return next(chunk.samples(index - chunk.first, headers_only=headers_only))
 
     def __len__(self) -> int:
         return sum(chunk.rows for chunk in self.chunks())

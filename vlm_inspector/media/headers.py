@@ -22,13 +22,13 @@ ASSUMED_FPS = 1.0  # for a video that is stored as frames
 _HEADER_BYTES = 8192
 
 
-def measure_sample(sample: Sample, locator: Locator) -> None:
+def measure_sample(sample: Sample, locator: Locator, headers_only: bool = False) -> None:
     for index, media in enumerate(sample.media):
-        for remark in measure(media, locator):
+        for remark in measure(media, locator, headers_only):
             sample.remarks.append(Remark(remark.code, remark.message, media=index))
 
 
-def measure(media: Media, locator: Locator) -> list[Remark]:
+def measure(media: Media, locator: Locator, headers_only: bool = False) -> list[Remark]:
     """Fill in the location and size of `media`, or its problem. Returns what had to be assumed."""
     remarks: list[Remark] = []
     try:
