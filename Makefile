@@ -9,13 +9,18 @@ app: .venv/app.stamp
 setup: .venv/dev.stamp
 
 test: lint browser
+	npm test --silent
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-lint: setup
+lint: setup node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
 
 # The browser tests take a Chromium from PATH, or else Playwright's own.
 browser: setup

@@ -3,7 +3,6 @@
 import uuid
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,14 +12,10 @@ from vlm_inspector.geometry.regions import content_size
 from vlm_inspector.media.previews import preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.batch import batch_payload
+from vlm_inspector.render.modules import STATIC, joined
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import Media
 
-STATIC = Path(__file__).parent / "static"
-SCRIPTS = (
-    *("dom", "sequence", "tokens", "pictures", "details", "findings", "summary", "diff"),
-    *("batch-cells", "batch-painter", "batch-picture", "batch", "viewer"),
-)
 NOTEBOOK_ROWS = 50
 # How many pixels are embedded at the model's resolution. Past that, the switch enlarges the screen preview.
 NOTEBOOK_PIXELS, FILE_PIXELS = 12_000_000, 100_000_000
@@ -28,9 +23,9 @@ NOTEBOOK_PIXELS, FILE_PIXELS = 12_000_000, 100_000_000
 
 @cache
 def viewer_script() -> str:
-    """A JavaScript expression whose value is the viewer's exports: see the end of viewer.js."""
-    sources = [(STATIC / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS]
-    return "\n".join(['(() => { "use strict";', *sources, "return exported; })()"])
+    """A JavaScript expression whose value has the exports of the viewer and of its parts."""
+    parts = ("dom", "sequence", "spelling", "pictures", "findings", "summary", "diff", "batch", "viewer")
+    return joined(*(STATIC / f"{name}.js" for name in parts))
 
 
 @cache

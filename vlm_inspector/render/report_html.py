@@ -4,16 +4,14 @@ import uuid
 from functools import cache
 from typing import Any
 
-from vlm_inspector.render.html import STATIC, page, script_literal, viewer_style
-
-SCRIPTS = ("dom", "findings", "report_plots", "report")
+from vlm_inspector.render.html import page, script_literal, viewer_style
+from vlm_inspector.render.modules import STATIC, joined
 
 
 @cache
 def report_script() -> str:
-    """A JavaScript expression whose value has `drawAudit`: see the end of report.js."""
-    sources = [(STATIC / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS]
-    return "\n".join(['(() => { "use strict";', *sources, "return { drawAudit }; })()"])
+    """A JavaScript expression whose value has `drawAudit`."""
+    return joined(STATIC / "report.js")
 
 
 @cache

@@ -1,11 +1,16 @@
 // Questions about a batch's tensors. A cell is a position in a line; a line holds one row, or several if packed.
 
-// What a cell is painted with. Where cells share a pixel, the later one here wins, so that a lone label still shows.
-const TONES = ["outside", "padding", "off", "other", "on", "visual", "trained", "fault"];
-const TONE = Object.fromEntries(TONES.map((name, index) => [name, index]));
-const SHADES = 24; // the tones after TONES, for position ids
+import { fact, quoted } from "./details.js";
+import { h, number } from "./dom.js";
+import { IGNORE } from "./sequence.js";
+import { hex } from "./spelling.js";
 
-async function unpacked(base64) {
+// What a cell is painted with. Where cells share a pixel, the later one here wins, so that a lone label still shows.
+export const TONES = ["outside", "padding", "off", "other", "on", "visual", "trained", "fault"];
+export const TONE = Object.fromEntries(TONES.map((name, index) => [name, index]));
+export const SHADES = 24; // the tones after TONES, for position ids
+
+export async function unpacked(base64) {
   const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
   const values = new Int32Array(await new Response(stream).arrayBuffer());
@@ -13,17 +18,23 @@ async function unpacked(base64) {
   return values;
 }
 
-class Cells {
+export class Cells {
   static async of(payload) {
-    const tensors = await Promise.all(payload.picture.tensors.map(async (each) => ({ ...each, values: await unpacked(each.values) })));
+    const tensors = await Promise.all(
+      payload.picture.tensors.map(async (each) => ({ ...each, values: await unpacked(each.values) })),
+    );
     return new Cells(payload, tensors);
   }
 
   constructor({ facts, rows, picture }, tensors) {
     Object.assign(this, facts, { tensors, pieces: picture.pieces, lengths: picture.lengths });
-    this.onLine = Map.groupBy(facts.placements.toSorted((a, b) => a.start - b.start), ({ line }) => line);
+    this.onLine = Map.groupBy(
+      facts.placements.toSorted((a, b) => a.start - b.start),
+      ({ line }) => line,
+    );
     this.kinds = new Uint8Array(this.lines * this.width);
-    const paint = (line, start, stop, tone) => this.kinds.fill(tone, line * this.width + start, line * this.width + stop);
+    const paint = (line, start, stop, tone) =>
+      this.kinds.fill(tone, line * this.width + start, line * this.width + stop);
     this.lengths.forEach((length, line) => paint(line, 0, length, TONE.padding));
     for (const { row, line, start, stop } of facts.placements) {
       paint(line, start, stop, TONE.on);
@@ -36,12 +47,16 @@ class Cells {
   tones(tensor) {
     const { role, values } = tensor;
     if (role === "ids") return this.kinds;
-    const most = () => values.reduce((high, value, at) => (this.kinds[at] > TONE.padding && value > high ? value : high), 1);
+    const most = () =>
+      values.reduce((high, value, at) => (this.kinds[at] > TONE.padding && value > high ? value : high), 1);
     const scale = role === "positions" && !tensor.tones && (SHADES - 1) / most();
     const toneOf = {
-      labels: (at, isPadding) => (this.isCounted(at) ? (isPadding ? TONE.fault : TONE.trained) : isPadding ? TONE.padding : TONE.off),
-      mask: (at, isPadding) => (!values[at] !== isPadding ? TONE.fault : isPadding ? TONE.padding : values[at] % 2 ? TONE.on : TONE.other),
-      positions: (at, isPadding) => (isPadding ? TONE.padding : TONES.length + Math.round(Math.max(0, values[at]) * scale)),
+      labels: (at, isPadding) =>
+        this.isCounted(at) ? (isPadding ? TONE.fault : TONE.trained) : isPadding ? TONE.padding : TONE.off,
+      mask: (at, isPadding) =>
+        !values[at] !== isPadding ? TONE.fault : isPadding ? TONE.padding : values[at] % 2 ? TONE.on : TONE.other,
+      positions: (at, isPadding) =>
+        isPadding ? TONE.padding : TONES.length + Math.round(Math.max(0, values[at]) * scale),
     }[role === "loss" ? "labels" : role];
     return (tensor.tones ??= this.kinds.map((kind, at) => kind && toneOf(at, kind === TONE.padding)));
   }
@@ -52,7 +67,11 @@ class Cells {
     if ((role !== "ids" && role !== "labels") || value < 0) return String(value);
     const piece = this.pieces[value];
     if (typeof piece !== "string") return piece.map((byte) => hex(byte, 2)).join(" ");
-    return piece.replaceAll(" ", "·").replaceAll("\n", "↵").replaceAll("\t", "→").replace(/\p{C}/gu, (unseen) => `U+${hex(unseen.codePointAt(0), 4)}`);
+    return piece
+      .replaceAll(" ", "·")
+      .replaceAll("\n", "↵")
+      .replaceAll("\t", "→")
+      .replace(/\p{C}/gu, (unseen) => `U+${hex(unseen.codePointAt(0), 4)}`);
   }
 
   placementAt({ line, column }) {
@@ -65,7 +84,8 @@ class Cells {
     const counts = (at) => this.kinds[at] !== TONE.outside && this.isCounted(at);
     for (let moved = 1, from = line * this.width + column; moved <= size; moved++) {
       const at = (from + step * moved + size) % size;
-      if (counts(at) && !(at % this.width && counts(at - 1))) return { line: Math.floor(at / this.width), column: at % this.width };
+      if (counts(at) && !(at % this.width && counts(at - 1)))
+        return { line: Math.floor(at / this.width), column: at % this.width };
     }
     return null;
   }
@@ -81,7 +101,11 @@ class Cells {
       rank >= 0 && fact("rank", String(rank)),
     ];
     const value = ({ role, name, values }) =>
-      fact(name, String(values[at]), (role === "ids" || role === "labels") && values[at] >= 0 && [" ", quoted(this, values[at])]);
+      fact(
+        name,
+        String(values[at]),
+        (role === "ids" || role === "labels") && values[at] >= 0 && [" ", quoted(this, values[at])],
+      );
     return h(".vi-line", where, this.kinds[at] > 0 && this.tensors.map(value));
   }
 }

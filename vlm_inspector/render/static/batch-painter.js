@@ -1,10 +1,16 @@
 // Paints one frame of the batch picture. The colours are those of the legend's keys, so they follow the theme.
 
+import { SHADES, TONE, TONES } from "./batch-cells.js";
+import { number, range } from "./dom.js";
+import { HAIR } from "./sequence.js";
+
+export const GUTTER = 26;
+export const READABLE = 26; // the narrowest cell that gets a word
 const RULER_HEIGHT = 20;
 const RANKS_HEIGHT = 22;
 const TICK_SPACING = 80;
 
-class BatchPainter {
+export class BatchPainter {
   constructor(cells, window, keys, marked) {
     Object.assign(this, window, { cells, marked });
     this.first = Math.floor(this.left + HAIR);
@@ -42,10 +48,16 @@ class BatchPainter {
       context.fillRect(from, 0, Math.max(1, to - from - 2), above - 3);
       context.fillStyle = this.ink;
       const words = [`rank ${rank}: ${number(trained)} trained`, `${rank}: ${number(trained)}`, ""];
-      context.fillText(words.find((each) => !each || context.measureText(each).width < to - from - 10), from + 5, 10);
+      context.fillText(
+        words.find((each) => !each || context.measureText(each).width < to - from - 10),
+        from + 5,
+        10,
+      );
     });
     const least = Math.max(1, TICK_SPACING / this.wide);
-    const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
+    const step = [1, 2, 5, 10]
+      .map((factor) => factor * 10 ** Math.floor(Math.log10(least)))
+      .find((each) => each >= least);
     context.fillStyle = this.muted;
     for (let column = Math.ceil(this.left / step) * step; column < this.last; column += step) {
       context.fillRect(Math.round(this.x(column)), above + 4, 1, RULER_HEIGHT - 6);
@@ -95,7 +107,10 @@ class BatchPainter {
     const isShade = tone >= TONES.length;
     const isNear = this.wide >= READABLE;
     const style = this.styles[isShade ? TONE.outside : tone];
-    const [y, height] = [Math.round(this.y(line)), Math.max(1, Math.round(this.y(line + 1)) - Math.round(this.y(line)) - (this.tall >= 5))];
+    const [y, height] = [
+      Math.round(this.y(line)),
+      Math.max(1, Math.round(this.y(line + 1)) - Math.round(this.y(line)) - (this.tall >= 5)),
+    ];
     const depth = (tone - TONES.length) / SHADES;
     context.globalAlpha = isShade ? 0.08 + depth * (isNear ? 0.1 : 0.55) : isNear && tone === TONE.padding ? 0.5 : 1;
     context.fillStyle = tone === TONE.padding ? this.hatch : isNear && !isShade ? style.backgroundColor : style.color;
@@ -138,7 +153,12 @@ class BatchPainter {
       if (this.tall < 12) continue;
       const word = [...this.cells.word(tensor, at)];
       context.fillStyle = tones[at] === TONE.off || tones[at] === TONE.padding ? this.muted : this.ink;
-      context.fillText(word.length > room ? `${word.slice(0, room - 1).join("")}…` : word.join(""), x + this.wide / 2, this.y(line + 0.48), this.wide - 3);
+      context.fillText(
+        word.length > room ? `${word.slice(0, room - 1).join("")}…` : word.join(""),
+        x + this.wide / 2,
+        this.y(line + 0.48),
+        this.wide - 3,
+      );
     }
   }
 
@@ -146,7 +166,8 @@ class BatchPainter {
   borders(context, lines) {
     context.fillStyle = this.ink;
     for (const line of lines) {
-      for (const edge of this.cells.boundaries[line] ?? []) context.fillRect(Math.round(this.x(edge)) - 1, this.y(line), 2, this.tall);
+      for (const edge of this.cells.boundaries[line] ?? [])
+        context.fillRect(Math.round(this.x(edge)) - 1, this.y(line), 2, this.tall);
     }
     for (const { start } of this.cells.ranks.slice(1)) {
       for (let y = 0; y < this.down; y += 7) context.fillRect(Math.round(this.x(start)) - 1, y, 1, 4);
@@ -157,6 +178,11 @@ class BatchPainter {
     if (!this.marked) return;
     const [width, height] = [Math.max(4, this.wide - 1), Math.max(4, this.tall - 1)];
     Object.assign(context, { strokeStyle: this.ink, lineWidth: 1.5 });
-    context.strokeRect(this.x(this.marked.column + 0.5) - width / 2 - 0.5, this.y(this.marked.line + 0.5) - height / 2, width, height - 1);
+    context.strokeRect(
+      this.x(this.marked.column + 0.5) - width / 2 - 0.5,
+      this.y(this.marked.line + 0.5) - height / 2,
+      width,
+      height - 1,
+    );
   }
 }

@@ -1,20 +1,30 @@
 // A batch as rows by positions: one canvas for each tensor, all looking at the same window of it.
 
+import { TONES } from "./batch-cells.js";
+import { BatchPainter, GUTTER, READABLE } from "./batch-painter.js";
+import { fill, h, number } from "./dom.js";
+
 const WIDEST_CELL = 92;
 const TALLEST_CELL = 24;
 const PANEL_HEIGHT = 128;
-const GUTTER = 26;
-const READABLE = 26; // the narrowest cell that gets a word
 const ZOOM_STEP = 2;
 
 const clamped = (value, low, high) => Math.max(low, Math.min(high, value));
 
-class BatchPicture {
+export class BatchPicture {
   /** `onRow(row)` is called when a row is clicked, or chosen with Enter. */
   constructor(onRow) {
     this.onRow = onRow;
-    const button = (label, title, onclick) => h("button.vi-button", { type: "button", title, "aria-label": title, onclick }, label);
-    this.slider = h("input", { type: "range", min: 0, max: 1, step: 0.01, "aria-label": "Zoom", oninput: () => this.zoomTo(+this.slider.value) });
+    const button = (label, title, onclick) =>
+      h("button.vi-button", { type: "button", title, "aria-label": title, onclick }, label);
+    this.slider = h("input", {
+      type: "range",
+      min: 0,
+      max: 1,
+      step: 0.01,
+      "aria-label": "Zoom",
+      oninput: () => this.zoomTo(+this.slider.value),
+    });
     this.window = h("span.vi-note", { "data-testid": "batch-window" });
     this.ruler = h("canvas.vi-batch-ruler");
     this.panels = h("div");
@@ -24,17 +34,27 @@ class BatchPicture {
       this.ruler,
       this.panels,
     );
-    this.surface.ariaLabel = "The batch. Arrow keys move, + and - zoom, 0 shows all, N finds the next label, Enter opens the row.";
+    this.surface.ariaLabel =
+      "The batch. Arrow keys move, + and - zoom, 0 shows all, N finds the next label, Enter opens the row.";
     this.details = h(".vi-details", { "data-testid": "batch-details", "aria-live": "polite" });
     this.keys = Object.fromEntries(TONES.map((tone) => [tone, h(`i.vi-tone-${tone}`)]));
     const key = (tone, words) => h("span", this.keys[tone], words);
-    const legend = [key("on", "text"), key("visual", "visual"), key("trained", "trained"), key("off", "ignored"), key("padding", "padding"), key("fault", "wrong")];
+    const legend = [
+      key("on", "text"),
+      key("visual", "visual"),
+      key("trained", "trained"),
+      key("off", "ignored"),
+      key("padding", "padding"),
+      key("fault", "wrong"),
+    ];
     const tools = h(
       ".vi-batch-tools.vi-push",
       button("Whole batch", "Show the whole batch", () => this.zoomTo(0)),
       this.slider,
       button("Tokens", "Zoom in to single tokens", () => this.showTokens()),
-      button("Next label", "Go to the next trained stretch", () => this.moveTo(this.cells.nextTrained(this.cursor ?? { line: 0, column: -1 }))),
+      button("Next label", "Go to the next trained stretch", () =>
+        this.moveTo(this.cells.nextTrained(this.cursor ?? { line: 0, column: -1 })),
+      ),
     );
     this.element = h(
       ".vi-card.vi-batch-picture",
@@ -47,14 +67,21 @@ class BatchPicture {
   }
 
   draw(cells) {
-    if (cells.lines !== this.cells?.lines || cells.width !== this.cells.width) Object.assign(this, { zoom: 0, left: 0, top: 0, cursor: null });
+    if (cells.lines !== this.cells?.lines || cells.width !== this.cells.width)
+      Object.assign(this, { zoom: 0, left: 0, top: 0, cursor: null });
     Object.assign(this, { cells, hovered: null });
     const axes = cells.tensors.filter(({ role }) => role === "positions");
-    this.shown = cells.tensors.filter((tensor) => !axes.slice(1).includes(tensor)).map((tensor) => ({ tensor, canvas: h("canvas") }));
+    this.shown = cells.tensors
+      .filter((tensor) => !axes.slice(1).includes(tensor))
+      .map((tensor) => ({ tensor, canvas: h("canvas") }));
     const heading = (panel) => {
       if (panel.tensor !== axes[0] || axes.length < 2) return h("code", panel.tensor.name);
       const onchange = ({ target }) => ((panel.tensor = axes[target.selectedIndex]), this.repaint());
-      return h("select", { "aria-label": "Axis of the position ids", onchange }, axes.map(({ name }) => h("option", name)));
+      return h(
+        "select",
+        { "aria-label": "Axis of the position ids", onchange },
+        axes.map(({ name }) => h("option", name)),
+      );
     };
     const missing = { mask: "attention mask", positions: "position ids" };
     const lacks = Object.keys(missing).filter((role) => !cells.tensors.some((tensor) => tensor.role === role));
@@ -72,15 +99,26 @@ class BatchPicture {
     const across = Math.max(1, this.panels.clientWidth - GUTTER);
     const narrowest = Math.min(across / width, WIDEST_CELL);
     const wide = narrowest * (WIDEST_CELL / narrowest) ** this.zoom;
-    const shortest = lines > PANEL_HEIGHT ? PANEL_HEIGHT / lines : Math.min(TALLEST_CELL, Math.floor(PANEL_HEIGHT / lines));
-    const growth = narrowest >= READABLE ? this.zoom : Math.min(1, Math.log(wide / narrowest) / Math.log(READABLE / narrowest));
-    return { across, down: Math.round(lines * shortest), narrowest, wide, tall: shortest * (TALLEST_CELL / shortest) ** growth };
+    const shortest =
+      lines > PANEL_HEIGHT ? PANEL_HEIGHT / lines : Math.min(TALLEST_CELL, Math.floor(PANEL_HEIGHT / lines));
+    const growth =
+      narrowest >= READABLE ? this.zoom : Math.min(1, Math.log(wide / narrowest) / Math.log(READABLE / narrowest));
+    return {
+      across,
+      down: Math.round(lines * shortest),
+      narrowest,
+      wide,
+      tall: shortest * (TALLEST_CELL / shortest) ** growth,
+    };
   }
 
   /** The cell under `anchor`, in pixels of the window, stays where it is. By default that is the cursor's. */
   zoomTo(zoom, anchor) {
     const before = this.scale;
-    const centre = this.cursor && [(this.cursor.column + 0.5 - this.left) * before.wide, (this.cursor.line + 0.5 - this.top) * before.tall];
+    const centre = this.cursor && [
+      (this.cursor.column + 0.5 - this.left) * before.wide,
+      (this.cursor.line + 0.5 - this.top) * before.tall,
+    ];
     const [x, y] = anchor ?? (centre?.[0] >= 0 && centre[0] <= before.across ? centre : [before.across / 2, 0]);
     this.zoom = clamped(zoom, 0, 1);
     const after = this.scale;
@@ -105,7 +143,8 @@ class BatchPicture {
     const { across, down, wide, tall } = this.scale;
     const [line, column] = [clamped(cell.line, 0, this.cells.lines - 1), clamped(cell.column, 0, this.cells.width - 1)];
     const isFar = column < this.left - 2 || column > this.left + across / wide + 2;
-    this.left = centred || isFar ? column + 0.5 - across / wide / 2 : clamped(this.left, column + 1 - across / wide, column);
+    this.left =
+      centred || isFar ? column + 0.5 - across / wide / 2 : clamped(this.left, column + 1 - across / wide, column);
     this.top = clamped(this.top, line + 1 - down / tall, line);
     Object.assign(this, { cursor: { line, column }, hovered: null });
     this.repaint();
@@ -120,7 +159,10 @@ class BatchPicture {
     };
     const cellOf = (event) => {
       const [point, { wide, tall }] = [pointOf(event), this.scale];
-      const cell = point && { line: Math.floor(this.top + point[1] / tall), column: Math.floor(this.left + point[0] / wide) };
+      const cell = point && {
+        line: Math.floor(this.top + point[1] / tall),
+        column: Math.floor(this.left + point[0] / wide),
+      };
       return cell && cell.line >= 0 && cell.line < this.cells.lines && cell.column < this.cells.width ? cell : null;
     };
     let grip = null;
@@ -154,7 +196,8 @@ class BatchPicture {
   /** A plain turn of the wheel is left to scroll the page. */
   wheel(event, point) {
     if (event.ctrlKey || event.metaKey) this.zoomBy(1.01 ** -clamped(event.deltaY, -60, 60), point ?? undefined);
-    else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.left += (event.deltaX || event.deltaY) / this.scale.wide;
+    else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY))
+      this.left += (event.deltaX || event.deltaY) / this.scale.wide;
     else return;
     event.preventDefault();
     this.repaint();
@@ -191,7 +234,8 @@ class BatchPicture {
   }
 
   openRow() {
-    const placement = this.cursor && (this.cells.placementAt(this.cursor) ?? this.cells.onLine.get(this.cursor.line)?.at(-1));
+    const placement =
+      this.cursor && (this.cells.placementAt(this.cursor) ?? this.cells.onLine.get(this.cursor.line)?.at(-1));
     if (placement) this.onRow(placement.row);
   }
 
@@ -217,7 +261,8 @@ class BatchPicture {
     this.slider.value = this.zoom;
     fill(this.window, `${number(painter.first)}–${number(painter.last - 1)} of ${number(cells.width)}`);
     const hint = "Point at a cell, or click to open its row. Drag to move; double-click, pinch or press + to zoom.";
-    if (marked !== this.described || cells !== this.describedIn) fill(this.details, marked ? cells.describe(marked) : hint);
+    if (marked !== this.described || cells !== this.describedIn)
+      fill(this.details, marked ? cells.describe(marked) : hint);
     Object.assign(this, { described: marked, describedIn: cells });
   }
 }

@@ -1,6 +1,11 @@
 // A batch: its counts, findings, picture, rows and tensors. The same in the app, a notebook and a file.
 
-class BatchView {
+import { Cells } from "./batch-cells.js";
+import { BatchPicture } from "./batch-picture.js";
+import { fill, h, number, scrollWithin } from "./dom.js";
+import { findingList, severityMark } from "./findings.js";
+
+export class BatchView {
   /** `onRow(row)` is called when the reader picks a row. */
   constructor(element, { onRow }) {
     this.onRow = (row) => (this.select(row), onRow(row));
@@ -30,7 +35,9 @@ class BatchView {
   }
 
   rowLine({ counts, faults }, index) {
-    const figures = counts?.map((count) => h("td.vi-figures", number(count))) ?? h("td.vi-bad.vi-figures", { colspan: 3 }, "rejected");
+    const figures =
+      counts?.map((count) => h("td.vi-figures", number(count))) ??
+      h("td.vi-bad.vi-figures", { colspan: 3 }, "rejected");
     const onkeydown = (event) => {
       const next = this.rows[index + { ArrowUp: -1, ArrowDown: 1 }[event.key]];
       if (!next) return;
@@ -41,9 +48,16 @@ class BatchView {
     return h(
       "tr",
       { onclick: () => this.onRow(index) },
-      h("th", { scope: "row" }, h("button.vi-locate", { type: "button", "aria-label": `Show row ${index}`, onkeydown }, String(index))),
+      h(
+        "th",
+        { scope: "row" },
+        h("button.vi-locate", { type: "button", "aria-label": `Show row ${index}`, onkeydown }, String(index)),
+      ),
       figures,
-      h("td", faults.map(({ code, severity }) => h("span.vi-batch-fault", severityMark(severity), h("code.vi-code", code)))),
+      h(
+        "td",
+        faults.map(({ code, severity }) => h("span.vi-batch-fault", severityMark(severity), h("code.vi-code", code))),
+      ),
     );
   }
 
@@ -57,14 +71,23 @@ class BatchView {
 }
 
 function batchSummary({ facts, rows, reading, picture }) {
-  if (!facts) return h(".vi-rejected", h("b", "No batch. "), rows.some(({ counts }) => counts) ? "The collator raises on these rows." : "The trainer rejects every row.");
+  if (!facts)
+    return h(
+      ".vi-rejected",
+      h("b", "No batch. "),
+      rows.some(({ counts }) => counts) ? "The collator raises on these rows." : "The trainer rejects every row.",
+    );
   const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("b", value), ` ${words}`), " "];
   const rejected = rows.length - facts.placements.length;
   return [
     stat("all", number(facts.placements.length), facts.placements.length === 1 ? "row" : "rows"),
     stat("all", `${number(facts.lines)} × ${number(facts.width)}`, "positions"),
     stat(facts.trained ? "trained" : "fault", number(facts.trained), "trained"),
-    stat("all", `${((facts.padding / Math.max(1, facts.positions)) * 100).toFixed(1)}%`, `wasted: ${number(facts.padding)} padding`),
+    stat(
+      "all",
+      `${((facts.padding / Math.max(1, facts.positions)) * 100).toFixed(1)}%`,
+      `wasted: ${number(facts.padding)} padding`,
+    ),
     rejected > 0 && stat("fault", number(rejected), "rejected"),
     reading && h("span.vi-note.vi-push", reading),
     !picture && h("span.vi-note.vi-push", "This batch is too large to draw."),
@@ -73,9 +96,16 @@ function batchSummary({ facts, rows, reading, picture }) {
 
 /** `figures` are the columns that hold numbers. */
 function tableCard(title, id, columns, lines, figures = []) {
-  const head = h("tr", columns.map((name, at) => h(`th${figures.includes(at) ? ".vi-figures" : ""}`, { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    columns.map((name, at) => h(`th${figures.includes(at) ? ".vi-figures" : ""}`, { scope: "col" }, name)),
+  );
   const table = h("table.vi-table", { "data-testid": id }, h("thead", head), h("tbody", lines));
-  return h(".vi-card", h(".vi-card-heading", h("h2", title)), h(".vi-batch-scroll", { tabindex: 0, role: "group", "aria-label": title }, table));
+  return h(
+    ".vi-card",
+    h(".vi-card-heading", h("h2", title)),
+    h(".vi-batch-scroll", { tabindex: 0, role: "group", "aria-label": title }, table),
+  );
 }
 
 function tensorsTable({ shapes }) {
@@ -85,15 +115,31 @@ function tensorsTable({ shapes }) {
 
 function ranksTable({ ranks }) {
   const lines = ranks.map(({ start, stop, trained }, rank) =>
-    h(`tr${trained ? "" : ".vi-bad"}`, h("th", { scope: "row" }, String(rank)), h("td", `${number(start)}–${number(stop - 1)}`), h("td.vi-figures", trained ? number(trained) : "none")),
+    h(
+      `tr${trained ? "" : ".vi-bad"}`,
+      h("th", { scope: "row" }, String(rank)),
+      h("td", `${number(start)}–${number(stop - 1)}`),
+      h("td.vi-figures", trained ? number(trained) : "none"),
+    ),
   );
-  return lines.length > 0 && tableCard("Sequence-parallel shards", "batch-ranks", ["Rank", "Positions", "Trained"], lines, [2]);
+  return (
+    lines.length > 0 &&
+    tableCard("Sequence-parallel shards", "batch-ranks", ["Rank", "Positions", "Trained"], lines, [2])
+  );
 }
 
 function boundariesTable({ boundaries, placements }) {
-  const rowsOn = Map.groupBy(placements.toSorted((a, b) => a.start - b.start), ({ line }) => line);
+  const rowsOn = Map.groupBy(
+    placements.toSorted((a, b) => a.start - b.start),
+    ({ line }) => line,
+  );
   const lines = boundaries.map((edges, line) =>
-    h("tr", h("th", { scope: "row" }, String(line)), h("td", (rowsOn.get(line) ?? []).map(({ row }) => row).join(", ")), h("td", h("code", `[${edges.join(", ")}]`))),
+    h(
+      "tr",
+      h("th", { scope: "row" }, String(line)),
+      h("td", (rowsOn.get(line) ?? []).map(({ row }) => row).join(", ")),
+      h("td", h("code", `[${edges.join(", ")}]`)),
+    ),
   );
   return lines.length > 0 && tableCard("Varlen boundaries", "batch-boundaries", ["Line", "Rows", "Boundaries"], lines);
 }

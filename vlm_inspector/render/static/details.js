@@ -1,5 +1,10 @@
 // Words for whatever is pointed at.
 
+import { h, number } from "./dom.js";
+import { mediaTitle, viewNumber, viewsOf } from "./pictures.js";
+import { HAIR, IGNORE, itemAt } from "./sequence.js";
+import { spelled } from "./spelling.js";
+
 const SHIFTS = {
   none: "Labels are not shifted: the model shifts them.",
   left: "Labels are shifted: each is the target for the next position.",
@@ -7,7 +12,7 @@ const SHIFTS = {
 };
 
 /** What a fold of placeholders stands for, such as "image 1, tile 3". */
-function foldName(row, sequence, position) {
+export function foldName(row, sequence, position) {
   const { media: index } = itemAt(sequence.runs, position);
   const media = row.media[index];
   if (!media) return "placeholder for no file";
@@ -22,16 +27,17 @@ function foldName(row, sequence, position) {
   const grid = media.grids[first.grid];
   if (first.grid !== last.grid) words.push("all scales");
   else if (block.patches.view != null && viewsOf(grid) > 1) {
-    const view = Math.floor(first.box[1] * grid.rows + HAIR) * grid.columns + Math.floor(first.box[0] * grid.columns + HAIR);
+    const view =
+      Math.floor(first.box[1] * grid.rows + HAIR) * grid.columns + Math.floor(first.box[0] * grid.columns + HAIR);
     words.push(`${grid.name} ${viewNumber(media.grids, first.grid, view)}`);
   } else if (media.grids.length > 1) words.push(grid.name + (viewsOf(grid) > 1 ? "s" : ""));
   return words.join(", ");
 }
 
-const fact = (name, ...value) => h("span.vi-fact", h("span", name), " ", h("b", value));
-const quoted = (sequence, id) => h("code.vi-quote", spelled(sequence.pieces[id]));
+export const fact = (name, ...value) => h("span.vi-fact", h("span", name), " ", h("b", value));
+export const quoted = (sequence, id) => h("code.vi-quote", spelled(sequence.pieces[id]));
 
-function describeTokens(row, sequence, start, stop) {
+export function describeTokens(row, sequence, start, stop) {
   const single = stop - start === 1;
   const id = sequence.idAt(start);
   const state = !sequence.isKept(start) ? "cut" : sequence.isTrained(start) ? "trained" : "ignored";
@@ -69,7 +75,7 @@ function overlayFacts(overlay, sequence, position) {
   return h(".vi-line", fact(overlay.name, value.toFixed(3)), likely);
 }
 
-function describeTile(tile, stretches, underPointer) {
+export function describeTile(tile, stretches, underPointer) {
   const [first, last] = [stretches[0]?.[0], stretches.at(-1)?.[1] - 1];
   return [
     h(".vi-line", h("b", tile.getAttribute("aria-label"))),
@@ -81,7 +87,7 @@ function describeTile(tile, stretches, underPointer) {
   ];
 }
 
-function describeNothing(sequence) {
+export function describeNothing(sequence) {
   return [
     h(".vi-line", "Point at a token or a tile. A click pins it."),
     sequence && h(".vi-line", SHIFTS[sequence.shift]),

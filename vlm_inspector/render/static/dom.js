@@ -1,7 +1,7 @@
 // Elements are built here and nowhere else, so that users' text only ever becomes text nodes.
 
 /** h("button.primary", {onclick}, "Label"). The attributes are optional; null and false children are left out. */
-function h(selector, ...children) {
+export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
   if (classes.length) element.className = classes.join(" ");
@@ -14,7 +14,7 @@ function h(selector, ...children) {
   return children.length ? fill(element, ...children) : element;
 }
 
-function fill(element, ...children) {
+export function fill(element, ...children) {
   element.replaceChildren(...present(children));
   return element;
 }
@@ -23,10 +23,11 @@ function fill(element, ...children) {
  * Like `fill`, but leaves in place the children at either end that look the same, which saves laying them out.
  * `keep(old, fresh)` is told of each, since an old node keeps its own listeners and properties.
  */
-function patch(element, children, keep = () => {}) {
+export function patch(element, children, keep = () => {}) {
   const fresh = present([children]).map((child) => (child instanceof Node ? child : new Text(child)));
   const old = [...element.childNodes];
-  const same = (at) => old.length && fresh.length && (old.at(at) === fresh.at(at) || old.at(at).isEqualNode(fresh.at(at)));
+  const same = (at) =>
+    old.length && fresh.length && (old.at(at) === fresh.at(at) || old.at(at).isEqualNode(fresh.at(at)));
   let next = null;
   while (same(-1)) keep((next = old.pop()), fresh.pop());
   while (same(0)) keep(old.shift(), fresh.shift());
@@ -37,26 +38,26 @@ function patch(element, children, keep = () => {}) {
 const present = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
 const numberFormat = new Intl.NumberFormat("en-US");
-const number = (value) => numberFormat.format(value);
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-const range = (count) => Array.from({ length: count }, (_, index) => index);
+export const number = (value) => numberFormat.format(value);
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const range = (count) => Array.from({ length: count }, (_, index) => index);
 
 /** Absolute placement of [left, top, right, bottom], given as shares of the parent. */
-function placed([left, top, right, bottom]) {
+export function placed([left, top, right, bottom]) {
   return `left:${left * 100}%;top:${top * 100}%;width:${(right - left) * 100}%;height:${(bottom - top) * 100}%`;
 }
 
 /** Scrolls a pane, and not the page around it, until the element shows. */
-function scrollWithin(pane, element) {
+export function scrollWithin(pane, element) {
   const outer = pane.getBoundingClientRect();
   const inner = element.getBoundingClientRect();
   if (inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - 48;
 }
 
-const NEAR = 200; // pixels from the edge of a pane
+export const NEAR = 200; // pixels from the edge of a pane
 
 /** Puts off drawing each part of a scrolling pane until it is about to show. */
-class Lazy {
+export class Lazy {
   constructor(pane) {
     this.waiting = new Map();
     const arrived = (entries) => entries.forEach((entry) => entry.isIntersecting && this.now(entry.target));

@@ -1,14 +1,21 @@
 // Findings: causes first, with their consequences folded under them.
 
+import { counted, h } from "./dom.js";
+
 const SEVERITIES = ["error", "warning", "note"];
 const SEVERITY_MARKS = { error: "✕", warning: "!", note: "i" };
 
-const worstFirst = (findings) => findings.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
-const severityMark = (severity) =>
-  h(`span.vi-severity.vi-is-${severity}`, { role: "img", "aria-label": severity, title: severity }, SEVERITY_MARKS[severity]);
+const worstFirst = (findings) =>
+  findings.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+export const severityMark = (severity) =>
+  h(
+    `span.vi-severity.vi-is-${severity}`,
+    { role: "img", "aria-label": severity, title: severity },
+    SEVERITY_MARKS[severity],
+  );
 
 /** `actions.locate(finding)` and `actions.remedy(options)` are both optional. */
-function findingList(findings, actions = {}) {
+export function findingList(findings, actions = {}) {
   const codes = new Set(findings.filter(({ caused_by }) => !caused_by).map(({ code }) => code));
   const causes = worstFirst(findings.filter(({ caused_by }) => !codes.has(caused_by)));
   const items = causes.map((cause) => {
@@ -19,13 +26,15 @@ function findingList(findings, actions = {}) {
   return h("ul.vi-findings", items);
 }
 
-const remedyButton = (label, onclick) => h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
+export const remedyButton = (label, onclick) => h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
 
 function findingItem(finding, actions, effects = []) {
   const located = actions.locate && (finding.positions?.length || finding.media != null || finding.turn != null);
   const words = [h("code.vi-code", finding.code), " ", finding.message];
   const remedies = (finding.remedies ?? []).map((options) => {
-    const label = Object.entries(options).map(([name, value]) => `${name} = ${value}`).join(", ");
+    const label = Object.entries(options)
+      .map(([name, value]) => `${name} = ${value}`)
+      .join(", ");
     if (!actions.remedy) return h("code.vi-quote", label);
     return remedyButton(`Set ${label}`, () => actions.remedy(options));
   });
@@ -35,7 +44,9 @@ function findingItem(finding, actions, effects = []) {
     severityMark(finding.severity),
     h(
       "div",
-      located ? h("button.vi-locate", { type: "button", title: "Show where", onclick: () => actions.locate(finding) }, words) : h("div", words),
+      located
+        ? h("button.vi-locate", { type: "button", title: "Show where", onclick: () => actions.locate(finding) }, words)
+        : h("div", words),
       (finding.fix || remedies.length > 0) && h(".vi-fix", finding.fix && h("span", finding.fix), remedies),
       effects.length > 0 && foldedFindings("Leads to", effects, actions),
     ),
@@ -44,16 +55,20 @@ function findingItem(finding, actions, effects = []) {
 
 function foldedFindings(title, findings, actions) {
   const codes = [...new Set(findings.map(({ code }) => code))].map((code) => h("code.vi-code", code));
-  const list = h("ul.vi-findings", findings.map((finding) => findingItem(finding, actions)));
+  const list = h(
+    "ul.vi-findings",
+    findings.map((finding) => findingItem(finding, actions)),
+  );
   return h("details.vi-folded", h("summary", title, codes), list);
 }
 
-function rowFindings(row, actions) {
+export function rowFindings(row, actions) {
   const faults = row.findings.filter(({ severity, caused_by }) => severity !== "note" || caused_by);
   const notes = row.findings.filter((finding) => !faults.includes(finding));
   const general = worstFirst(row.recipeFindings);
   const asides = [
-    general.length > 0 && foldedFindings([severityMark(general[0].severity), "About this trainer, on every row"], general, actions),
+    general.length > 0 &&
+      foldedFindings([severityMark(general[0].severity), "About this trainer, on every row"], general, actions),
     notes.length > 0 && foldedFindings([severityMark("note"), counted(notes.length, "note")], notes, actions),
   ];
   return [faults.length > 0 && findingList(faults, actions), asides.some(Boolean) && h(".vi-asides", asides)];

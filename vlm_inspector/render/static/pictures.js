@@ -1,31 +1,36 @@
 // The slicing grids: each picture as the trainer resizes and pads it, with its views numbered in token order.
 
+import { counted, fill, h, Lazy, number, placed, range, scrollWithin } from "./dom.js";
+import { HAIR, placeKey, totalOf, touches, viewBox, WHOLE } from "./sequence.js";
+
 const FRAMES_A_REQUEST = 8;
 const REMEMBERED_PICTURES = 2000;
 
-const pictureKey = (media, frame, size) => `${media.key}/${frame}/${size ? size.join("x") : "screen"}`;
+export const pictureKey = (media, frame, size) => `${media.key}/${frame}/${size ? size.join("x") : "screen"}`;
 const gridSize = (grid) => [grid.columns * grid.view_width, grid.rows * grid.view_height];
-const viewsOf = (grid) => grid.columns * grid.rows;
+export const viewsOf = (grid) => grid.columns * grid.rows;
 const sized = (width, height) => `${width}\u00a0×\u00a0${height}`;
-const mediaTitle = (row, index) =>
+export const mediaTitle = (row, index) =>
   `${row.media[index].kind} ${row.media.slice(0, index + 1).filter(({ kind }) => kind === row.media[index].kind).length}`;
 
-function contentSize(grid) {
+export function contentSize(grid) {
   const side = (length, axis) => Math.max(1, Math.round(length * (grid.content[axis + 2] - grid.content[axis])));
   return gridSize(grid).map(side);
 }
 
-function clock(seconds) {
-  return seconds < 60 ? `${seconds.toFixed(2)} s` : `${Math.floor(seconds / 60)}:${(seconds % 60).toFixed(1).padStart(4, "0")}`;
+export function clock(seconds) {
+  return seconds < 60
+    ? `${seconds.toFixed(2)} s`
+    : `${Math.floor(seconds / 60)}:${(seconds % 60).toFixed(1).padStart(4, "0")}`;
 }
 
 /** A view's number within its picture, from 1, in the order that the encoder gets them. */
-function viewNumber(grids, grid, view) {
+export function viewNumber(grids, grid, view) {
   return grids.slice(0, grid).reduce((sum, earlier) => sum + viewsOf(earlier), view + 1);
 }
 
 /** Asks `load(index, frames, size, look)` for each picture once, several frames at a time. */
-class PictureCache {
+export class PictureCache {
   constructor(load) {
     this.load = load;
     this.urls = new Map();
@@ -37,16 +42,26 @@ class PictureCache {
     if (missing[0] === frames[0]) {
       if (this.urls.size > REMEMBERED_PICTURES) this.urls.clear();
       const loading = this.load(index, missing, size, media.look);
-      missing.forEach((frame, place) => this.urls.set(pictureKey(media, frame, size), loading.then((urls) => urls[place])));
+      missing.forEach((frame, place) =>
+        this.urls.set(
+          pictureKey(media, frame, size),
+          loading.then((urls) => urls[place]),
+        ),
+      );
       loading.catch(() => missing.forEach((frame) => this.urls.delete(pictureKey(media, frame, size))));
     }
     return this.urls.get(pictureKey(media, frames[0], size));
   }
 }
 
-class PicturePane {
+export class PicturePane {
   constructor(load) {
-    this.element = h(".vi-scroll.vi-pictures", { tabindex: 0, role: "group", "aria-label": "Pictures", "data-testid": "pictures" });
+    this.element = h(".vi-scroll.vi-pictures", {
+      tabindex: 0,
+      role: "group",
+      "aria-label": "Pictures",
+      "data-testid": "pictures",
+    });
     this.cache = new PictureCache(load);
     this.lazy = new Lazy(this.element);
     this.exact = false;
@@ -68,7 +83,10 @@ class PicturePane {
   }
 
   medium(media, index) {
-    const length = media.kind === "video" && media.fps ? `, ${clock(media.frameCount / media.fps)} at ${+media.fps.toFixed(2)} fps` : "";
+    const length =
+      media.kind === "video" && media.fps
+        ? `, ${clock(media.frameCount / media.fps)} at ${+media.fps.toFixed(2)} fps`
+        : "";
     const heading = h(
       ".vi-media-heading",
       h("b", mediaTitle(this.row, index)),
@@ -115,10 +133,18 @@ class PicturePane {
 
   picture(element, index, frame) {
     const media = this.row.media[index];
-    const whole = { name: "as stored", view_width: media.width, view_height: media.height, columns: 1, rows: 1, content: WHOLE };
+    const whole = {
+      name: "as stored",
+      view_width: media.width,
+      view_height: media.height,
+      columns: 1,
+      rows: 1,
+      content: WHOLE,
+    };
     const grids = media.grids.length ? media.grids : [whole];
     const figures = grids.map((grid, at) => this.figure(media, grid, { media: index, frame, grid: at }));
-    const time = media.frames && h(".vi-time", h("b", clock(media.frames[frame] / media.fps)), `frame ${media.frames[frame]}`);
+    const time =
+      media.frames && h(".vi-time", h("b", clock(media.frames[frame] / media.fps)), `frame ${media.frames[frame]}`);
     fill(element, time, h(".vi-grids", figures));
   }
 
@@ -127,9 +153,16 @@ class PicturePane {
     const known = media.grids.length > 0;
     const image = h("img", { alt: `${media.name}, ${grid.name}`, style: placed(grid.content), draggable: "false" });
     const tiles = known ? range(viewsOf(grid)).map((view) => this.tile(media, grid, place, view)) : [];
-    const canvas = h(".vi-grid.vi-loading", { style: `aspect-ratio:${width}/${height}` }, image, this.lattice(place), tiles);
+    const canvas = h(
+      ".vi-grid.vi-loading",
+      { style: `aspect-ratio:${width}/${height}` },
+      image,
+      this.lattice(place),
+      tiles,
+    );
     this.grids.set(placeKey(place), canvas);
-    const shape = viewsOf(grid) > 1 ? `${sized(grid.columns, grid.rows)} of ${sized(grid.view_width, grid.view_height)} = ` : "";
+    const shape =
+      viewsOf(grid) > 1 ? `${sized(grid.columns, grid.rows)} of ${sized(grid.view_width, grid.view_height)} = ` : "";
     const alike = known && tiles.every(({ tokens }) => tokens === tiles[0].tokens);
     const count = alike && h("span", tiles[0].tokens, tiles.length > 1 && " each");
     const caption = h("figcaption", h("span", h("b", grid.name), ` ${shape}${sized(width, height)}`), count);
@@ -137,10 +170,17 @@ class PicturePane {
     // Where the trainer crops, the picture reaches outside the grid, and that part is shown dimmed.
     const [left, top, right, bottom] = grid.content.map((share, side) => Math.max(0, side < 2 ? -share : share - 1));
     const [outerWidth, outerHeight] = [width * (1 + left + right), height * (1 + top + bottom)];
-    const margins = [top * height, right * width, bottom * height, left * width].map((pixels) => `${(pixels / outerWidth) * 100}%`);
+    const margins = [top * height, right * width, bottom * height, left * width].map(
+      (pixels) => `${(pixels / outerWidth) * 100}%`,
+    );
     const cropped = left + top + right + bottom > HAIR;
     const frame = cropped ? h(".vi-cropped", { style: `padding:${margins.join(" ")}` }, canvas) : canvas;
-    const figure = h("figure.vi-figure", { style: `--vi-width:${outerWidth};--vi-aspect:${outerWidth / outerHeight}` }, frame, caption);
+    const figure = h(
+      "figure.vi-figure",
+      { style: `--vi-width:${outerWidth};--vi-aspect:${outerWidth / outerHeight}` },
+      frame,
+      caption,
+    );
     figure.classList.toggle("vi-unused", !known);
     figure.classList.toggle("vi-alike", alike);
     figure.classList.toggle("vi-minor", tiles.length === 1 && media.grids.length > 1);
@@ -186,7 +226,10 @@ class PicturePane {
       `button.vi-tile${lost ? ".vi-lost" : ""}`,
       { type: "button", style: placed(box), "aria-label": `${name}: ${facts.join(", ")}`, tabindex: view ? -1 : 0 },
       h("span.vi-number", `${ordinal}${lost ? " cut" : ""}`),
-      h("span.vi-facts", facts.map((fact) => h("span", fact))),
+      h(
+        "span.vi-facts",
+        facts.map((fact) => h("span", fact)),
+      ),
     );
     return Object.assign(tile, { place, box, tokens, columns: grid.columns });
   }
@@ -194,7 +237,9 @@ class PicturePane {
   /** Marks these areas of the grids, and no others. */
   light(areas) {
     for (const mark of this.patches) mark.remove();
-    this.patches = areas.flatMap((area) => this.grids.get(placeKey(area))?.appendChild(h(".vi-patch", { style: placed(area.box) })) ?? []);
+    this.patches = areas.flatMap(
+      (area) => this.grids.get(placeKey(area))?.appendChild(h(".vi-patch", { style: placed(area.box) })) ?? [],
+    );
   }
 
   reveal(media, frame) {

@@ -1,7 +1,14 @@
 // An audit's report, drawn from its JSON.
 
+import { counted, fill, h, number } from "./dom.js";
+import { findingList, remedyButton, severityMark } from "./findings.js";
+import { histogramCard, percent, sizesCard } from "./report_plots.js";
+
 const card = (title, ...parts) => h("section.vi-card", h(".vi-card-heading", h("h2", title)), parts);
-const settingWords = (options) => Object.entries(options).map(([name, value]) => `${name} = ${value}`).join(", ");
+const settingWords = (options) =>
+  Object.entries(options)
+    .map(([name, value]) => `${name} = ${value}`)
+    .join(", ");
 
 function setting(options, actions) {
   if (!actions.remedy) return h("code.vi-code", settingWords(options));
@@ -11,15 +18,40 @@ function setting(options, actions) {
 /** The first cell of each row names it, and the others are figures. */
 function figuresTable(head, rows) {
   const cells = (tag, row) => row.map((cell, index) => h(`${tag}${index ? ".vi-figures" : ""}`, cell));
-  return h(".vi-counts", h("table.vi-table", h("thead", h("tr", cells("th", head))), h("tbody", rows.map((row) => h("tr", cells("td", row))))));
+  return h(
+    ".vi-counts",
+    h(
+      "table.vi-table",
+      h("thead", h("tr", cells("th", head))),
+      h(
+        "tbody",
+        rows.map((row) => h("tr", cells("td", row))),
+      ),
+    ),
+  );
 }
 
 function totals({ rows, outcomes, cut, tokens, answers }) {
-  const stat = (kind, value, words) => h(`span.vi-stat.vi-of-${value ? kind : "all"}`, h("b", number(value)), ` ${words}`);
+  const stat = (kind, value, words) =>
+    h(`span.vi-stat.vi-of-${value ? kind : "all"}`, h("b", number(value)), ` ${words}`);
   const share = (count) => (tokens.total ? ` (${percent(count / tokens.total)})` : "");
-  const ofRows = [stat("all", rows, rows === 1 ? "row" : "rows"), stat("all", outcomes.encoded, "encoded"), stat("fault", cut, "of them cut"), stat("fault", outcomes.rejected, "rejected")];
-  const ofTokens = [stat("all", tokens.total, "tokens"), stat("visual", tokens.visual, `visual${share(tokens.visual)}`), stat("trained", tokens.labelled, `trained${share(tokens.labelled)}`)];
-  const lost = answers.cut > 0 && h("p.vi-bad", `Truncation cuts ${number(answers.cut)} of ${counted(answers.total, "answer")}, which lose ${counted(answers.tokens_cut, "token")}.`);
+  const ofRows = [
+    stat("all", rows, rows === 1 ? "row" : "rows"),
+    stat("all", outcomes.encoded, "encoded"),
+    stat("fault", cut, "of them cut"),
+    stat("fault", outcomes.rejected, "rejected"),
+  ];
+  const ofTokens = [
+    stat("all", tokens.total, "tokens"),
+    stat("visual", tokens.visual, `visual${share(tokens.visual)}`),
+    stat("trained", tokens.labelled, `trained${share(tokens.labelled)}`),
+  ];
+  const lost =
+    answers.cut > 0 &&
+    h(
+      "p.vi-bad",
+      `Truncation cuts ${number(answers.cut)} of ${counted(answers.total, "answer")}, which lose ${counted(answers.tokens_cut, "token")}.`,
+    );
   return h(".vi-totals", { "data-testid": "audit-totals" }, h(".vi-summary", ofRows), h(".vi-summary", ofTokens), lost);
 }
 
@@ -27,9 +59,19 @@ function verdict(report, actions) {
   const broken = report.rows_with_errors;
   return h(
     ".vi-verdict",
-    h(broken ? "b.vi-bad" : "b", broken ? `Errors in ${number(broken)} of ${counted(report.rows, "row")}.` : "No row has an error."),
-    report.saved_by_setting.map(({ rows, options }) => h("span", `${number(rows)} of them would have none with `, setting(options, actions))),
-    !report.deep && h("span.vi-note", "Pixels were not read, so a file that is cut short can pass. ", actions.deep ? remedyButton("Decode them", actions.deep) : "A deep audit decodes them."),
+    h(
+      broken ? "b.vi-bad" : "b",
+      broken ? `Errors in ${number(broken)} of ${counted(report.rows, "row")}.` : "No row has an error.",
+    ),
+    report.saved_by_setting.map(({ rows, options }) =>
+      h("span", `${number(rows)} of them would have none with `, setting(options, actions)),
+    ),
+    !report.deep &&
+      h(
+        "span.vi-note",
+        "Pixels were not read, so a file that is cut short can pass. ",
+        actions.deep ? remedyButton("Decode them", actions.deep) : "A deep audit decodes them.",
+      ),
   );
 }
 
@@ -38,7 +80,9 @@ function exampleItem({ origin, finding }, at, actions) {
   const place = [origin.file, origin.line].filter((each) => each != null).join(":");
   const details = [place, origin.id != null && `id ${origin.id}`].filter(Boolean).join(", ");
   const name = `row ${origin.index}`;
-  const row = actions.row ? h("button.vi-link", { type: "button", onclick: () => actions.row(finding.code, at) }, name) : h("b", name);
+  const row = actions.row
+    ? h("button.vi-link", { type: "button", onclick: () => actions.row(finding.code, at) }, name)
+    : h("b", name);
   return h("li", row, " ", finding.message, " ", h("span.vi-note", details));
 }
 
@@ -50,7 +94,9 @@ function faultItem(fault, total, actions, open) {
     "summary",
     severityMark(fault.severity),
     h("code.vi-code", fault.code),
-    fault.once ? h("b", { title: "At the first row that shows it. Later rows may have it too." }, "told once") : [h("b", count), h("span.vi-note", share)],
+    fault.once
+      ? h("b", { title: "At the first row that shows it. Later rows may have it too." }, "told once")
+      : [h("b", count), h("span.vi-note", share)],
     h("span.vi-gist", fault.what.split(/(?<=\.) /)[0]),
   );
   return h(
@@ -58,21 +104,38 @@ function faultItem(fault, total, actions, open) {
     { "data-testid": "fault", "data-finding": fault.code, open },
     head,
     h("p", fault.what),
-    h("ul", fault.examples.map((example, at) => exampleItem(example, at, actions))),
-    h(".vi-fix", fault.fix, own, actions.code && !fault.once && remedyButton(`List ${count}`, () => actions.code(fault.code))),
+    h(
+      "ul",
+      fault.examples.map((example, at) => exampleItem(example, at, actions)),
+    ),
+    h(
+      ".vi-fix",
+      fault.fix,
+      own,
+      actions.code && !fault.once && remedyButton(`List ${count}`, () => actions.code(fault.code)),
+    ),
   );
 }
 
 function lengthAdvice({ advice, limit, too_long }, actions) {
   if (!advice.max_length.length) return null;
-  const rows = advice.max_length.map((each) => [`Keeps ${each.percent}% of answers`, setting(each.options, actions), number(each.too_long)]);
+  const rows = advice.max_length.map((each) => [
+    `Keeps ${each.percent}% of answers`,
+    setting(each.options, actions),
+    number(each.too_long),
+  ]);
   const now = ["Now", limit ? number(limit) : "none", number(too_long)];
   return card("Length limit", figuresTable(["", advice.max_length[0].trainer_name, "Rows too long"], [now, ...rows]));
 }
 
 function budgetAdvice(report, actions) {
   if (!report.advice.budget.length) return null;
-  const line = (name, { tokens, too_long, rejected }, change) => [name, number(tokens.total), change, ...[tokens.visual, tokens.labelled, too_long, rejected].map(number)];
+  const line = (name, { tokens, too_long, rejected }, change) => [
+    name,
+    number(tokens.total),
+    change,
+    ...[tokens.visual, tokens.labelled, too_long, rejected].map(number),
+  ];
   const change = ({ tokens }) => {
     const share = tokens.total / (report.tokens.total || 1) - 1;
     return `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`;
@@ -83,12 +146,18 @@ function budgetAdvice(report, actions) {
 }
 
 function paddingCard({ padding, outcomes }) {
-  const rows = padding.map((each) => [number(each.batch_size), ...[each.shuffled, each.in_order, each.by_length].map(percent)]);
-  return outcomes.encoded > 0 && card("Padding waste", figuresTable(["Batch size", "Shuffled", "In order", "By length"], rows));
+  const rows = padding.map((each) => [
+    number(each.batch_size),
+    ...[each.shuffled, each.in_order, each.by_length].map(percent),
+  ]);
+  return (
+    outcomes.encoded > 0 &&
+    card("Padding waste", figuresTable(["Batch size", "Shuffled", "In order", "By length"], rows))
+  );
 }
 
 /** `actions` may have `row(code, at)`, `code(code)`, `remedy(options)`, `deep()`, and `fixes`: buttons by code and label. */
-function drawAudit(element, report, actions = {}) {
+export function drawAudit(element, report, actions = {}) {
   const { plots, faults, files } = report;
   const names = files.map((path) => path.split(/[\\/]/).at(-1));
   const title = names.length > 2 ? `${names[0]} and ${names.length - 1} more files` : names.join(" and ") || "Audit";
@@ -99,7 +168,11 @@ function drawAudit(element, report, actions = {}) {
     report.partial && h(".vi-alert", `Partial: the audit was stopped after ${counted(report.rows, "row")}.`),
     report.notes.map((note) => h("p.vi-note", note)),
     totals(report),
-    card("Findings", verdict(report, actions), faults.map((fault, index) => faultItem(fault, report.rows, actions, !index))),
+    card(
+      "Findings",
+      verdict(report, actions),
+      faults.map((fault, index) => faultItem(fault, report.rows, actions, !index)),
+    ),
     general("About the dataset", report.dataset_findings),
     h(".vi-advice", lengthAdvice(report, actions), budgetAdvice(report, actions)),
     general("About this trainer, on every row", report.recipe_findings),

@@ -1,44 +1,61 @@
 // The audit's plots, as plain elements: they take the theme's colours and stay sharp and readable at any width.
 
-const percent = (share) => `${share >= 0.0005 && share < 0.1 ? (share * 100).toFixed(1) : Math.round(share * 100)}%`;
+import { counted, h, number, range } from "./dom.js";
+
+export const percent = (share) =>
+  `${share >= 0.0005 && share < 0.1 ? (share * 100).toFixed(1) : Math.round(share * 100)}%`;
 
 /** Round values from 0 up to `top`. */
-function ticksUpTo(top) {
+export function ticksUpTo(top) {
   const power = 10 ** Math.floor(Math.log10(Math.max(top / 4, 1)));
   const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => top / each <= 5);
   return range(Math.floor(top / step) + 1).map((index) => index * step);
 }
 
 function plotCard(title, caption, ...parts) {
-  return h("figure.vi-card.vi-plot", h(".vi-card-heading", h("h2", title), h("span.vi-note.vi-push", caption)), h(".vi-plot-body", parts));
+  return h(
+    "figure.vi-card.vi-plot",
+    h(".vi-card-heading", h("h2", title), h("span.vi-note.vi-push", caption)),
+    h(".vi-plot-body", parts),
+  );
 }
 
-function histogramCard(title, plot, { kind, noun, limit }) {
+export function histogramCard(title, plot, { kind, noun, limit }) {
   if (!plot) return null;
   const { step, counts, beyond, median, most } = plot;
   const [top, tallest] = [step * counts.length, Math.max(...counts)];
   const left = (value) => `left:${((value + 0.5) / top) * 100}%`;
   const bars = counts.map((count, bin) => {
     const values = step === 1 ? number(bin) : `${number(bin * step)} to ${number((bin + 1) * step - 1)}`;
-    const bar = count > 0 && h(`i${limit && bin * step > limit ? ".vi-of-fault" : ""}`, { style: `height:${(count / tallest) * 100}%` });
+    const bar =
+      count > 0 &&
+      h(`i${limit && bin * step > limit ? ".vi-of-fault" : ""}`, { style: `height:${(count / tallest) * 100}%` });
     return h("span", { title: `${values}: ${counted(count, noun)}` }, bar);
   });
   const shown = limit && limit < top;
-  const mark = shown && h(`.vi-limit${limit > top / 2 ? ".vi-leftward" : ""}`, { style: left(limit) }, h("span", `limit ${number(limit)}`));
-  const asides = [beyond > 0 && `${counted(beyond, noun)} beyond ${number(top - 1)}.`, limit && !shown && `The limit is ${number(limit)}.`];
+  const mark =
+    shown &&
+    h(`.vi-limit${limit > top / 2 ? ".vi-leftward" : ""}`, { style: left(limit) }, h("span", `limit ${number(limit)}`));
+  const asides = [
+    beyond > 0 && `${counted(beyond, noun)} beyond ${number(top - 1)}.`,
+    limit && !shown && `The limit is ${number(limit)}.`,
+  ];
   const caption = `median ${number(median)}, most ${number(most)}`;
   return plotCard(
     title,
     caption,
     h(".vi-note", counted(tallest, noun)),
     h(`.vi-bars.vi-of-${kind}`, { role: "img", "aria-label": `${title}: ${caption}` }, bars, mark),
-    h(".vi-axis", ticksUpTo(top - 1).map((tick) => h("span", { style: left(tick) }, number(tick)))),
+    h(
+      ".vi-axis",
+      ticksUpTo(top - 1).map((tick) => h("span", { style: left(tick) }, number(tick))),
+    ),
     asides.some(Boolean) && h(".vi-note", asides.filter(Boolean).join(" ")),
   );
 }
 
 /** Width against height, both by doublings. A dot's area is its number of images. */
-function sizesCard(cells) {
+export function sizesCard(cells) {
   if (!cells.length) return null;
   const sides = cells.flatMap(({ width, height }) => [Math.log2(width), Math.log2(height)]);
   const [low, high] = [Math.max(0, Math.floor(Math.min(...sides) - 0.3)), Math.ceil(Math.max(...sides) + 0.3)];
@@ -57,8 +74,16 @@ function sizesCard(cells) {
     h(".vi-note", "height against width, in pixels"),
     h(
       ".vi-scatter",
-      h(".vi-dots", { role: "img", "aria-label": `Image sizes: ${caption}` }, dots, ticks.map((tick) => h("span", { style: `bottom:${at(tick)}%` }, number(tick)))),
-      h(".vi-axis", ticks.map((tick) => h("span", { style: `left:${at(tick)}%` }, number(tick)))),
+      h(
+        ".vi-dots",
+        { role: "img", "aria-label": `Image sizes: ${caption}` },
+        dots,
+        ticks.map((tick) => h("span", { style: `bottom:${at(tick)}%` }, number(tick))),
+      ),
+      h(
+        ".vi-axis",
+        ticks.map((tick) => h("span", { style: `left:${at(tick)}%` }, number(tick))),
+      ),
     ),
   );
 }

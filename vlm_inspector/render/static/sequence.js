@@ -1,12 +1,14 @@
 // Questions about one encoded row. Positions count tokens in the uncut row; a stretch is [start, stop).
 
-const IGNORE = -100;
+import { range } from "./dom.js";
+
+export const IGNORE = -100;
 const LONGEST_FOLD = 16384;
-const WHOLE = [0, 0, 1, 1];
-const HAIR = 1e-6; // boxes that only touch do not overlap
+export const WHOLE = [0, 0, 1, 1];
+export const HAIR = 1e-6; // boxes that only touch do not overlap
 
 /** The index of the last item that starts at or before a position, or -1. */
-function lastAtOrBefore(items, position, startOf = (item) => item.start) {
+export function lastAtOrBefore(items, position, startOf = (item) => item.start) {
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >> 1;
@@ -16,17 +18,17 @@ function lastAtOrBefore(items, position, startOf = (item) => item.start) {
   return low - 1;
 }
 
-function itemAt(items, position) {
+export function itemAt(items, position) {
   const item = items[lastAtOrBefore(items, position)];
   return item && position < item.stop ? item : null;
 }
 
 /** Whether sorted stretches share a position with [start, stop). */
-function touches(stretches, start, stop = start + 1) {
+export function touches(stretches, start, stop = start + 1) {
   return stretches[lastAtOrBefore(stretches, stop - 1, (stretch) => stretch[0])]?.[1] > start;
 }
 
-const totalOf = (stretches) => stretches.reduce((sum, [start, stop]) => sum + stop - start, 0);
+export const totalOf = (stretches) => stretches.reduce((sum, [start, stop]) => sum + stop - start, 0);
 
 function within([left, top, right, bottom], inner) {
   return inner.map((share, side) => (side % 2 ? top + share * (bottom - top) : left + share * (right - left)));
@@ -36,8 +38,9 @@ function cellBox(columns, rows, column, row) {
   return [column / columns, row / rows, Math.min(1, (column + 1) / columns), Math.min(1, (row + 1) / rows)];
 }
 
-const viewBox = (grid, view) => cellBox(grid.columns, grid.rows, view % grid.columns, Math.floor(view / grid.columns));
-const placeKey = ({ media, frame, grid }) => `${media}/${frame}/${grid}`;
+export const viewBox = (grid, view) =>
+  cellBox(grid.columns, grid.rows, view % grid.columns, Math.floor(view / grid.columns));
+export const placeKey = ({ media, frame, grid }) => `${media}/${frame}/${grid}`;
 
 /** The tokens of a block that see a box of the grid, where the block lies on `area`. */
 function stretchesOver(block, area, box) {
@@ -57,7 +60,7 @@ function stretchesOver(block, area, box) {
     .filter(([start, stop]) => start < stop);
 }
 
-class Sequence {
+export class Sequence {
   constructor(encoding, findings) {
     Object.assign(this, encoding);
     this.runs = encoding.runs.map((run) => ({ ...run, stop: run.start + run.count }));
@@ -109,7 +112,9 @@ class Sequence {
   }
 
   findingsAt(position) {
-    return this.findings.filter(({ positions }) => positions.some(([start, stop]) => start <= position && position < stop));
+    return this.findings.filter(({ positions }) =>
+      positions.some(([start, stop]) => start <= position && position < stop),
+    );
   }
 
   /** The areas of the pictures that [start, stop) sees: one patch for a single token, else its whole block. */
@@ -118,7 +123,10 @@ class Sequence {
     if (!block) return [];
     const { columns, rows, overhang, pooled, newline } = block.patches;
     if (pooled || stop - start > 1) return block.areas;
-    const [column, row] = [(start - block.start) % (columns + newline), Math.floor((start - block.start) / (columns + newline))];
+    const [column, row] = [
+      (start - block.start) % (columns + newline),
+      Math.floor((start - block.start) / (columns + newline)),
+    ];
     if (column === columns) return [];
     const cell = cellBox(columns - overhang, rows - overhang, column, row);
     return block.areas.map((area) => ({ ...area, box: within(area.box, cell) }));

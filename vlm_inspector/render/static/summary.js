@@ -1,6 +1,10 @@
 // The counts: the line on top, the legend, and the table of placeholders.
 
-function summaryLine(row) {
+import { h, number, placed, range } from "./dom.js";
+import { mediaTitle } from "./pictures.js";
+import { totalOf } from "./sequence.js";
+
+export function summaryLine(row) {
   if (row.rejection) return h(".vi-rejected", h("b", "Rejected. "), row.rejection);
   const { length, fullLength, visualCount, trainedCount, kept } = row.encoding;
   const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("b", value), ` ${words}`), " "];
@@ -12,7 +16,11 @@ function summaryLine(row) {
     stat(trainedCount ? "trained" : "fault", number(trainedCount), "trained"),
     lost > 0 && stat("fault", number(lost), "cut"),
     row.limit
-      ? stat(share > 100 ? "fault" : "limit", `${share < 1 ? share.toFixed(1) : Math.floor(share)}%`, `of the ${number(row.limit)} limit`)
+      ? stat(
+          share > 100 ? "fault" : "limit",
+          `${share < 1 ? share.toFixed(1) : Math.floor(share)}%`,
+          `of the ${number(row.limit)} limit`,
+        )
       : h("span.vi-stat", "no length limit"),
     meter(row),
   ];
@@ -40,13 +48,14 @@ function meter({ limit, encoding: { fullLength, runs, scored, kept } }) {
   );
 }
 
-function legend(row, sequence) {
+export function legend(row, sequence) {
   if (!sequence) return null;
   const kept = totalOf(sequence.kept);
   const folds = sequence.segments.filter(({ fold, start }) => fold && sequence.isKept(start));
   const inFolds = (test) => totalOf(folds.filter(test).map(({ start, stop }) => [start, stop]));
   const padding = inFolds(({ fold }) => fold === "padding");
-  const entry = (classes, name, count) => h("span", h(`span.vi-key${classes}`, name), count != null && ` ${number(count)}`);
+  const entry = (classes, name, count) =>
+    h("span", h(`span.vi-key${classes}`, name), count != null && ` ${number(count)}`);
   return [
     entry(".vi-trained", "trained", sequence.trainedCount),
     entry("", "ignored", kept - sequence.trainedCount - inFolds(({ start }) => !sequence.isTrained(start))),
@@ -57,7 +66,7 @@ function legend(row, sequence) {
   ];
 }
 
-function countsTable(row) {
+export function countsTable(row) {
   if (!row.encoding || !row.media.length) return null;
   const line = (name, placeholders, features, arithmetic) =>
     h(

@@ -1,30 +1,12 @@
 // The token mask. Only the chunks near the screen are drawn, so a long row costs no more than a short one.
 
+import { foldName } from "./details.js";
+import { counted, fill, h, Lazy, NEAR, number, patch, range } from "./dom.js";
+import { itemAt, touches } from "./sequence.js";
+import { decoded, spelled } from "./spelling.js";
+
 const CHUNK_WEIGHT = 160;
 const FOLD_WEIGHT = 8;
-const WHITESPACE = { " ": "space", "\t": "tab", "\n": "newline" };
-const UNSEEN = /([\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
-const strictUtf8 = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true });
-
-const hex = (value, digits) => value.toString(16).toUpperCase().padStart(digits, "0");
-
-/** A token's text as nodes. White space keeps its character, for copying, and CSS draws its mark. */
-function spelled(piece) {
-  if (typeof piece !== "string") return h("span.vi-hex", piece.map((byte) => hex(byte, 2)).join(" "));
-  return piece.split(UNSEEN).map((part, index) => {
-    if (index % 2 === 0) return part || null;
-    if (part in WHITESPACE) return h(`span.vi-${WHITESPACE[part]}`, part === "\n" ? null : part);
-    return h("span.vi-hex", `U+${hex(part.codePointAt(0), 4)}`);
-  });
-}
-
-function decoded(bytes) {
-  try {
-    return strictUtf8.decode(Uint8Array.from(bytes));
-  } catch {
-    return null;
-  }
-}
 
 /** Adds children made by `make(index)`, or drops the last ones, until there are `count`. */
 function resize(element, count, make) {
@@ -37,7 +19,7 @@ function takePositions(old, fresh) {
   else for (const [index, child] of [...fresh.children].entries()) takePositions(old.children[index], child);
 }
 
-class TokenPane {
+export class TokenPane {
   constructor() {
     this.element = h(".vi-scroll.vi-tokens", {
       tabindex: 0,
@@ -76,7 +58,10 @@ class TokenPane {
     const pane = this.element.getBoundingClientRect();
     const drawn = this.chunks.map(({ element }) => element).filter((element) => element.firstChild);
     const inSight = new Set();
-    for (const [element, { top, bottom, height }] of drawn.map((element) => [element, element.getBoundingClientRect()])) {
+    for (const [element, { top, bottom, height }] of drawn.map((element) => [
+      element,
+      element.getBoundingClientRect(),
+    ])) {
       if (bottom >= pane.top - NEAR && top <= pane.bottom + NEAR) inSight.add(element);
       else fill(element).style.minHeight = `${height}px`;
     }
@@ -89,7 +74,8 @@ class TokenPane {
     const signature = JSON.stringify([role, turn, stop - start]);
     if (signature !== heading.signature) {
       const count = h("span.vi-push", counted(stop - start, "token"));
-      fill(heading, h("b", role ?? "added by the trainer"), role != null && `turn ${turn + 1}`, count).signature = signature;
+      fill(heading, h("b", role ?? "added by the trainer"), role != null && `turn ${turn + 1}`, count).signature =
+        signature;
     }
     const chunks = this.chunked(segments);
     const guessHeight = (index) => `min-height:${Math.ceil(chunks[index].weight / 12) * 26}px`;
@@ -129,7 +115,11 @@ class TokenPane {
 
   drawChunk(element, parts) {
     element.removeAttribute("style");
-    patch(element, parts.map((part) => (part.fold ? this.fold(part) : this.text(part))), takePositions);
+    patch(
+      element,
+      parts.map((part) => (part.fold ? this.fold(part) : this.text(part))),
+      takePositions,
+    );
   }
 
   text({ start, stop }) {
@@ -158,7 +148,9 @@ class TokenPane {
       pieces.push(piece);
       const glyph = decoded(pieces.flat());
       if (glyph == null) continue;
-      const cells = pieces.map((bytes, step) => this.token("span.vi-token", start + step, start + step + 1, spelled(bytes)));
+      const cells = pieces.map((bytes, step) =>
+        this.token("span.vi-token", start + step, start + step + 1, spelled(bytes)),
+      );
       return { count: pieces.length, element: h("span.vi-character", h("span", spelled(glyph)), h("span", cells)) };
     }
     return null;
@@ -195,7 +187,8 @@ class TokenPane {
     );
     // Laid out as they lie on the picture, where that fits.
     const block = itemAt(this.sequence.blocks, pill.start);
-    const across = block?.start === pill.start && !block.patches.pooled && block.patches.columns + block.patches.newline;
+    const across =
+      block?.start === pill.start && !block.patches.pooled && block.patches.columns + block.patches.newline;
     const style = across && across <= 72 && `grid-template-columns:repeat(${across},minmax(0,14px))`;
     pill.after(h(".vi-cells", { style }, cells));
   }

@@ -1,8 +1,17 @@
 // The viewer: one row's summary, findings, pictures and tokens, linked. The same in the app, a notebook and a file.
 
+import { BatchView } from "./batch.js";
+import { describeNothing, describeTile, describeTokens } from "./details.js";
+import { counted, fill, h, patch, scrollWithin } from "./dom.js";
+import { rowFindings } from "./findings.js";
+import { PicturePane, pictureKey } from "./pictures.js";
+import { HAIR, Sequence, totalOf } from "./sequence.js";
+import { countsTable, legend, summaryLine } from "./summary.js";
+import { TokenPane } from "./tokens.js";
+
 const MOVING_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
 
-class Viewer {
+export class Viewer {
   /**
    * `loadPictures(mediaIndex, frames, size, look)` resolves to a URL for each frame; a null size means a screen preview.
    * `onRemedy(options)`, if given, turns each remedy into a button.
@@ -47,7 +56,8 @@ class Viewer {
     this.findingsDrawn = signature;
     const opened = [...this.findings.querySelectorAll("details[open] > summary")].map((summary) => summary.textContent);
     fill(this.findings, rowFindings({ findings, recipeFindings }, this.actions));
-    for (const summary of this.findings.querySelectorAll("summary")) summary.parentElement.open = opened.includes(summary.textContent);
+    for (const summary of this.findings.querySelectorAll("summary"))
+      summary.parentElement.open = opened.includes(summary.textContent);
   }
 
   showExact(exact) {
@@ -56,7 +66,8 @@ class Viewer {
   }
 
   listen() {
-    const on = (type, handle) => this.panes.addEventListener(type, (event) => handle(event.target.closest(".vi-token, .vi-tile"), event));
+    const on = (type, handle) =>
+      this.panes.addEventListener(type, (event) => handle(event.target.closest(".vi-token, .vi-tile"), event));
     on("pointermove", (target, event) => this.show(target ? this.selection(target, event) : this.pinned));
     on("pointerleave", () => this.show(this.pinned));
     on("focusin", (target) => target && this.show(this.selection(target)));
@@ -72,10 +83,14 @@ class Viewer {
       const words = describeTokens(this.row, this.sequence, start, stop);
       return { target, stretches: [[start, stop]], areas: this.sequence.areasOf(start, stop), words };
     }
-    const stretches = this.shown?.target === target ? this.shown.stretches : this.sequence.seeing(target.place, target.box);
+    const stretches =
+      this.shown?.target === target ? this.shown.stretches : this.sequence.seeing(target.place, target.box);
     const position = pointer && this.positionUnder(target, pointer);
     const cells = position == null ? [] : this.sequence.areasOf(position, position + 1);
-    const areas = [{ ...target.place, box: target.box }, ...cells.filter(({ box }) => String(box) !== String(target.box))];
+    const areas = [
+      { ...target.place, box: target.box },
+      ...cells.filter(({ box }) => String(box) !== String(target.box)),
+    ];
     return { target, stretches, areas, words: describeTile(target, stretches, position) };
   }
 
@@ -106,7 +121,8 @@ class Viewer {
     this.shown = null;
     const selection = this.selection(target);
     if (target.place && selection.stretches.length) this.revealToken(selection.stretches[0][0]);
-    else if (!target.place && selection.areas.length) this.pictures.reveal(selection.areas[0].media, selection.areas[0].frame);
+    else if (!target.place && selection.areas.length)
+      this.pictures.reveal(selection.areas[0].media, selection.areas[0].frame);
     if (!target.place) this.focus(target);
     this.pin(selection);
   }
@@ -134,31 +150,44 @@ class Viewer {
   }
 
   locate(finding) {
-    const turn = this.sequence?.spans.filter((span) => span.turn === finding.turn).map(({ start, stop }) => [start, stop]);
+    const turn = this.sequence?.spans
+      .filter((span) => span.turn === finding.turn)
+      .map(({ start, stop }) => [start, stop]);
     const stretches = finding.positions?.toSorted((a, b) => a[0] - b[0]) ?? turn ?? [];
     const medium = finding.media != null && this.pictures.reveal(finding.media);
     const token = stretches.length > 0 && this.revealToken(stretches[0][0]);
     if (medium) medium.animate({ background: ["var(--vi-finding-fill)", "transparent"] }, 1500);
     (token || medium || null)?.closest(".vi-pane").scrollIntoView({ block: "nearest" });
-    if (token) this.pin({ stretches, areas: [], words: describeTokens(this.row, this.sequence, token.start, token.stop) });
+    if (token)
+      this.pin({ stretches, areas: [], words: describeTokens(this.row, this.sequence, token.start, token.stop) });
   }
 }
 
 function neighbourTile(tile, key) {
   const tiles = [...tile.parentElement.querySelectorAll(".vi-tile")];
   const at = tiles.indexOf(tile);
-  const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -tile.columns, ArrowDown: tile.columns, Home: -at, End: tiles.length - 1 - at };
+  const steps = {
+    ArrowLeft: -1,
+    ArrowRight: 1,
+    ArrowUp: -tile.columns,
+    ArrowDown: tile.columns,
+    Home: -at,
+    End: tiles.length - 1 - at,
+  };
   return tiles[at + steps[key]];
 }
 
 /** Rows whose pictures are embedded, with a menu to pick one. */
-function drawReport(element, { rows, numbers, total, pictures, batch }) {
+export function drawReport(element, { rows, numbers, total, pictures, batch }) {
   if (!rows.length) return fill(element, h("p.vi-empty", "There are no rows."));
   const body = h("div");
-  const loadPictures = async (index, frames, size) => frames.map((frame) => pictures[pictureKey(viewer.row.media[index], frame, size)]);
+  const loadPictures = async (index, frames, size) =>
+    frames.map((frame) => pictures[pictureKey(viewer.row.media[index], frame, size)]);
   const viewer = new Viewer(body, { loadPictures });
   const choices = rows.map((row, index) => {
-    const codes = row.findings.filter(({ severity, caused_by }) => severity !== "note" && !caused_by).map(({ code }) => code);
+    const codes = row.findings
+      .filter(({ severity, caused_by }) => severity !== "note" && !caused_by)
+      .map(({ code }) => code);
     return h("option", `Row ${numbers[index]}${codes.length ? `: ${[...new Set(codes)].join(", ")}` : ""}`);
   });
   const showRow = (row) => rows[row] && viewer.draw(rows[(menu.selectedIndex = row)]);
@@ -181,8 +210,3 @@ function drawReport(element, { rows, numbers, total, pictures, batch }) {
   batchView?.draw(batch);
   showRow(0);
 }
-
-const exported = {
-  ...{ Viewer, BatchView, PicturePane, Sequence, drawReport, diffView, summaryLine, rowFindings, findingList, spelled },
-  ...{ h, fill, number, counted, placed, Lazy },
-};
