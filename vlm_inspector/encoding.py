@@ -27,7 +27,6 @@ class Kind(StrEnum):
     TEXT = "text"
     MEDIA = "media"  # placeholders and the tokens that wrap them
     STOP = "stop"  # ends an answer
-    PADDING = "padding"
 
 
 class Intent(StrEnum):

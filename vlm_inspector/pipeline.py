@@ -14,6 +14,7 @@ from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
 from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.sample import Remark, Sample
 
 SCHEMA = 1
@@ -55,6 +56,16 @@ class Inspection:
     `remarks` are the reader's, about the whole dataset. `headers_only` says that the samples were measured so.
     """
 
+    def _begin(self, traits: Traits, collated: bool) -> None:
+        """An inspection of no rows. Someone's own batch starts here too, with no recipe behind it."""
+        self.recipe, self.collated = traits, collated
+        self.deep = self.headers_only = False
+        self.rows: list[Row] = []
+        self.batch: Batch | None = None
+        self.recipe_findings: list[Finding] = []
+        self.dataset_findings: list[Finding] = []
+        self.batch_findings: list[Finding] = []
+
     def __init__(
         self,
         samples: Iterable[Sample],
@@ -67,8 +78,8 @@ class Inspection:
         ignore: Iterable[str] = (),
         remarks: Iterable[Remark] = (),
     ) -> None:
-        self.recipe = recipe
         check_depth(deep, headers_only)
+        self._begin(recipe, collate)
         self.deep, self.headers_only = deep, headers_only
         self._ignore = checks.known_codes(ignore, [remark.code for remark in recipe.remarks()])
         self.rows = [
@@ -77,11 +88,8 @@ class Inspection:
         self._say_once()
         self.recipe_findings = recipe_findings(recipe, {row.sample.layout for row in self.rows}, self._ignore)
         self.dataset_findings = dataset_findings(remarks, self._ignore)
-        self.collated = collate
-        self.batch: Batch | None = None
-        self.batch_findings: list[Finding] = []
         if collate:
-            self._collate()
+            self._collate(recipe)
 
     @property
     def findings(self) -> list[Finding]:
@@ -95,18 +103,18 @@ class Inspection:
             row.findings = [each for each in row.findings if (each.code, each.message) not in said]
             said |= {(each.code, each.message) for each in row.findings if checks.is_said_once(each.code)}
 
-    def _collate(self) -> None:
+    def _collate(self, recipe: Recipe[Any]) -> None:
         kept = {index: row.encoding for index, row in enumerate(self.rows) if row.encoding and not row.rejection}
         if not kept:
             return
         encodings = list(kept.values())
         try:
-            self.batch = self.recipe.collate([self.rows[index].sample for index in kept], encodings)
+            self.batch = recipe.collate([self.rows[index].sample for index in kept], encodings)
         except Rejection as rejection:
             found = [checks.CHECKS["batch-rejected"].finding(checks.Hit(rejection.explanation, rows=list(kept)))]
         else:
             self.batch.rows = list(kept)
-            found = checks.check_batch(self.batch, encodings, self.recipe.pools_features)
+            found = checks.check_batch(self.batch, encodings, recipe.pools_features)
         self.batch_findings = checks.ordered(found, self._ignore)
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,12 +1,11 @@
 """Files and datasets"""
 
 from functools import lru_cache
-from typing import Any
 
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import ROWS, Conversation
 from vlm_inspector.checks.words import listed
-from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
 
 _FORMS = {
@@ -68,7 +67,7 @@ def duplicate_row() -> None:
     """
 
 
-def converted_from_llava(recipe: Recipe[Any]) -> Hit | None:
+def converted_from_llava(recipe: Traits) -> Hit | None:
     """Every trainer's users start from LLaVA rows, so the need to convert those is told of the recipe, not of a row."""
     dialect = recipe.dialect
     return _other_layout(dialect, LLAVA) if dialect and LLAVA not in dialect.layouts else None

@@ -1,12 +1,10 @@
 """Length"""
 
-from typing import Any
-
 from vlm_inspector.checks.registry import ERROR, WARNING, Hit
 from vlm_inspector.checks.subjects import TOO_LONG, Encoded, within
 from vlm_inspector.checks.words import counted, listed, named_turns, trainer_name
 from vlm_inspector.encoding import Encoding, Intent, Kind, Span, Stretch, merged, outside, total
-from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 
 CODES = frozenset({"truncated-media", "truncated-answer", "truncated-prompt", "over-length"})
 
@@ -88,7 +86,7 @@ def over_length(row: Encoded) -> Hit | None:
     return Hit(message, _raise_limit(row), positions=[(limit, encoding.full_length)])
 
 
-def needed_length(encoding: Encoding, recipe: Recipe[Any]) -> int:
+def needed_length(encoding: Encoding, recipe: Traits) -> int:
     """The max_length that keeps the whole row. Some trainers hold back part of it."""
     held_back = (getattr(recipe.options, "max_length", None) or limit) - limit if (limit := recipe.length_limit) else 0
     return (encoding.full_length if encoding.is_cut else encoding.length) + held_back

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 from vlm_inspector.checks.datasets import converted_from_llava
 from vlm_inspector.checks.registry import CHECKS, Hit, finding_of
@@ -25,7 +24,7 @@ from vlm_inspector.checks.words import sentence
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, merged
 from vlm_inspector.errors import unknown_name
 from vlm_inspector.findings import Finding
-from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.kit.dialect import LLAVA
 from vlm_inspector.sample import Remark, Sample
 from vlm_inspector.vocab import Vocabulary
@@ -36,7 +35,7 @@ NOTHING: frozenset[str] = frozenset()
 class Checker:
     """The row checks for one recipe, less those whose code the recipe declares for every row."""
 
-    def __init__(self, recipe: Recipe[Any], deep: bool, ignore: frozenset[str]) -> None:
+    def __init__(self, recipe: Traits, deep: bool, ignore: frozenset[str]) -> None:
         self._recipe, self._ignore = recipe, ignore
         skipped = ignore | {remark.code for remark in recipe.remarks()} | ({"pixels-maybe-lost"} if deep else NOTHING)
         self._rows, self._files = ROWS.without(skipped), FILES.without(skipped)
@@ -99,7 +98,7 @@ def check_batch(batch: Batch, encodings: Sequence[Encoding], pools_features: boo
     return ordered(found)
 
 
-def check_recipe(recipe: Recipe[Any], layouts: Collection[str] = ()) -> list[Finding]:
+def check_recipe(recipe: Traits, layouts: Collection[str] = ()) -> list[Finding]:
     """What the trainer does to every row. `layouts` are those of the rows that were read."""
     found = [finding_of(remark) for remark in recipe.remarks()]
     if LLAVA in layouts and (hit := converted_from_llava(recipe)):

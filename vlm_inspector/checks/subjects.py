@@ -1,13 +1,12 @@
 """What checks look at. Each is worked out in one pass and shared, since the audit makes one for every row."""
 
 import re
-from typing import Any
 
 from msgspec import Struct
 
 from vlm_inspector.checks.registry import Stage
 from vlm_inspector.encoding import Batch, Encoding, Intent, Kind, Span, Stretch, Visual, outside, overlap
-from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, VIDEO_MARKER, Media, MediaKind, Sample
 from vlm_inspector.vocab import Vocabulary
 
@@ -70,7 +69,7 @@ class Conversation:
 
     __slots__ = ("markers", "recipe", "sample", "tokens", "typed")
 
-    def __init__(self, sample: Sample, tokens: Tokens | None, recipe: Recipe[Any], special: re.Pattern[str]) -> None:
+    def __init__(self, sample: Sample, tokens: Tokens | None, recipe: Traits, special: re.Pattern[str]) -> None:
         self.sample, self.tokens, self.recipe = sample, tokens, recipe
         self.markers: dict[MediaKind, list[int]] = {"image": [], "video": []}  # the turn of each marker
         self.typed: list[tuple[int, str]] = []  # each special token in the text, after its turn
@@ -93,7 +92,7 @@ class File(Struct):
     index: int
     media: Media
     visual: Visual | None
-    recipe: Recipe[Any]
+    recipe: Traits
 
 
 class Collated(Struct):

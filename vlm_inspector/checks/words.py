@@ -1,10 +1,9 @@
 """Phrases that several checks use."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from vlm_inspector.encoding import ADDED_TURN
-from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.options import describe
 
 LISTED = 5
@@ -35,6 +34,6 @@ def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:]}."
 
 
-def trainer_name(recipe: Recipe[Any], option: str) -> str:
+def trainer_name(recipe: Traits, option: str) -> str:
     info = describe(recipe.options_type).get(option)
     return info.trainer_name if info and info.trainer_name else option

@@ -17,11 +17,8 @@ from vlm_inspector.sample import Sample
 
 class Column(Struct):
     label: str
+    recipe: Recipe[Any]
     inspection: Inspection  # of the one row
-
-    @property
-    def recipe(self) -> Recipe[Any]:
-        return self.inspection.recipe
 
     @property
     def row(self) -> Row:
@@ -41,7 +38,7 @@ class Comparison:
             self.add(recipe)
 
     def add(self, recipe: Recipe[Any]) -> None:
-        self.columns.append(Column(label_of(recipe), Inspection([self.sample], recipe, remedies=False)))
+        self.columns.append(Column(label_of(recipe), recipe, Inspection([self.sample], recipe, remedies=False)))
 
     def diff(self, left: int = 0, right: int = 1) -> list[Hunk]:
         """The aligned tokens of two columns."""

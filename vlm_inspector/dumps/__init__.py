@@ -1,1 +1,1 @@
-"""What someone's own collator made, read back into Samples and Encodings for the usual checks and viewer."""
+"""Checks what someone's own collator made: a saved batch, or every batch of a run."""

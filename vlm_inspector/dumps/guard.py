@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from vlm_inspector.checks import CHECKS
 from vlm_inspector.dumps.inspection import OwnTrainer
 from vlm_inspector.dumps.outlines import Outlines
-from vlm_inspector.dumps.tensors import Tensors
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
+from vlm_inspector.readback.tensors import Tensors
 
 Arguments = ParamSpec("Arguments")
 Collated = TypeVar("Collated")

@@ -1,23 +1,23 @@
 """Runs the usual checks on the rows of someone's own batch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vlm_inspector import checks
 from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.checks.words import named_rows
-from vlm_inspector.dumps.lexicon import Lexicon
-from vlm_inspector.dumps.rows import BatchRows, FoundRow
-from vlm_inspector.dumps.templates import Template
-from vlm_inspector.dumps.tensors import GRIDS, Tensors
-from vlm_inspector.dumps.turns import UNKNOWN
 from vlm_inspector.encoding import Batch, Encoding, Kind, Shift
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.recipes import Recipe
-from vlm_inspector.recipes.options import Options
-from vlm_inspector.sample import ASSISTANT, Origin, Sample
+from vlm_inspector.readback.lexicon import Lexicon
+from vlm_inspector.readback.rows import BatchRows, FoundRow
+from vlm_inspector.readback.templates import Template
+from vlm_inspector.readback.tensors import GRIDS, Tensors
+from vlm_inspector.readback.turns import UNKNOWN
+from vlm_inspector.recipes import load_recipe, recipe_names
+from vlm_inspector.recipes.base import Traits
+from vlm_inspector.sample import ASSISTANT, Origin
 from vlm_inspector.vocab import Vocabulary
 
 # The other checks need the dataset's row or its files.
@@ -25,13 +25,12 @@ _FROM_TEXT = {"special-token-in-text", "empty-answer", "role-order", "unknown-ro
 _SENTENCE_ENDS = tuple(".!?。！？\"')]}>")
 
 
-class OwnTrainer(Recipe[Options]):
-    """Stands where a recipe would. It encodes nothing, and reads what the trainer has already made."""
+class OwnTrainer(Traits):
+    """Reads and checks what a trainer has already made."""
 
     name = "own"
     model = "Your batch"
     trainer = "your own trainer"
-    options_type = Options
     control_tokens = ()
 
     def __init__(
@@ -42,8 +41,10 @@ class OwnTrainer(Recipe[Options]):
         ignore: Iterable[str],
         unchecked: Iterable[str] = (),
     ) -> None:
-        super().__init__(Options())
-        self.lexicon, self.max_length, self.mask_history = Lexicon(tokenizer), max_length, mask_history
+        if isinstance(tokenizer, str) and tokenizer in recipe_names():
+            tokenizer = load_recipe(tokenizer)
+        self.lexicon = Lexicon(tokenizer.vocabulary if isinstance(tokenizer, Traits) else tokenizer)
+        self.max_length, self.mask_history = max_length, mask_history
         self.ignore = checks.known_codes(ignore)
         self.reserved_text = tuple(self.lexicon.pieces[token].decode() for token in self.lexicon.stops)
         self._template: Template | None = None
@@ -56,12 +57,6 @@ class OwnTrainer(Recipe[Options]):
 
     def default_vocabulary(self) -> Vocabulary:
         return self.lexicon.vocabulary
-
-    def encode(self, sample: Sample) -> Encoding:
-        raise InspectorError("Only your own trainer can encode a row as it does.")
-
-    def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
-        raise InspectorError("Only your own trainer can collate rows as it does.")
 
     def read(self, tensors: Tensors) -> BatchRows:
         rows = BatchRows(tensors, self.lexicon, self.mask_history, self._template)
@@ -195,14 +190,14 @@ class BatchInspection(Inspection):
         ignore: Iterable[str] = (),
     ) -> None:
         trainer = OwnTrainer(tokenizer, max_length, mask_history, ignore)
-        super().__init__([], trainer, remedies=False)
+        self._begin(trainer, collated=True)
         rows = trainer.read(Tensors(batch))
         if not 1 <= ranks <= (width := max(map(len, rows.tensors.ids))):
             raise InspectorError(f"The sequence-parallel size must be from 1 to {width:,}, the batch's width.")
         for row, findings in zip(rows.found, trainer.row_findings(rows), strict=True):
             row.sample.origin = Origin(row.place.row)
             self.rows.append(Row(row.sample, row.encoding, None, findings))
-        self.collated, self.batch = True, rows.as_batch()
+        self.batch = rows.as_batch()
         self.batch.sequence_parallel_size = ranks
         self.batch_findings = trainer.batch_findings(rows, self.batch)
         self.template = rows.template.name if rows.template else None

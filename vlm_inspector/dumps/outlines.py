@@ -10,10 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from vlm_inspector.dumps.lexicon import Lexicon
-from vlm_inspector.dumps.rows import BatchRows
-from vlm_inspector.dumps.tensors import GRIDS, Tensors
 from vlm_inspector.encoding import IGNORE, Intent, Kind, Shift
+from vlm_inspector.readback.lexicon import Lexicon
+from vlm_inspector.readback.rows import BatchRows
+from vlm_inspector.readback.tensors import GRIDS, Tensors
 
 REMEMBERED = 20_000
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
 from vlm_inspector.recipes.kit.dialect import Dialect
-from vlm_inspector.recipes.options import OptionsT, parse_options
+from vlm_inspector.recipes.options import Options, OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
 
@@ -17,15 +17,15 @@ from vlm_inspector.vocab import Vocabulary, load_vocabulary
 BoxFrame: TypeAlias = Literal["thousandths", "resized"]
 
 
-class Recipe(ABC, Generic[OptionsT]):
-    """One trainer's pipeline for one model family. It holds no state but its options and tokenizer."""
+class Traits(ABC):
+    """What the checks and the viewer know of a trainer, beside the Encodings that it made."""
 
     name: ClassVar[str]
     model: ClassVar[str]
     trainer: ClassVar[str]  # with the version that the recipe matches
-    options_type: type[OptionsT]
+    options_type: type[Options] = Options
+    options: Options = Options()
     control_tokens: ClassVar[tuple[str, ...]]  # its role, stop, pad and media tokens; each must be one id
-    bad_media_fate: ClassVar[Fate] = Fate.SWAPPED
 
     # What the checks cannot see in an Encoding. Where it depends on the options, set it in __init__.
     dialect: Dialect | None = None  # None takes any layout
@@ -38,11 +38,36 @@ class Recipe(ABC, Generic[OptionsT]):
     fixes: ClassVar[Mapping[str, str]] = {}  # by code, where this trainer calls for its own advice
     pools_features: bool = False  # the model pours a batch's features into its placeholders, and allows spare ones
 
-    def __init__(self, options: OptionsT) -> None:
-        self.options = options
-
     @abstractmethod
     def default_vocabulary(self) -> Vocabulary: ...
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return load_vocabulary(self.options.tokenizer) if self.options.tokenizer else self.default_vocabulary()
+
+    def remarks(self) -> list[Remark]:
+        """What the trainer does to every row under these options."""
+        return []
+
+    @property
+    def least_frames(self) -> int:
+        """The fixed or least number of frames that it takes from a video."""
+        return 1
+
+    @property
+    def length_limit(self) -> int | None:
+        return getattr(self.options, "max_length", None)
+
+
+class Recipe(Traits, Generic[OptionsT]):
+    """One trainer's pipeline for one model family. It holds no state but its options and tokenizer."""
+
+    options_type: type[OptionsT]
+    options: OptionsT
+    bad_media_fate: ClassVar[Fate] = Fate.SWAPPED
+
+    def __init__(self, options: OptionsT) -> None:
+        self.options = options
 
     @abstractmethod
     def encode(self, sample: Sample) -> Encoding:
@@ -56,10 +81,6 @@ class Recipe(ABC, Generic[OptionsT]):
         """What `encode` makes of a still image, if its size decides that. With it, budget advice encodes fewer rows."""
         return None
 
-    def remarks(self) -> list[Remark]:
-        """What the trainer does to every row under these options."""
-        return []
-
     def suggestions(self, code: str) -> list[dict[str, object]]:
         """Changes of options that may remove a finding, best first. Only those that do are offered."""
         return []
@@ -70,19 +91,6 @@ class Recipe(ABC, Generic[OptionsT]):
         if "vocabulary" in vars(self) and all(isinstance(value, int | float) for value in changes.values()):
             other.vocabulary = self.vocabulary  # no number chooses a tokenizer, and building one is slow
         return other
-
-    @property
-    def least_frames(self) -> int:
-        """The fixed or least number of frames that it takes from a video."""
-        return 1
-
-    @property
-    def length_limit(self) -> int | None:
-        return getattr(self.options, "max_length", None)
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return load_vocabulary(self.options.tokenizer) if self.options.tokenizer else self.default_vocabulary()
 
     @cached_property
     def ids(self) -> dict[str, int]:

@@ -12,7 +12,7 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import view_box
 from vlm_inspector.media.previews import previews
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.render.payload import look_of, media_payload
 from vlm_inspector.render.text import printable
 from vlm_inspector.render.words import grid_words, headline
@@ -75,7 +75,7 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     return figure
 
 
-def _lines(row: Row, recipe: Recipe[Any]) -> list[str]:
+def _lines(row: Row, recipe: Traits) -> list[str]:
     lines = [
         f"{media['name']}: {media['placeholders']:,} placeholders, {media['features']:,} embeddings: "
         f"{media['arithmetic'] or 'not sent to the encoder'}"
@@ -94,7 +94,7 @@ def _lines(row: Row, recipe: Recipe[Any]) -> list[str]:
     return [wrapped for line in lines for wrapped in textwrap.wrap(printable(line), 165, max_lines=3)]
 
 
-def _panels(row: Row, recipe: Recipe[Any]) -> list[Panel]:
+def _panels(row: Row, recipe: Traits) -> list[Panel]:
     visuals = row.encoding.visuals if row.encoding else []
     panels: list[Panel] = []
     for visual in visuals:
@@ -103,7 +103,7 @@ def _panels(row: Row, recipe: Recipe[Any]) -> list[Panel]:
     return panels[:MOST_PANELS]
 
 
-def _panels_of(media: Media, visual: Visual, recipe: Recipe[Any]) -> list[Panel]:
+def _panels_of(media: Media, visual: Visual, recipe: Traits) -> list[Panel]:
     frames = list(islice(visual.frames or [0], MOST_PANELS))
     try:
         pictures: list[Image.Image | None] = list(previews(media, frames, look=look_of(media, recipe)))

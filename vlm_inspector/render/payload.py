@@ -11,7 +11,7 @@ from vlm_inspector.encoding import Encoding, Visual, overlap, total
 from vlm_inspector.geometry.regions import blocks
 from vlm_inspector.media.previews import AS_STORED, Look, fingerprint
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.sample import Media
 from vlm_inspector.vocab import Vocabulary
 
@@ -60,11 +60,11 @@ def media_payload(row: Row) -> list[dict[str, Any]]:
     ]
 
 
-def look_of(media: Media, recipe: Recipe[Any]) -> Look:
+def look_of(media: Media, recipe: Traits) -> Look:
     return Look(media.orientation != 1 and recipe.applies_exif, media.has_alpha and not recipe.drops_alpha)
 
 
-def _picture(media: Media, recipe: Recipe[Any], used: bool) -> dict[str, Any]:
+def _picture(media: Media, recipe: Traits, used: bool) -> dict[str, Any]:
     look = look_of(media, recipe) if used else AS_STORED
     return {"key": fingerprint(media, look), "look": look}
 

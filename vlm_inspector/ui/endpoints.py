@@ -16,6 +16,7 @@ from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.pipeline import Inspection
+from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Sample
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorFile, EditorSample
@@ -44,9 +45,9 @@ class _Sent(Struct):
 class _Bounded(Inspection):
     """Refuses rows that are too long for a reply before the collator pads them."""
 
-    def _collate(self) -> None:
+    def _collate(self, recipe: Recipe[Any]) -> None:
         _check_tokens(len(self.rows) * max(_lengths(self), default=0))
-        super()._collate()
+        super()._collate(recipe)
 
 
 class _Endpoints:

@@ -77,13 +77,13 @@ def _opening_draft() -> EditorSample:
 class _Drawable(Inspection):
     """Refuses a batch that is too large to draw before the collator builds it."""
 
-    def _collate(self) -> None:
+    def _collate(self, recipe: Recipe[Any]) -> None:
         width = max((row.encoding.length for row in self.rows if row.encoding and not row.rejection), default=0)
         if width * len(self.rows) > DRAWN_POSITIONS:
             raise InspectorError(
                 f"This batch would be {len(self.rows):,} × {width:,} positions, and the page draws {DRAWN_POSITIONS:,}."
             )
-        super()._collate()
+        super()._collate(recipe)
 
 
 class _BatchCalls:

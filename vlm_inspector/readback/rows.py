@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct
 
-from vlm_inspector.dumps.lexicon import Lexicon
-from vlm_inspector.dumps.templates import Template, recognised
-from vlm_inspector.dumps.tensors import Line, Tensors, with_one_ignore_value
-from vlm_inspector.dumps.turns import Text, TurnReader
 from vlm_inspector.encoding import IGNORE, Batch, Encoding, Placement, Shift
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.readback.lexicon import Lexicon
+from vlm_inspector.readback.templates import Template, recognised
+from vlm_inspector.readback.tensors import Line, Tensors, with_one_ignore_value
+from vlm_inspector.readback.turns import Text, TurnReader
 from vlm_inspector.sample import ASSISTANT, SYSTEM, Sample
 
 LEAST_NUMBERED_RUN = 16  # Phi-3-vision fills image n with the id -n

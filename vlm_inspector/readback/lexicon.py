@@ -5,9 +5,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from vlm_inspector.dumps.templates import TEMPLATES, own_template
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.recipes import Recipe, load_recipe, recipe_names
+from vlm_inspector.readback.templates import TEMPLATES, own_template
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
 from vlm_inspector.vocab.checkpoint import TokenizersVocabulary
 
@@ -68,12 +67,8 @@ class Lexicon:
 def _vocabulary(tokenizer: Any) -> Vocabulary:
     if isinstance(tokenizer, Vocabulary):
         return tokenizer
-    if isinstance(tokenizer, Recipe):
-        return tokenizer.vocabulary
     if isinstance(tokenizer, str | PathLike):
         name = fspath(tokenizer)
-        if name in recipe_names():
-            return load_recipe(name).vocabulary
         path = Path(name)
         return load_vocabulary(str(path.parent) if path.is_file() else name)
     backend = getattr(tokenizer, "backend_tokenizer", tokenizer)

@@ -4,9 +4,9 @@ import re
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
-from vlm_inspector.dumps.lexicon import Lexicon
-from vlm_inspector.dumps.templates import Template
 from vlm_inspector.encoding import ADDED_TURN, Encoding, Intent, Kind, Run, Span, Visual
+from vlm_inspector.readback.lexicon import Lexicon
+from vlm_inspector.readback.templates import Template
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, MediaKind, Sample, Turn
 
 UNKNOWN = "unknown"  # the role of text that no header opens

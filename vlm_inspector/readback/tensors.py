@@ -1,5 +1,6 @@
 """Finds the ids, labels and masks in whatever a collator returned."""
 
+import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -7,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlm_inspector import limits
-from vlm_inspector.checks.words import listed
 from vlm_inspector.encoding import IGNORE, Batch
 from vlm_inspector.errors import InspectorError
 
@@ -84,8 +84,9 @@ class Tensors:
     def _required(self, names: tuple[str, ...], what: str) -> str:
         if name := self._name(names) or next((name for name in names if self.named.get(name) is not None), ""):
             return name
+        keys = "{}, {} or {}".format(*names)
         held = ", ".join([name for name, value in self.named.items() if value is not None][:20]) or "nothing"
-        raise InspectorError(f"The batch has no {what}: it needs the key {listed(names[:3], 'or')}. It has {held}.")
+        raise InspectorError(f"The batch has no {what}: it needs the key {keys}. It has {held}.")
 
     def _like_ids(self, name: str, flags: bool = False) -> list[Line]:
         lines = self._read[name] = self._fitting(name, _lines(name, self.named[name], flags))
@@ -127,7 +128,7 @@ class Tensors:
         for edges, width in zip(lines, widths, strict=True):
             if edges != sorted(edges) or max(edges, default=0) > width:
                 raise InspectorError(
-                    f"{name} must rise to at most {width:,}, the length of {self.ids_name}: {listed(edges)}."
+                    f"{name} must rise to at most {width:,}, the length of {self.ids_name}: {reprlib.repr(edges)}."
                 )
         return lines
 
