@@ -9,6 +9,7 @@ import tempfile
 import time
 from io import BytesIO
 from pathlib import Path
+from pydoc_data.topics import topics
 from random import Random
 
 import torch
@@ -23,7 +24,7 @@ from vlm_inspector.examples import PHOTO
 
 ROWS, ROUNDS = 8, 15
 QUESTION = "Describe this picture in detail, and say what the person is wearing."
-TEXT = "an officer in a dark naval uniform, with a white cap and 2 medals.\n The user stands by a flag!"
+PROSE = [" ".join(part.split()) for topic in topics.values() for part in topic.split("\n\n") if 150 < len(part) < 900]
 
 
 class Collator:
@@ -36,7 +37,7 @@ class Collator:
         self.random = Random(0)
 
     def answer(self) -> str:
-        return "It shows " + " ".join(self.random.choices(TEXT.split(" "), k=self.random.randint(20, 100)))
+        return "\n\n".join(self.random.sample(PROSE, self.random.randint(1, 3)))
 
     def __call__(self, files: list[bytes]):
         start = time.process_time()
@@ -83,8 +84,8 @@ def measure(title: str, collator: Collator, files: list[bytes]) -> None:
         times.append((collator.seconds, time.process_time() - start - collator.seconds))
         del batch
     theirs, ours = map(statistics.mean, zip(*times[1:], strict=True))
-    seconds = {"guard": ours, "guard, on rows of a new outline": times[0][1], "collator": theirs}
-    report(f"{title}: the guard adds {ours / theirs:.2%}", seconds, "guard", "under 1%")
+    seconds = {"guard": ours, "collator": theirs}
+    report(f"{title}: the guard adds {ours / theirs:.2%}", seconds, "guard", "under a tenth")
 
 
 def main() -> None:

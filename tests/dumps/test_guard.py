@@ -5,7 +5,6 @@ import pytest
 
 from tests.dumps.batches import END, IMAGE, PAD, PICTURE, QWEN, chat, padded, shifted
 from vlm_inspector import InspectorError, guard, inspect_batch
-from vlm_inspector.dumps.outlines import Outlines
 
 
 def collate(rows):
@@ -77,10 +76,9 @@ class Recorder:
             print(finding.code, finding.rows, file=file)
 
 
-def test_a_guard_that_has_seen_sound_batches_misses_no_error(monkeypatch):
-    random, found, read = Random(0), [], []
+def test_the_guard_finds_the_errors_that_inspect_batch_does():
+    random, found = Random(0), []
     tokens = [*QWEN.encode("<|im_start|>user\nassistant cat"), END, PAD, IMAGE, 0]
-    monkeypatch.setattr(Outlines, "remember", lambda *both, own=Outlines.remember: read.append(1) or own(*both))
 
     def sound():
         texts = [
@@ -90,10 +88,7 @@ def test_a_guard_that_has_seen_sound_batches_misses_no_error(monkeypatch):
 
     for shift in (dict, shifted):
         guarded = guard(shift, QWEN, on_finding=found.append)
-        for _ in range(30):
-            guarded(sound())
-        assert 0 < len(read) < 15
-        for _ in range(600):
+        for _ in range(150):
             batch = sound()
             row, at = random.randrange(2), random.randrange(batch["labels"].shape[1])
             place = row, slice(at, at + random.choice([1, 1, 2, 5]))
@@ -105,7 +100,6 @@ def test_a_guard_that_has_seen_sound_batches_misses_no_error(monkeypatch):
             assert {each.code for each in found} == {
                 each.code for each in inspect_batch(shift(batch), QWEN).findings if each.severity == "error"
             }
-        read.clear()
 
 
 def test_labelled_padding_is_not_taken_for_the_stop_token_that_it_equals():

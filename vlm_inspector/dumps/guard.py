@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from vlm_inspector.checks import CHECKS
 from vlm_inspector.dumps.inspection import OwnTrainer
-from vlm_inspector.dumps.outlines import Outlines
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.readback.tensors import Tensors
@@ -43,7 +42,6 @@ class Guard(Generic[Arguments, Collated]):
         self.collate_fn, self.strict, self.on_finding = collate_fn, strict, on_finding
         warnings = [code for code, check in CHECKS.items() if check.severity is not Severity.ERROR]
         self._trainer = OwnTrainer(tokenizer, max_length, mask_history, ignore, unchecked=warnings)
-        self._outlines = Outlines(self._trainer.lexicon)
         self._arguments: dict[str, Any] = {
             "max_length": max_length,
             "mask_history": mask_history,
@@ -81,8 +79,6 @@ class Guard(Generic[Arguments, Collated]):
         return getattr(self.collate_fn, name)
 
     def _findings(self, tensors: Tensors) -> list[Finding]:
-        if self._outlines.are_sound(tensors):
-            return []
         trainer = self._trainer
         rows = trainer.read(tensors)
         found = []
@@ -90,8 +86,7 @@ class Guard(Generic[Arguments, Collated]):
             found += [replace(finding, rows=[number]) for finding in findings]
         # Lists of every id cost more than all the rest, and padding can hold an error only if it has a label.
         found += trainer.batch_findings(rows, rows.as_batch() if rows.labels_outside else None)
-        if not (errors := [finding for finding in found if finding.severity is Severity.ERROR]):
-            self._outlines.remember(rows)
+        errors = [finding for finding in found if finding.severity is Severity.ERROR]
         return errors if rows.template or self.batches else [*trainer.template_findings(rows), *errors]
 
     def _report(self, finding: Finding) -> None:
