@@ -1,15 +1,10 @@
 # mypy: ignore-errors
 """One decoding step as six Triton kernels a layer. A step is bound by reading the weights, so all else rides along."""
 
-from typing import TYPE_CHECKING
-
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-
-if TYPE_CHECKING:
-    from vlm_inspector.inference.nvila.decoder import Decoder
 
 SPLITS = 32  # programs that share the cache of one key head
 KEYS_AT_ONCE = 64
@@ -119,7 +114,7 @@ def join_kernel(partial, log_sums, result, SIZE: tl.constexpr, SPLITS: tl.conste
     tl.store(result + head * SIZE + dims, tl.sum(shares * weights[:, None], 0) / tl.sum(weights, 0))
 
 
-def fused_step(decoder: "Decoder", token: Tensor, position: Tensor) -> Tensor:
+def fused_step(decoder, token: Tensor, position: Tensor) -> Tensor:
     """What `Decoder.step` gives, with no value read on the host."""
     hidden, eps = decoder.table.index_select(0, token)[0], decoder.eps
     for layer, (keys, values) in zip(decoder.layers, decoder.cache, strict=True):
@@ -142,7 +137,7 @@ def _project(
     return result
 
 
-def _attend(decoder: "Decoder", qkv: Tensor, keys: Tensor, values: Tensor, position: Tensor) -> Tensor:
+def _attend(decoder, qkv: Tensor, keys: Tensor, values: Tensor, position: Tensor) -> Tensor:
     heads, size, group = decoder.heads, decoder.head_size, decoder.heads // decoder.kv_heads
     partial = qkv.new_empty(heads, SPLITS, size, dtype=torch.float32)
     log_sums = qkv.new_empty(heads, SPLITS, dtype=torch.float32)
