@@ -82,7 +82,7 @@ def test_a_stop_token_ends_the_answer(engines, monkeypatch):
 
 
 def test_it_listens_on_loopback_only(engines):
-    addresses = set(listening_addresses(engines[0].engine.worker().process.pid))
+    addresses = set(listening_addresses(engines[0].engine.worker().process.group))
     assert addresses and addresses <= {"127.0.0.1", "::1"}
 
 
@@ -103,4 +103,4 @@ def test_a_worker_that_dies_gives_a_message_and_is_restarted(engines):
     with pytest.raises(InspectorError, match="worker stopped"):
         list(stream)
     assert served.answer(about("Hello."), TWELVE).tokens == local.answer(about("Hello."), TWELVE).tokens
-    assert not list(members(worker.process.pid)) and not worker.folder.exists()
+    assert not list(members(worker.process.group)) and not worker.folder.exists()

@@ -46,11 +46,10 @@ def _on_workers(workers: list[Worker], pieces: Iterator[Piece]) -> Generator[lis
         finally:
             idle.put(worker)
 
-    pool = ThreadPoolExecutor(max(1, 2 * len(workers)))
+    pool = ThreadPoolExecutor(max(1, len(workers)))
     try:
         for worker in workers:
             idle.put(worker)
-            pool.submit(worker.watch)
         queued: deque[Future[list[Tally]]] = deque()
         while True:
             queued += [

@@ -142,6 +142,4 @@ def _tally_piece(row: dict[str, Any], job: bytes) -> dict[str, Any]:
 @lru_cache(maxsize=1)
 def _worker(job: bytes) -> Worker:
     """Ray would retry forever a row that crashes its own process. This one ends when Ray's does."""
-    worker = Worker(pickle.loads(job), may_fork=False)
-    threading.Thread(target=worker.watch, daemon=True).start()
-    return worker
+    return Worker(pickle.loads(job), may_fork=False)

@@ -1,11 +1,8 @@
 """Decoders in processes of their own, so that a file that crashes or hangs one costs a server only that request."""
 
 import os
-import pickle
-import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,12 +11,12 @@ from typing import Any, ParamSpec, TypeVar
 
 from vlm_inspector import limits
 from vlm_inspector.media.problems import MediaError
+from vlm_inspector.processes import Child, ChildEnded, Handler
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 PROCESSES = 3
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _guarded = ContextVar("guarded", default=False)
 
 
@@ -50,7 +47,7 @@ def isolated(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
 def warm_up() -> None:
     """Start a process now, so that the first picture does not wait for one."""
     if not (idle := _pool(os.getpid()).idle):
-        idle.append(_start())
+        idle.append(Child.serving(_prepare))
 
 
 def cap_memory() -> None:
@@ -75,24 +72,26 @@ def give_way(wholly: bool = False) -> None:
 
 class _Pool:
     def __init__(self) -> None:
-        self.idle: list[subprocess.Popen[bytes]] = []
+        self.idle: list[Child] = []
         self._turns = threading.Semaphore(PROCESSES)
 
     def run(self, *request: object) -> Any:
         with self._turns:
-            process = self._take()
-            reply = _ask(process, pickle.dumps(request))
-            self.idle.append(process)
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
+            child = self._take()
+            try:
+                return child.ask(request, limits.DECODER_SECONDS)
+            except ChildEnded as ended:
+                why = f"took more than {limits.DECODER_SECONDS} seconds" if ended.hung else "crashed"
+                raise MediaError(f"cannot be read: its decoder {why}") from None
+            finally:
+                self.idle.append(child)
 
-    def _take(self) -> "subprocess.Popen[bytes]":
+    def _take(self) -> Child:
         with suppress(IndexError):
             while True:
-                if (process := self.idle.pop()).poll() is None:
-                    return process
-        return _start()
+                if (child := self.idle.pop()).is_alive:
+                    return child
+        return Child.serving(_prepare)
 
 
 @cache
@@ -101,48 +100,14 @@ def _pool(pid: int) -> _Pool:
     return _Pool()
 
 
-def _start() -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        [sys.executable, "-c", _START, *sys.path],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
-        start_new_session=True,
-    )
-
-
-def _ask(process: "subprocess.Popen[bytes]", request: bytes) -> object:
-    assert process.stdin and process.stdout
-    started, deadline = time.monotonic(), threading.Timer(limits.DECODER_SECONDS, process.kill)
-    deadline.daemon = True
-    deadline.start()
-    try:
-        process.stdin.write(request)
-        process.stdin.flush()
-        return pickle.load(process.stdout)
-    except (OSError, EOFError, pickle.UnpicklingError):
-        process.kill()
-        process.communicate()
-        hung = time.monotonic() - started >= limits.DECODER_SECONDS
-        why = f"took more than {limits.DECODER_SECONDS} seconds" if hung else "crashed"
-        raise MediaError(f"cannot be read: its decoder {why}") from None
-    finally:
-        deadline.cancel()
-
-
-def serve() -> None:
-    """Ends when the parent does, since its input closes."""
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints is no reply
+def _prepare() -> Handler:
     cap_memory()
-    with suppress(EOFError, BrokenPipeError):
-        while True:
-            function, arguments, named = pickle.load(sys.stdin.buffer)
-            try:
-                reply = function(*arguments, **named)
-            except MemoryError:
-                reply = MediaError(f"needs more than {limits.DECODER_BYTES >> 30} GB to decode")
-            except Exception as error:
-                reply = error
-            pickle.dump(reply, replies)
-            replies.flush()
+    return _decode
+
+
+def _decode(request: tuple[Callable[..., object], tuple[Any, ...], dict[str, Any]]) -> object:
+    function, arguments, named = request
+    try:
+        return function(*arguments, **named)
+    except MemoryError:
+        raise MediaError(f"needs more than {limits.DECODER_BYTES >> 30} GB to decode") from None

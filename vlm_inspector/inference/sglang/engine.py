@@ -48,7 +48,7 @@ class SglangEngine(NvilaEngine):
         self.worker()
 
     def worker(self) -> Worker:
-        if self._worker and not self._worker.is_alive:
+        if self._worker and not self._worker.process.is_alive:
             self.release()
         if self._worker is None:
             fill = partial(write_folder, checkpoint=self.network.checkpoint, added=self.recipe({}).vocabulary.added)

@@ -2,19 +2,16 @@
 
 import os
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Generator
-from contextlib import suppress
 from importlib.util import find_spec
-from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
 from vlm_inspector.errors import InspectorError, how_to_install
+from vlm_inspector.processes import Child, ChildEnded
 
 PYTHON_VARIABLE = "VLM_INSPECTOR_SGLANG_PYTHON"
 LONGEST_SILENCE = 1800  # seconds; a first start on a GPU builds kernels
@@ -38,31 +35,18 @@ class Worker:
         python = interpreter()
         self.folder = Path(tempfile.mkdtemp(prefix="vlm-inspector-sglang-"))
         fill(self.folder)
-        self._connection, theirs = Pipe()
-        with theirs, (self.folder / "log").open("wb") as log:
-            self.process = subprocess.Popen(
-                [python, str(self.folder / "worker.py"), str(theirs.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=os.environ | _environment(self.folder, settings["device"]),
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # so that its own children can be ended with it
-            )
+        environment = os.environ | _environment(self.folder, settings["device"])
+        self.process = Child([python, str(self.folder / "worker.py")], environment)
         self.stop = weakref.finalize(self, _end, self.process, self.folder)
         try:
-            self._send(settings | {"model_path": str(self.folder)})
+            self.process.send(settings | {"model_path": str(self.folder)})
             self._receive()
         except BaseException:
             self.stop()
             raise
 
-    @property
-    def is_alive(self) -> bool:
-        return self.process.poll() is None
-
     def ask(self, method: str, request: dict[str, Any]) -> Generator[Any, None, None]:
-        self._send((method, request))
+        self.process.send((method, request))
         kind = "item"
         try:
             while kind != "end":
@@ -72,25 +56,20 @@ class Worker:
                 if kind == "item":
                     yield value
         finally:
-            if kind != "end" and self.is_alive:  # what is left must not reach the next request
-                self._send(("cancel", None))
+            if kind != "end" and self.process.is_alive:  # what is left must not reach the next request
+                self.process.send(("cancel", None))
                 while self._receive()[0] != "end":
                     pass
 
-    def _send(self, message: object) -> None:
-        with suppress(OSError):  # the next read says why
-            self._connection.send(message)
-
     def _receive(self) -> tuple[str, Any]:
-        with suppress(EOFError, OSError):
-            if self._connection.poll(LONGEST_SILENCE):
-                return self._connection.recv()  # type: ignore[no-any-return]
-        log = self.folder / "log"
-        lines = log.read_text(errors="replace").splitlines() if log.exists() else []
-        errors = [line.strip() for line in lines if "Error: " in line and "Ignore import error" not in line]
-        self.stop()
-        reason = f" Its last error: {errors[-1][:400]}" if errors else ""
-        raise InspectorError(f"SGLang's worker stopped. The next request starts a new one.{reason}")
+        try:
+            return self.process.receive(LONGEST_SILENCE)  # type: ignore[no-any-return]
+        except ChildEnded as ended:
+            self.stop()
+            lines = map(str.strip, ended.log.splitlines())
+            errors = [line for line in lines if "Error: " in line and "Ignore import error" not in line]
+            reason = f" Its last error: {errors[-1][:400]}" if errors else ""
+            raise InspectorError(f"SGLang's worker stopped. The next request starts a new one.{reason}") from None
 
 
 def _environment(folder: Path, device: str) -> dict[str, str]:
@@ -108,8 +87,6 @@ def _environment(folder: Path, device: str) -> dict[str, str]:
     return variables | ({"SGLANG_USE_CPU_ENGINE": "1", "TORCHDYNAMO_DISABLE": "1"} if device == "cpu" else {})
 
 
-def _end(process: "subprocess.Popen[bytes]", folder: Path) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+def _end(process: Child, folder: Path) -> None:
+    process.end()
     shutil.rmtree(folder, ignore_errors=True)
