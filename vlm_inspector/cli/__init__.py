@@ -3,10 +3,10 @@
 Those modules import what they need inside that function, so that no command pays for another's libraries.
 """
 
-import io
 import pkgutil
 import sys
 import warnings
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -14,6 +14,7 @@ import typer
 
 from vlm_inspector import __version__
 from vlm_inspector.cli.arguments import USAGE_ERROR
+from vlm_inspector.cli.process import PipeClosed, checked_streams, stopping_as_on_ctrl_c
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.render.text import printable
 
@@ -47,10 +48,11 @@ def build() -> typer.Typer:
 
 def main() -> None:
     warnings.filterwarnings("ignore", message=r"Image size \(\d+ pixels\) exceeds limit")  # it is a finding
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has a code page
     try:
-        build()(prog_name="vlm-inspector")
+        with stopping_as_on_ctrl_c(), checked_streams():
+            build()(prog_name="vlm-inspector")
     except InspectorError as error:
-        print(f"error: {printable(str(error), keep_lines=True)}", file=sys.stderr)
+        if not isinstance(error, PipeClosed):
+            with suppress(OSError):
+                print(f"error: {printable(str(error), keep_lines=True)}", file=sys.stderr, flush=True)
         sys.exit(USAGE_ERROR)

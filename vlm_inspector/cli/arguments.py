@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Severity
+from vlm_inspector.json_text import json_bytes
 
 FOUND_FAULT, USAGE_ERROR = 1, 2
 
@@ -37,6 +37,7 @@ Format = Annotated[str | None, typer.Option("--format", metavar="NAME", help="Th
 Columns = Annotated[
     list[str] | None, typer.Option("--column", metavar="KEY=YOURS", help="Read a key from your column: question=q.")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that VLM Inspector did not write.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -51,4 +52,4 @@ def parse_settings(settings: list[str] | None, flag: str = "--set") -> dict[str,
 
 
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.write(json_bytes(value) + b"\n")
