@@ -16,12 +16,15 @@ __all__ = ["Config", "has_config_name", "read_config"]
 has_config_name = re.compile(r"(\.ya?ml|(^|[\\/])args\.json)$", re.IGNORECASE).search
 
 
-def read_config(path: str | PathLike[str], allowed: Sequence[str | PathLike[str]] | None = None) -> Config:
+def read_config(
+    path: str | PathLike[str], allowed: Sequence[str | PathLike[str]] | None = None, uploaded: bool = False
+) -> Config:
     """Read a LLaMA-Factory YAML, or an ms-swift args.json or YAML.
 
-    With `allowed`, nothing outside those folders is opened, and this process's environment is not consulted.
+    With `allowed`, nothing outside those folders is opened, and this process's environment is not consulted. The
+    files that an `uploaded` config names may lie beside it.
     """
-    settings = Settings(path, allowed)
+    settings = Settings(path, allowed, uploaded)
     if "model_name_or_path" in settings.values:
         config = llamafactory.read(settings)
     elif "model" in settings.values:

@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+NOT_CHECKED, ENTRY_SKIPPED = "not-checked", "entry-skipped"
+UNJUDGED = frozenset({NOT_CHECKED, ENTRY_SKIPPED, "code-not-run"})  # no fault is known, but neither is soundness
+
 
 class Severity(StrEnum):
     ERROR = "error"  # the trainer crashes or learns the wrong thing
@@ -31,4 +34,5 @@ class Finding(Struct, omit_defaults=True):
 
 
 def any_as_bad_as(findings: Iterable[Finding], severity: Severity) -> bool:
-    return any(finding.severity.rank <= severity.rank for finding in findings)
+    """What was not checked counts at every severity, since it may hide an error."""
+    return any(finding.severity.rank <= severity.rank or finding.code in UNJUDGED for finding in findings)

@@ -48,6 +48,7 @@ class Media(Struct):
     converted: bool = False  # a trainer's converter has already sampled and resized it
 
     location: Source | list[Source] | None = None  # the source, once found
+    folder: str | None = None  # where its path was taken to start, if no config said so
     width: int = 0  # stored pixels, before any EXIF rotation
     height: int = 0
     frame_count: int = 1

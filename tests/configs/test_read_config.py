@@ -35,7 +35,8 @@ def project(tmp_path):
     """A trainer's working folder. Calling it writes a config two folders down, as the trainers' examples lie."""
     (tmp_path / "data").mkdir()
     (tmp_path / "examples/lora").mkdir(parents=True)
-    write_image(tmp_path / "data/cat.jpg")
+    write_image(tmp_path / "data/cat.jpg")  # where LLaMA-Factory looks
+    write_image(tmp_path / "cat.jpg")  # and ms-swift
 
     def write(settings, rows=ROWS, name="train.yaml", **entries):
         (tmp_path / "data/photos.json").write_text(json.dumps(rows))

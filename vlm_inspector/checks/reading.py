@@ -3,11 +3,22 @@
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, declared
 
 
+@declared(WARNING)
+def not_checked() -> None:
+    """The row has something that cannot be judged here: a URL, audio, or a kind of data that the recipe lacks, such as
+    tool calls or preference pairs. It may well be sound. It is counted apart, it stays among the clean rows, and the
+    exit status is 1.
+
+    Fix: Download remote files and name them by path, or check the trainer's own batch with `inspect_batch`. To accept
+    such rows unchecked, pass --ignore not-checked.
+    """
+
+
 @declared(WARNING, once=True)
 def entry_skipped() -> None:
-    """A file or an entry of a dataset index was not read, so its rows were not checked.
+    """A file, a folder or an entry of a dataset index was not read. The audit is incomplete, and the exit status is 1.
 
-    Fix: Download or repair it, and run again.
+    Fix: Download, unpack or repair it, and run again. If it is no part of the dataset, name only the files that are.
     """
 
 
@@ -27,7 +38,7 @@ def rows_repeated() -> None:
     """
 
 
-@declared(WARNING, once=True)
+@declared(ERROR, once=True)
 def defaults_dropped() -> None:
     """`columns` or `tags` in dataset_info.json names only some keys. LLaMA-Factory then drops the defaults of the rest,
     which can leave prompts and answers empty.
@@ -46,7 +57,8 @@ def column_not_named() -> None:
 
 @declared(WARNING, once=True)
 def code_not_run() -> None:
-    """The dataset brings its own loader. It was not run, so the trainer's rows may differ from those shown.
+    """The dataset brings its own loader. It was not run, so the trainer's rows may differ from those shown. The exit
+    status is 1.
 
     Fix: Export some rows as the loader gives them, and inspect those.
     """
@@ -81,6 +93,15 @@ def marker_names() -> None:
     """A named marker is missing, unused or used twice, or the files are listed in another order than their markers.
 
     Fix: Use each name once, in the order of the list.
+    """
+
+
+@declared(ERROR)
+def path_repaired() -> None:
+    """The file was found only after its path was repaired: backslashes were read as slashes, or accents were put in
+    another Unicode form. The trainer opens the path as it is written, and fails.
+
+    Fix: Write the path that the message gives.
     """
 
 

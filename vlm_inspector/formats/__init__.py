@@ -8,7 +8,7 @@ from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.formats.containers import CONTAINERS, open_container
 from vlm_inspector.formats.containers.memory import Memory
 from vlm_inspector.formats.dataset import Chunk, Dataset
-from vlm_inspector.formats.indexes import Selection
+from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.formats.layouts import COLUMNS, LAYOUTS, Reading
 from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
 from vlm_inspector.formats.sources import Shard, Sources, checked_media_root
@@ -45,15 +45,18 @@ def open_dataset(
     columns: Mapping[str, str] | None = None,
     allowed: Iterable[Pathname] | None = None,
     files: Mapping[str, Pathname] | None = None,
+    read_as: Entry | None = None,
 ) -> Dataset:
     """A file, folder, glob, zip or Hub id, rows in Python, or what a trainer's config selects.
 
     `columns` maps a standard key to the dataset's own. `files` gives uploaded media by name. With `allowed`,
-    nothing outside those folders is opened, and nothing is downloaded.
+    nothing outside those folders is opened, and nothing is downloaded. `read_as` gives the source the columns and
+    media folders of a config that does not list it.
     """
     given = Locator((), files, allowed)
     reading, root = _reading(format, columns or {}), checked_media_root(media_root, given)
     sources = Sources(given, root, reading, format if format in CONTAINERS else None)
+    sources.read_as = read_as
     if isinstance(source, Selection):
         sources.add_selection(source)
         return Dataset(sources)

@@ -27,6 +27,7 @@ class Entry(Struct):
     reading: Reading | None = None
     length: int | None = None  # as declared
     limit: int | None = None  # only so many rows are read
+    trainer_folders: tuple[str, ...] = ()  # where a config has its trainer look for media, and nowhere else
 
 
 class Selection(Struct):

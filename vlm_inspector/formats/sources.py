@@ -17,7 +17,7 @@ from vlm_inspector.formats.parsing import RowError, parse_json
 from vlm_inspector.formats.unpack import Scratch, unpack_gzip, unpack_zip
 from vlm_inspector.media import Locator
 from vlm_inspector.media.headers import numeric_order
-from vlm_inspector.media.locate import Pathname
+from vlm_inspector.media.locate import Found, Pathname
 from vlm_inspector.media.problems import MediaError
 from vlm_inspector.sample import Remark
 
@@ -45,6 +45,7 @@ class Sources:
         self.paths: list[str] = []
         self.remarks: list[Remark] = []
         self.indexes: dict[str, Index] = {}
+        self.read_as: Entry | None = None  # how a config has files read that it does not list
         self._given = given
         self._media_root, self._reading, self._container = media_root, reading, container
         self._scratches: list[Scratch] = []
@@ -127,15 +128,15 @@ class Sources:
         if not entry and (index := read_index(head)):
             return self._add_index(path, index)
         reading = self._reading
-        if entry and entry.reading:
-            reading = structs.replace(entry.reading, columns=entry.reading.columns | reading.columns)
+        if (configured := entry or self.read_as) and configured.reading:
+            reading = structs.replace(configured.reading, columns=configured.reading.columns | reading.columns)
         container = open_container(stored, name, head, reading, self._container)
         if isinstance(container, Tar):
             container.field_map = read_field_map(path, self._given, self.remarks)
         elif not reading.layout:
             _refuse_other_json(name, head, reading.columns)
         self.paths.append(path)
-        locator = self._locator(os.path.dirname(path), entry.root if entry else None, base)
+        locator = self._locator(os.path.dirname(path), entry, base)
         self.parts.append(Shard(name, container, reading, locator, entry, self._zip[0] if self._zip else None))
         return None
 
@@ -173,22 +174,31 @@ class Sources:
         """A listed file is looked for as media are, but beside its index first."""
         search = Locator([folder, *self._locator(folder).folders], self._given.files, self._given.allowed)
         try:
-            found = search.find(file, "image")[0]
+            found = search.find(file, "image")
         except MediaError:
-            found = b""
-        if isinstance(found, bytes):
+            found = Found(b"")
+        if isinstance(found.location, bytes):
             raise InspectorError(f"{file} was not found.")
-        return os.path.abspath(found)
+        if found.remark and found.remark.code == "path-repaired":
+            self.remarks.append(found.remark)
+        return os.path.abspath(found.location)
 
-    def _locator(self, folder: str, root: str | None = None, base: str | None = None) -> Locator:
+    def _locator(self, folder: str, entry: Entry | None = None, base: str | None = None) -> Locator:
+        entry = entry or self.read_as
+        root = entry.root if entry else None
         homes = [home for start in filter(None, (base, folder)) for home in self._with_parents(start)]
         first = [self._media_root] if self._media_root else []
         if self._given.allowed is None:
             first += filter(None, [os.environ.get("ROOT_IMAGE_DIR")])
             homes.append(os.getcwd())
         roots = [os.path.join(home, root.replace("\\", "/")) for home in first + homes] if root else []
-        folders = [*first, *filter(os.path.isdir, roots), *homes]
-        return Locator(folders, self._given.files, self._given.allowed)
+        trainers = entry.trainer_folders if entry else ()
+        if trainers and self._media_root:
+            trainers = (self._media_root, *trainers)
+        folders = [*trainers, *first, *filter(os.path.isdir, roots), *homes]
+        is_shown = self._given.allowed is None and not self._zip
+        titles = {} if is_shown else {each: self._name(os.path.join(each, "")) or "." for each in folders}
+        return Locator(folders, self._given.files, self._given.allowed, trainers, titles)
 
     def _with_parents(self, folder: str) -> list[str]:
         folders = [folder, os.path.dirname(folder), os.path.dirname(os.path.dirname(folder))]

@@ -46,22 +46,26 @@ def measure(media: Media, locator: Locator, headers_only: bool = False) -> list[
 
 def _locate(media: Media, locator: Locator, remarks: list[Remark]) -> Source | list[Source]:
     if isinstance(media.source, list):
-        return [_locate_frame(frame, locator) if isinstance(frame, str) else frame for frame in media.source]
+        return [_locate_frame(frame, locator, remarks) if isinstance(frame, str) else frame for frame in media.source]
     if not isinstance(media.source, str):
         return media.source
-    location, other = locator.find(media.source, media.kind)
-    if other:
-        remarks.append(Remark("media-ambiguous", f"{media.name} was read from {location!s}, but {other} fits too"))
+    found = locator.find(media.source, media.kind)
+    location, media.folder = found.location, found.folder
+    if found.remark:
+        remarks.append(found.remark)
     if media.kind == "video" and isinstance(location, str) and os.path.isdir(location):
         return _frames_in(location, locator)
     return location
 
 
-def _locate_frame(frame: str, locator: Locator) -> Source:
+def _locate_frame(frame: str, locator: Locator, remarks: list[Remark]) -> Source:
     try:
-        return locator.find(frame, "image")[0]
+        found = locator.find(frame, "image")
     except MediaError as error:
         raise type(error)(f"has a frame, {frame[:200]}, that {error}") from error
+    if found.remark and all(remark.code != found.remark.code for remark in remarks):
+        remarks.append(found.remark)
+    return found.location
 
 
 def numeric_order(name: str) -> list[str]:

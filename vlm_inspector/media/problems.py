@@ -11,6 +11,10 @@ class MediaMissing(MediaError):
     code = "media-missing"
 
 
+class MediaNotChecked(MediaError):
+    code = "not-checked"
+
+
 class MediaHuge(MediaError):
     code = "huge-image"
 

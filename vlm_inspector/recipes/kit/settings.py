@@ -21,9 +21,14 @@ class Config:
     """The recipe and its options serve even where the datasets are not at hand, so those fail only when asked for."""
 
     def __init__(
-        self, settings: "Settings", recipe: str, options: dict[str, object], select: Callable[[], Selection]
+        self,
+        settings: "Settings",
+        recipe: str,
+        options: dict[str, object],
+        select: Callable[[], Selection],
+        usual: Entry,
     ) -> None:
-        self.recipe, self.options = recipe, options
+        self.recipe, self.options, self._usual = recipe, options, usual
         self.notes = settings.notes  # what was assumed or left out, to be shown to the user
         self._datasets: Selection | InspectorError
         try:
@@ -38,9 +43,18 @@ class Config:
             raise self._datasets
         return self._datasets
 
+    def entry_for(self, source: object) -> Entry:
+        """How the trainer would read a dataset that is named in place of the config's."""
+        entries = self._datasets.entries if isinstance(self._datasets, Selection) else []
+        path = os.path.realpath(source) if isinstance(source, str | os.PathLike) else None
+        return next((entry for entry in entries if os.path.realpath(entry.file) == path), self._usual)
+
 
 class Settings:
-    def __init__(self, path: str | os.PathLike[str], allowed: Sequence[str | os.PathLike[str]] | None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], allowed: Sequence[str | os.PathLike[str]] | None, uploaded: bool = False
+    ) -> None:
+        self._uploaded, self._repairs = uploaded, list[Remark]()
         self.path, self.allowed = Path(os.path.abspath(os.path.expanduser(path))), allowed
         self.notes: list[str] = []
         self._permits = Locator(allowed=allowed).permits
@@ -89,9 +103,19 @@ class Settings:
 
     def find(self, name: str) -> Path | None:
         """A relative path starts where the trainer runs: here, in the config's folder, or in one above that."""
-        starts = [*([Path.cwd()] if self.allowed is None else []), *self.path.parents]
-        candidates = (Path(os.path.normpath(start / os.path.expanduser(name))) for start in starts)
-        return next((path for path in candidates if self._is_allowed(path) and os.path.exists(path)), None)
+        start = self._start_of(name)
+        return start and _joined(start, name)
+
+    def working_folders(self, name: str | None) -> list[Path]:
+        """Where the trainer may run, to judge by a path of the config. A relative one that is found settles it."""
+        start = self._start_of(name) if name and not os.path.isabs(os.path.expanduser(name)) else None
+        return [start] if start else [*self._here, self.path.parent]
+
+    def media_folders(self, media_dir: str | None, anchor: str | None) -> tuple[str, ...]:
+        """Both trainers look in their media folder and in their working folder."""
+        working = self.working_folders(anchor)
+        named = [_joined(start, media_dir) for start in working] if media_dir else []
+        return tuple(map(str, [*named, *working]))
 
     def require(self, key: str, name: str) -> Path:
         """Also tries the bare name beside the config, as when files are copied from another machine."""
@@ -99,7 +123,11 @@ class Settings:
             return path
         beside = self.path.parent / os.path.basename(name)
         if beside != self.path.parent and self.find(str(beside)):
-            self.notes.append(f"{name} was not found, so the {beside.name} beside the config is used.")
+            used = f"{name} was not found, so the {beside.name} beside the config is used."
+            if self._uploaded:  # a browser does not tell where its files were
+                self.notes.append(used)
+            else:
+                self._repairs.append(Remark("path-repaired", f"{used} The path that works is {beside}"))
             return beside
         raise self.error(f"{key} needs {name}, which was not found{self._where} from the config's folder or one above.")
 
@@ -111,7 +139,7 @@ class Settings:
         skipped = [
             Remark("entry-skipped", f"{name!r} is not a local dataset, and was not downloaded") for name in remote
         ]
-        return Selection(entries, skipped)
+        return Selection(entries, self._repairs + skipped)
 
     def wholly_allowed(self, folder: Path) -> Path:
         """For a folder that others will read: none of its links may lead out."""
@@ -138,11 +166,25 @@ class Settings:
         return values
 
     @property
+    def _here(self) -> list[Path]:
+        return [Path.cwd()] if self.allowed is None and not self._uploaded else []
+
+    def _start_of(self, name: str) -> Path | None:
+        for start in [*self._here, *self.path.parents]:
+            if self._is_allowed(path := _joined(start, name)) and os.path.exists(path):
+                return start
+        return None
+
+    @property
     def _where(self) -> str:
         return "" if self.allowed is None else " within the allowed folders"
 
     def _is_allowed(self, path: Path) -> bool:
         return self._permits(str(path))
+
+
+def _joined(start: Path, name: str) -> Path:
+    return Path(os.path.normpath(start / os.path.expanduser(name)))
 
 
 def _spelled(value: object) -> str:

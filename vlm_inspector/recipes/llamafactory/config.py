@@ -6,7 +6,7 @@ from vlm_inspector.recipes.kit.checkpoint import NamedModel
 from vlm_inspector.recipes.kit.packing import WINDOW
 from vlm_inspector.recipes.kit.settings import Config, Settings
 from vlm_inspector.recipes.kit.unknown_keys import name_unknown_keys
-from vlm_inspector.recipes.llamafactory.dataset_info import selected_datasets
+from vlm_inspector.recipes.llamafactory.dataset_info import selected_datasets, unlisted_entry
 from vlm_inspector.recipes.llamafactory.options import TEMPLATE_MODELS, LlamaFactoryOptions
 from vlm_inspector.recipes.options import describe
 
@@ -44,4 +44,4 @@ def read(settings: Settings) -> Config:
         settings.refuse({"preprocessing_batch_size": (WINDOW,)})
     if not options.get("neat_packing"):
         options.pop("flash_attn", None)
-    return Config(settings, "llamafactory", options, lambda: selected_datasets(settings))
+    return Config(settings, "llamafactory", options, lambda: selected_datasets(settings), unlisted_entry(settings))

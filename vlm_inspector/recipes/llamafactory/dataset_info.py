@@ -6,6 +6,7 @@ from typing import Any
 from vlm_inspector.formats.indexes import REMOTE_KEYS, Entry, Selection
 from vlm_inspector.formats.layouts import Reading
 from vlm_inspector.recipes.kit.settings import Settings
+from vlm_inspector.sample import Remark
 
 DEFAULT_COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", "messages": "conversations"}
 DEFAULT_TAGS = {
@@ -15,6 +16,7 @@ DEFAULT_TAGS = {
     "assistant_tag": "gpt",
     "system_tag": "system",
 }
+LOADERS = {".json": "json", ".jsonl": "json", ".csv": "csv", ".parquet": "parquet", ".arrow": "arrow", ".txt": "text"}
 NEEDED_TAGS = ("role_tag", "content_tag", "user_tag", "assistant_tag")
 # From the trainer's name for each column that a formatting reads, to the readers' name.
 _SHARED = {"system": "system", "images": "images", "videos": "videos"}
@@ -32,9 +34,9 @@ def selected_datasets(settings: Settings) -> Selection:
         settings.notes.append("eval_dataset is left out: with predict_with_generate, it is not encoded for training.")
     else:
         names += _names(settings, "eval_dataset")
-    info_path = settings.require("dataset_dir", f"{settings.text('dataset_dir') or 'data'}/dataset_info.json")
+    info_path = settings.require("dataset_dir", _info_name(settings))
     info = settings.mapping_in(info_path)
-    root, limit = _media_root(settings, info_path), settings.whole_number("max_samples")
+    folders, limit = _media_folders(settings, info_path.parent), settings.whole_number("max_samples")
     if limit is not None:
         settings.notes.append(f"max_samples: only the first {limit:,} rows of each dataset are read.")
     entries, remote = [], []
@@ -49,20 +51,41 @@ def selected_datasets(settings: Settings) -> Selection:
         path = settings.require(f"The dataset {name!r}", str(info_path.parent / written["file_name"]))
         if written.get("num_samples") is not None:
             settings.notes.append(f"The trainer draws num_samples rows of {name!r}; here each of its rows counts once.")
-        entries.append(Entry(name, str(path), str(root), _reading(settings, name, written), limit=limit))
-    return settings.selection(entries, remote)
+        entries.append(
+            Entry(name, str(path), None, _reading(settings, name, written), limit=limit, trainer_folders=folders)
+        )
+    selection = settings.selection(entries, remote)
+    selection.remarks += [remark for entry in entries for remark in _unloadable(entry)]
+    return selection
+
+
+def unlisted_entry(settings: Settings) -> Entry:
+    return Entry("", "", trainer_folders=_media_folders(settings, None))
+
+
+def _info_name(settings: Settings) -> str:
+    return f"{settings.text('dataset_dir') or 'data'}/dataset_info.json"
+
+
+def _unloadable(entry: Entry) -> list[Remark]:
+    """The trainer picks a loader by the suffix, and gives it everything that a folder holds."""
+    path = Path(entry.file)
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    loaders = [LOADERS.get(file.suffix) for file in files]
+    for file, loader in zip(files, loaders, strict=True):
+        if loader is None or loader != loaders[0]:
+            takes = f"files of one kind, named {', '.join(LOADERS)}"
+            return [Remark("needs-conversion", f"The trainer stops at {file.name}: it takes only {takes}")]
+    return []
 
 
 def _names(settings: Settings, key: str) -> list[str]:
     return [name.strip() for text in settings.texts(key) for name in text.split(",")]
 
 
-def _media_root(settings: Settings, info_path: Path) -> Path:
-    media_dir = settings.text("media_dir")
-    found = settings.find(media_dir) if media_dir else None
-    if media_dir and not found:
-        settings.notes.append(f"media_dir {media_dir} was not found, so media are looked for beside the datasets.")
-    return found or info_path.parent
+def _media_folders(settings: Settings, dataset_dir: Path | None) -> tuple[str, ...]:
+    media_dir = settings.text("media_dir") or str(dataset_dir or Path(_info_name(settings)).parent)
+    return settings.media_folders(media_dir, _info_name(settings))
 
 
 def _reading(settings: Settings, name: str, written: dict[str, Any]) -> Reading:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from vlm_inspector.formats.indexes import Entry, Selection
@@ -79,7 +78,11 @@ def read(settings: Settings) -> Config:
         options["system"] = _system(settings, system)
     if any(settings.values.get(key) for key in ("streaming", "group_by_length")):
         options.setdefault("lazy_tokenize", False)
-    return Config(settings, "ms-swift", options, lambda: _datasets(settings, variables.get("ROOT_IMAGE_DIR")))
+    image_root = variables.get("ROOT_IMAGE_DIR")
+    first = next((_without_count(name)[0] for name in settings.texts("dataset")), "")
+    return Config(
+        settings, "ms-swift", options, lambda: _datasets(settings, image_root), _entry(settings, first, "", image_root)
+    )
 
 
 def _checkpoint(settings: Settings) -> NamedModel:
@@ -133,25 +136,26 @@ def _media_options(settings: Settings, variables: Mapping[str, str], model: str)
 
 def _datasets(settings: Settings, image_root: str | None) -> Selection:
     names = dict.fromkeys([*settings.texts("dataset"), *settings.texts("val_dataset")])
-    root = settings.find(image_root) if image_root else None
     entries, remote = [], []
     for written in names:
-        name, sampled = (match[1], match[2]) if (match := _SAMPLED.fullmatch(written)) else (written, None)
+        name, sampled = _without_count(written)
         if not settings.find(name) and _HUB_ID.fullmatch(name) and not name.endswith(_SUFFIXES):
             remote.append(name)
             continue
-        path = settings.require("dataset", name)
-        entries.append(Entry(name, str(path), str(root or _start_of(path, name)), _reading(settings)))
+        entries.append(_entry(settings, name, str(settings.require("dataset", name)), image_root))
         if sampled:
             settings.notes.append(f"The trainer draws {sampled} rows of {name}; here each of its rows counts once.")
     return settings.selection(entries, remote)
 
 
-def _start_of(path: Path, name: str) -> Path:
-    """The trainer's working folder, where media paths start too."""
-    parts = Path(name).parts
-    is_below = not os.path.isabs(name) and path.parts[-len(parts) :] == parts
-    return path.parents[len(parts) - 1] if is_below else path.parent
+def _without_count(written: str) -> tuple[str, str | None]:
+    return (match[1], match[2]) if (match := _SAMPLED.fullmatch(written)) else (written, None)
+
+
+def _entry(settings: Settings, name: str, file: str, image_root: str | None) -> Entry:
+    """The working folder comes before ROOT_IMAGE_DIR."""
+    folders = settings.media_folders(image_root, name)[::-1]
+    return Entry(name, file, None, _reading(settings), trainer_folders=folders)
 
 
 def _reading(settings: Settings) -> Reading:

@@ -135,7 +135,7 @@ class Files:
         paths += self.folder.configs
         if len(paths) > 1:
             raise InspectorError(f"There is more than one config: {', '.join(sorted(paths)[:5])}. Keep one.")
-        return read_config(paths[0], self._allowed) if paths else None
+        return read_config(paths[0], self._allowed, bool(self.folder.configs)) if paths else None
 
     def dataset(self, config: Config | None) -> Dataset:
         source, folder = self._source, self.folder
@@ -148,6 +148,7 @@ class Files:
             columns=source.columns,
             allowed=self._allowed,
             files=folder.loose,
+            read_as=config.entry_for(named) if config and named else None,
         )
         for part in dataset.sources.parts:
             part.name = part.name and folder.shorten(part.name)
