@@ -3,27 +3,61 @@
 import base64
 import zlib
 from itertools import chain
-from typing import Any
+from typing import Literal, TypedDict
 
 import numpy as np
 
 from vlm_inspector.encoding import Batch, Encoding, overlap, total
-from vlm_inspector.findings import Severity
+from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.render.batch_facts import batch_facts
-from vlm_inspector.render.payload import pieces
+from vlm_inspector.render.batch_facts import Facts, batch_facts
+from vlm_inspector.render.payload import Pieces, pieces
 
 DRAWN_POSITIONS = 4_000_000
 AXES = {3: ("time", "height", "width"), 4: ("text", "time", "height", "width")}  # of M-RoPE
 
 
-def batch_payload(inspection: Inspection) -> dict[str, Any]:
+class RowFault(TypedDict):
+    code: str
+    severity: Severity
+
+
+class BatchRow(TypedDict):
+    counts: tuple[int, int, int] | None  # tokens, visual and trained; None if the row is rejected
+    visual: list[tuple[int, int]]
+    faults: list[RowFault]
+
+
+TensorRole = Literal["ids", "labels", "loss", "mask", "positions"]
+
+
+class PackedTensor(TypedDict):
+    role: TensorRole
+    name: str
+    values: str
+
+
+class BatchTensors(TypedDict):
+    lengths: list[int]
+    tensors: list[PackedTensor]
+    pieces: Pieces
+
+
+class BatchPayload(TypedDict):
+    reading: str | None
+    rows: list[BatchRow]
+    findings: list[Finding]
+    facts: Facts | None
+    picture: BatchTensors | None
+
+
+def batch_payload(inspection: Inspection) -> BatchPayload:
     """For `BatchView.draw`. `facts` is None where the collator raises, and `picture` also for a huge batch."""
     batch = inspection.batch
     facts = batch_facts(inspection, batch) if batch else None
     is_drawn = facts and 0 < facts.lines * facts.width <= DRAWN_POSITIONS
     return {
-        "reading": facts and facts.reading,
+        "reading": facts.reading if facts else None,
         "rows": [_row(row) for row in inspection.rows],
         "findings": inspection.batch_findings,
         "facts": facts,
@@ -31,13 +65,13 @@ def batch_payload(inspection: Inspection) -> dict[str, Any]:
     }
 
 
-def _row(row: Row) -> dict[str, Any]:
+def _row(row: Row) -> BatchRow:
     encoding = None if row.rejection else row.encoding
     causes = [each for each in row.findings if each.severity is not Severity.NOTE and not each.caused_by]
     return {
-        "counts": encoding and [encoding.length, encoding.visual_count, encoding.trained_count],
+        "counts": (encoding.length, encoding.visual_count, encoding.trained_count) if encoding else None,
         "visual": _placeholders(encoding) if encoding else [],
-        "faults": list({each.code: {"code": each.code, "severity": each.severity} for each in causes}.values()),
+        "faults": list({each.code: RowFault(code=each.code, severity=each.severity) for each in causes}.values()),
     }
 
 
@@ -48,7 +82,7 @@ def _placeholders(encoding: Encoding) -> list[tuple[int, int]]:
     return [(index, index + stop - start) for index, (start, stop) in zip(starts, kept, strict=True)]
 
 
-def _picture(inspection: Inspection, batch: Batch) -> dict[str, Any]:
+def _picture(inspection: Inspection, batch: Batch) -> BatchTensors:
     width = max(map(len, batch.ids))
 
     def grid(lines: list[list[int]]) -> np.typing.NDArray[np.int32]:
@@ -58,6 +92,7 @@ def _picture(inspection: Inspection, batch: Batch) -> dict[str, Any]:
         return values
 
     ids, labels = grid(batch.ids), grid(batch.labels or [])
+    tensors: list[tuple[TensorRole, str, np.typing.NDArray[np.int32]]]
     tensors = [("ids", batch.ids_name, ids), ("labels", batch.labels_name, labels)]
     if batch.loss_mask_name in batch.tensors:
         tensors.append(("loss", batch.loss_mask_name, grid(batch.loss_mask)))

@@ -3,7 +3,7 @@
 import uuid
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TypedDict
 
 import msgspec
 
@@ -11,14 +11,22 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import content_size
 from vlm_inspector.media.previews import preview_urls
 from vlm_inspector.pipeline import Inspection
-from vlm_inspector.render.batch import batch_payload
+from vlm_inspector.render.batch import BatchPayload, batch_payload
 from vlm_inspector.render.modules import STATIC, joined
-from vlm_inspector.render.payload import row_payload
+from vlm_inspector.render.payload import DrawnMedia, RowPayload, row_payload
 from vlm_inspector.sample import Media
 
 NOTEBOOK_ROWS = 50
 # How many pixels are embedded at the model's resolution. Past that, the switch enlarges the screen preview.
 NOTEBOOK_PIXELS, FILE_PIXELS = 12_000_000, 100_000_000
+
+
+class SavedRows(TypedDict):
+    rows: list[RowPayload]
+    numbers: list[int]  # of those rows, in their file
+    total: int
+    pictures: dict[str, str]
+    batch: BatchPayload | None
 
 
 @cache
@@ -65,7 +73,7 @@ def _fragment(inspection: Inspection, count: int, pixels: int) -> str:
     for row, payload in zip(inspection.rows, rows, strict=False):
         for media, described in zip(row.sample.media, payload["media"], strict=True):
             gallery.add(media, described)
-    report = {
+    report: SavedRows = {
         "rows": rows,
         "numbers": [row.sample.origin.index if row.sample.origin else 0 for row in inspection.rows[:count]],
         "total": len(inspection.rows),
@@ -86,7 +94,7 @@ class _Gallery:
         self.urls: dict[str, str] = {}
         self._pixels_left = pixels
 
-    def add(self, media: Media, described: dict[str, Any]) -> None:
+    def add(self, media: Media, described: DrawnMedia) -> None:
         frames = described["frames"] or [0]
         self._embed(media, described, frames, None)
         for grid in described["grids"]:
@@ -95,7 +103,7 @@ class _Gallery:
                 self._pixels_left -= len(frames) * width * height
                 self._embed(media, described, frames, (width, height))
 
-    def _embed(self, media: Media, described: dict[str, Any], frames: list[int], size: tuple[int, int] | None) -> None:
+    def _embed(self, media: Media, described: DrawnMedia, frames: list[int], size: tuple[int, int] | None) -> None:
         key, ending = described["key"], f"{size[0]}x{size[1]}" if size else "screen"
         if wanted := [frame for frame in frames if f"{key}/{frame}/{ending}" not in self.urls]:
             with suppress(InspectorError):  # the viewer says that it has no picture

@@ -1,19 +1,22 @@
 """What the viewer draws, as data for `msgspec.json.encode`. Placeholders stay runs, and pictures travel apart."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import TypeAlias, TypedDict
 
 from msgspec import Struct
 
-from vlm_inspector.encoding import Encoding, Visual, overlap, total
-from vlm_inspector.geometry.regions import blocks
+from vlm_inspector.encoding import Encoding, Grid, Kind, Run, Shift, Stretch, Visual, overlap, total
+from vlm_inspector.findings import Finding
+from vlm_inspector.geometry.regions import Block, blocks
 from vlm_inspector.media.previews import AS_STORED, Look, fingerprint
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.sample import Media
 from vlm_inspector.vocab import Vocabulary
+
+Pieces: TypeAlias = dict[int, str | list[int]]
 
 
 class Overlay(Struct):
@@ -25,7 +28,65 @@ class Overlay(Struct):
     alternatives: dict[int, list[tuple[int, float]]] = {}  # token ids with their probabilities
 
 
-def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None = None) -> dict[str, Any]:
+class RecipeNames(TypedDict):
+    name: str
+    model: str
+    trainer: str
+
+
+class MediaPayload(TypedDict):
+    kind: str
+    name: str
+    width: int
+    height: int
+    frameCount: int
+    fps: float
+    problem: str | None
+    used: bool
+    grids: tuple[Grid, ...]
+    frames: list[int] | None
+    features: int
+    arithmetic: str
+    written: int  # placeholders before any cut
+    placeholders: int
+
+
+class DrawnMedia(MediaPayload):
+    key: str
+    look: Look
+
+
+class EncodingPayload(TypedDict):
+    length: int
+    fullLength: int
+    visualCount: int
+    trainedCount: int
+    tokens: list[int]
+    runs: list[Run]
+    spans: list[tuple[int, int, Kind]]  # length, turn and kind
+    kept: Sequence[Stretch]
+    trained: Sequence[Stretch]
+    scored: Sequence[Stretch]
+    retargets: dict[int, int]
+    shift: Shift
+    blocks: list[Block]
+    pieces: Pieces
+    special: list[int]
+
+
+class RowPayload(TypedDict):
+    recipe: RecipeNames
+    limit: int | None
+    rejection: str | None
+    roles: list[str]
+    media: list[DrawnMedia]
+    encoding: EncodingPayload | None
+    findings: list[Finding]
+    recipeFindings: list[Finding]
+    overlay: Overlay | None
+
+
+def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None = None) -> RowPayload:
     """One row, for `Viewer.draw`."""
     recipe, row = inspection.recipe, inspection.rows[number]
     return {
@@ -34,7 +95,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
         "rejection": row.rejection.explanation if row.rejection else None,
         "roles": [turn.role for turn in row.sample.turns],
         "media": [
-            described | _picture(media, recipe, described["used"])
+            _drawn(media, recipe, described)
             for media, described in zip(row.sample.media, media_payload(row), strict=True)
         ],
         "encoding": _encoding(row.encoding, recipe.vocabulary, overlay) if row.encoding else None,
@@ -44,7 +105,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
     }
 
 
-def media_payload(row: Row) -> list[dict[str, Any]]:
+def media_payload(row: Row) -> list[MediaPayload]:
     """Each image and video, with its grids and with its placeholders beside its embeddings."""
     visuals: dict[int, Visual] = {}
     written: Counter[int] = Counter()
@@ -55,8 +116,7 @@ def media_payload(row: Row) -> list[dict[str, Any]]:
             written[run.media] += run.count
             kept[run.media] += total(overlap([(run.start, run.stop)], encoding.kept))
     return [
-        _media(media, visuals.get(index)) | {"written": written[index], "placeholders": kept[index]}
-        for index, media in enumerate(row.sample.media)
+        _media(media, visuals.get(index), written[index], kept[index]) for index, media in enumerate(row.sample.media)
     ]
 
 
@@ -64,12 +124,12 @@ def look_of(media: Media, recipe: Traits) -> Look:
     return Look(media.orientation != 1 and recipe.applies_exif, media.has_alpha and not recipe.drops_alpha)
 
 
-def _picture(media: Media, recipe: Traits, used: bool) -> dict[str, Any]:
-    look = look_of(media, recipe) if used else AS_STORED
-    return {"key": fingerprint(media, look), "look": look}
+def _drawn(media: Media, recipe: Traits, described: MediaPayload) -> DrawnMedia:
+    look = look_of(media, recipe) if described["used"] else AS_STORED
+    return {**described, "key": fingerprint(media, look), "look": look}
 
 
-def _media(media: Media, visual: Visual | None) -> dict[str, Any]:
+def _media(media: Media, visual: Visual | None, written: int, placeholders: int) -> MediaPayload:
     return {
         "kind": media.kind,
         "name": media.name,
@@ -83,10 +143,12 @@ def _media(media: Media, visual: Visual | None) -> dict[str, Any]:
         "frames": list(visual.frames) if visual and visual.frames is not None else None,
         "features": visual.features if visual else 0,
         "arithmetic": visual.arithmetic if visual else "",
+        "written": written,
+        "placeholders": placeholders,
     }
 
 
-def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | None) -> dict[str, Any]:
+def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | None) -> EncodingPayload:
     shown = {*encoding.tokens, *encoding.retargets.values()}
     if overlay:
         shown.update(token for likely in overlay.alternatives.values() for token, _ in likely)
@@ -110,7 +172,7 @@ def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | Non
     }
 
 
-def pieces(tokens: Iterable[int], vocabulary: Vocabulary) -> dict[int, str | list[int]]:
+def pieces(tokens: Iterable[int], vocabulary: Vocabulary) -> Pieces:
     """The text of each token, or its bytes where they are not whole characters."""
     spell = _speller(vocabulary)
     return {token: spell(token) for token in tokens}
