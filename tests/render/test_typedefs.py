@@ -38,6 +38,7 @@ def test_payloads_have_the_declared_shape():
     inspection = Inspection([sample], load_recipe("qwen2-vl"))
     for payload, kind in ((row_payload(inspection), RowPayload), (batch_payload(inspection), BatchPayload)):
         sent = msgspec.json.encode(payload)
-        assert msgspec.json.decode(sent) == msgspec.json.decode(
+        checked = msgspec.json.encode(msgspec.json.decode(sent, type=kind))
+        assert msgspec.json.decode(checked) == msgspec.json.decode(sent)
             msgspec.json.encode(msgspec.json.decode(sent, type=kind))
         )
