@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.llava_like import rows, write_photos, write_rows
 from benchmarks.timing import race, whole_command
 from tests.support import write_video
-from vlm_inspector.recipes import qwen_vl
+from vlm_inspector.families.qwen_vl import QWEN2_VL_TOKENS
 from vlm_inspector.vocab import builtin
 
 OURS = "VLM Inspector"
@@ -34,7 +34,7 @@ def write_tokenizers(folder: Path) -> dict[str, Path]:
     files["mistral"].write_bytes(builtin._read("mistral"))
     for name, pattern in (("qwen", builtin.QWEN_PATTERN), ("llama3", builtin.LLAMA3_PATTERN)):
         (ranks := folder / f"{name}.tiktoken").write_bytes(builtin._read(name))
-        converter = TikTokenConverter(str(ranks), pattern=pattern, extra_special_tokens=list(qwen_vl.QWEN2_VL_TOKENS))
+        converter = TikTokenConverter(str(ranks), pattern=pattern, extra_special_tokens=list(QWEN2_VL_TOKENS))
         converter.converted().save(str(files[name]))
     return files
 

@@ -8,11 +8,11 @@ from tests.support import llava_row, write_image
 from tests.trainers.qwen_checkpoints import config_files
 from vlm_inspector.configs import read_config
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.families import FAMILIES
 from vlm_inspector.formats import open_dataset
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import load_recipe
 from vlm_inspector.recipes.ms_swift import config as ms_swift
-from vlm_inspector.recipes.qwen_models import MODELS
 
 LF = {"model_name_or_path": "Qwen/Qwen3-VL-4B-Instruct", "template": "qwen3_vl_nothink", "dataset": "photos"}
 SWIFT = {"model": "Qwen/Qwen2.5-VL-7B-Instruct", "dataset": ["data/photos.json"]}
@@ -54,7 +54,7 @@ def checkpoint(tmp_path):
         folder = tmp_path / "tuned"
         folder.mkdir()
         Tokenizer(models.BPE()).save(str(folder / "tokenizer.json"))
-        files = config_files(model, MODELS[model])
+        files = config_files(model, FAMILIES[model])
         files["preprocessor_config.json"] |= changes
         for name, content in files.items():
             (folder / name).write_text(json.dumps(content))

@@ -11,9 +11,9 @@ CLASSES = {
 
 
 def prepare(folder):
-    from vlm_inspector.recipes.qwen_models import MODELS
+    from vlm_inspector.families import FAMILIES
 
-    for name, model in MODELS.items():
+    for name, model in FAMILIES.items():
         (folder / name).mkdir()
         _write_tokenizer(folder / name, model.added_tokens)
         for file, content in config_files(name, model).items():

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from vlm_inspector.encoding import ADDED_TURN, Intent
+from vlm_inspector.families.qwen_vl import END, END_OF_TEXT, FIRST_ADDED_ID, HELPFUL, START
 from vlm_inspector.recipes.draft import Part, content, stop, template
 from vlm_inspector.sample import ASSISTANT, SYSTEM
 
-END_OF_TEXT, START, END = "<|endoftext|>", "<|im_start|>", "<|im_end|>"
-FIRST_ADDED_ID = 151643
-HELPFUL = "You are a helpful assistant."
+__all__ = ["END", "END_OF_TEXT", "FIRST_ADDED_ID", "HELPFUL", "HELPFUL_TURN", "START", "header", "turn_parts"]
 
 
 def header(role: str, turn: int) -> Part:

@@ -4,14 +4,16 @@ import re
 from pathlib import Path
 from typing import Any
 
+from vlm_inspector.families import FAMILIES
+from vlm_inspector.recipes.kit.family import (
+    TITLES,
+)
 from vlm_inspector.recipes.kit.settings import Settings
-from vlm_inspector.recipes.qwen_models import MODELS, TIME_STEPS_A_SECOND
 
-MODEL_TYPES = {"qwen3_vl": "qwen3-vl", "qwen3_vl_moe": "qwen3-vl", "qwen2_5_vl": "qwen2.5-vl"}
-COVERED = "The recipe covers Qwen3-VL and Qwen2.5-VL."
+MODEL_TYPES = {name: family.name for family in reversed(FAMILIES.values()) for name in family.model_types}
+COVERED = f"The recipe covers {' and '.join(TITLES.rsplit(', ', 1))}."
 
-_NAMES = {"qwen3-vl": "qwen3[-_]?vl", "qwen2.5-vl": r"qwen2[-._]?5[-_]?vl"}
-_OTHER_QWEN = r"qwen2[-_]?vl|qwen3[-_]?vl[-_](embedding|reranker)|qwen\d(\.\d)?-(\d|omni)"
+_OTHER_QWEN = r"qwen\d[-_]?vl|qwen\d(\.\d)?-(\d|omni)"
 _LIMITS = {"min": "shortest_edge", "max": "longest_edge"}
 
 
@@ -34,7 +36,7 @@ class NamedModel:
             raise settings.error(f"{key} is {name or 'empty'}. {COVERED}")
         self.model = model
         if not name.startswith("Qwen/"):
-            title = MODELS[model].title
+            title = FAMILIES[model].title
             settings.notes.append(
                 f"{name} is no checkpoint folder here, so {title}'s own tokenizer and limits are used."
             )
@@ -52,12 +54,11 @@ class NamedModel:
 
     def pixel_limits(self) -> dict[str, object]:
         """The options `processor_*_pixels`."""
-        limits = {}
+        limits, only_size = {}, FAMILIES[self.model].video_area_is_shared
         for kind in ("image", "video"):
             processor = self._processor(kind)
             for end, edge in _LIMITS.items():
-                # Qwen3-VL's video processor reads only `size`.
-                direct = None if kind == "video" and self.model == "qwen3-vl" else processor.get(f"{end}_pixels")
+                direct = None if kind == "video" and only_size else processor.get(f"{end}_pixels")
                 if value := direct or _section(processor, "size").get(edge):
                     limits[f"processor_{kind}_{end}_pixels"] = self.settings.plain(f"{end}_pixels", value)
         return limits
@@ -69,10 +70,10 @@ class NamedModel:
         return joint or own or self._file("preprocessor_config.json")
 
     def _check_geometry(self) -> None:
-        usual = {"patch_size": MODELS[self.model].patch, "merge_size": 2, "temporal_patch_size": 2, "do_resize": True}
+        usual = {"patch_size": FAMILIES[self.model].patch, "merge_size": 2, "temporal_patch_size": 2, "do_resize": True}
         sections = [(self._processor("image"), usual), (self._processor("video"), usual)]
-        if self.model == "qwen2.5-vl":
-            sections.append((_section(self.config, "vision_config"), {"tokens_per_second": TIME_STEPS_A_SECOND}))
+        if steps := FAMILIES[self.model].time_steps_a_second:
+            sections.append((_section(self.config, "vision_config"), {"tokens_per_second": steps}))
         for section, wanted in sections:
             for name, value in wanted.items():
                 if section.get(name) not in (None, value):
@@ -89,10 +90,10 @@ class NamedModel:
 def _named_model(name: str, model_by_template: str | None) -> str | None:
     """The last part of a path that names a Qwen model decides. A name of the user's own leaves it to the template."""
     for part in reversed(name.lower().split("/")):
+        if model := next((name for name, family in FAMILIES.items() if re.search(family.name_pattern, part)), None):
+            return model
         if re.search(_OTHER_QWEN, part):
             return None
-        if model := next((model for model, pattern in _NAMES.items() if re.search(pattern, part)), None):
-            return model
     return model_by_template
 
 

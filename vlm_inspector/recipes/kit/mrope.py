@@ -5,24 +5,24 @@ from itertools import groupby
 from typing import TypeAlias
 
 from vlm_inspector.encoding import Fate, Rejection, Visual
-from vlm_inspector.recipes.qwen_models import QwenModel
+from vlm_inspector.families.qwen_vl import (
+    Family,
+)
 
 TEXT, IMAGE, VIDEO = 0, 1, 2
 Axes: TypeAlias = list[list[int]]  # time, height, width
 Block: TypeAlias = tuple[Sequence[int], int, int]  # the time of each pair of frames, rows, columns
 
 
-def blocks_of(
-    visuals: Sequence[Visual], model: QwenModel, times: Callable[[Visual], Sequence[int]]
-) -> list[list[Block]]:
+def blocks_of(visuals: Sequence[Visual], family: Family, times: Callable[[Visual], Sequence[int]]) -> list[list[Block]]:
     """The blocks that the model expects of these images, and of these videos. `times` serves Qwen2.5-VL."""
     images: list[Block] = []
     videos: list[Block] = []
     for visual in visuals:
-        columns, rows = (side // model.cell for side in visual.grids[0].size)
+        columns, rows = (side // family.cell for side in visual.grids[0].size)
         if visual.frames is None:
             images.append(([0], rows, columns))
-        elif model.writes_times:
+        elif family.writes_times:
             videos += [([0], rows, columns)] * (visual.pictures // 2)
         else:
             videos.append((times(visual), rows, columns))

@@ -1,12 +1,14 @@
-"""LLaMA-Factory's supervised fine-tuning of Qwen3-VL and Qwen2.5-VL."""
+"""LLaMA-Factory's supervised fine-tuning."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
 from vlm_inspector.encoding import NO_MEDIA, Batch, Encoding, Fate, Kind, Rejection, Stretch, Visual, merged
-from vlm_inspector.recipes import qwen_vl
+from vlm_inspector.families import qwen_vl
+from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
 from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect, unmodelled_keys
+from vlm_inspector.recipes.kit.family import TITLES, fill, is_frame_list, no_folder, refuse_audio, refuse_tool_turns
 from vlm_inspector.recipes.llamafactory.batch import LlamaFactoryCollator
 from vlm_inspector.recipes.llamafactory.media import (
     TakenFrames,
@@ -18,16 +20,18 @@ from vlm_inspector.recipes.llamafactory.media import (
 from vlm_inspector.recipes.llamafactory.options import MULTIPLE, LlamaFactoryOptions, option_remarks
 from vlm_inspector.recipes.llamafactory.text import RoundWriter
 from vlm_inspector.recipes.padding import round_up
-from vlm_inspector.recipes.qwen_models import QwenRecipe, is_frame_list, refuse_tool_turns, time_stamps
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+from vlm_inspector.vocab import Vocabulary
 
 TOOL_ROLES = frozenset({"observation", "function_call"})
 
 
-class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
+class LlamaFactory(Recipe[LlamaFactoryOptions]):
     name = "llamafactory"
+    model = TITLES
     trainer = "LLaMA-Factory 0.9.5"
     options_type = LlamaFactoryOptions
+    control_tokens = qwen_vl.CONTROL_TOKENS
     bad_media_fate = Fate.STOPS
     dialect = Dialect(
         "sharegpt or alpaca rows with typed markers, and name their columns in dataset_info.json",
@@ -42,13 +46,20 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
         "attention-mask-wrong": "Pack with neat_packing and flash_attn fa2.",
     }
 
+    def __init__(self, options: LlamaFactoryOptions) -> None:
+        super().__init__(options)
+        self.family, self.box_frame = options.family, options.family.box_frame
+
+    def default_vocabulary(self) -> Vocabulary:
+        return self.family.vocabulary()
+
     def remarks(self) -> list[Remark]:
-        return option_remarks(self.options, self.family)
+        return option_remarks(self.options)
 
     def suggestions(self, code: str) -> list[dict[str, object]]:
         changes: dict[str, dict[str, object]] = {
             "packed-rows-mix": {"neat_packing": True},
-            "template-labelled": {"template": "qwen3_vl_nothink"},
+            "template-labelled": {"template": self.family.template},
             "trainer-cannot-run": {"max_length": round_up(self.options.max_length, MULTIPLE)},
             "attention-mask-wrong": {"neat_packing": True, "flash_attn": "fa2"},
         }
@@ -61,7 +72,7 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
 
     def encode(self, sample: Sample) -> Encoding:
         first = _first_question(sample)
-        self.refuse_audio(sample)
+        refuse_audio(sample, self.family, self.bad_media_fate)
         images, videos = sample.indices_of("image"), sample.indices_of("video")
         image_turns = _marked_turns(sample, first, "image", len(images))
         video_turns = _marked_turns(sample, first, "video", len(videos))
@@ -73,12 +84,13 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
 
         options, family, media = self.options, self.family, sample.media
         visuals = {
-            index: self.visual(index, image_size(self.opened(media[index]), options, family)) for index in images
+            index: qwen_vl.cell_visual(index, image_size(self.opened(media[index]), options), family.cell)
+            for index in images
         }
-        samplings = [sampling(self.opened(media[index]), options) for index in videos]
+        samplings = [sampling(self.opened(no_folder(media[index], Fate.STOPS)), options) for index in videos]
         for index, taken in zip(videos, samplings, strict=True):
-            size = frame_size(media[index], len(taken.frames), options, family)
-            visuals[index] = self.visual(index, size, taken.frames)
+            size = frame_size(media[index], len(taken.frames), options)
+            visuals[index] = qwen_vl.cell_visual(index, size, family.cell, taken.frames)
         video_blocks, remarks = self._video_blocks(sample, samplings, video_turns, first)
         blocks = {
             "image": map(media_block, [qwen_vl.BLOCKS["image"]] * len(images), image_turns, images),
@@ -103,7 +115,7 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
             if self.family.writes_times:
                 stamps = _borrowed_stamps(samplings, turn - first, video.name)
                 text = text.join([*stamps, ""])
-                if stamps != time_stamps(taken.seconds)[: len(taken.frames) // 2]:
+                if stamps != qwen_vl.time_stamps(taken.seconds)[: len(taken.frames) // 2]:
                     faults.append(
                         f"is written with the length of the row's first video and the times of video {turn - first + 1}"
                     )
@@ -124,9 +136,10 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
         for span in draft.spans if visuals else ():
             if span.media is not None and span.kind is Kind.MEDIA:
                 visual = visuals[span.media]
-                in_pairs = self.family.writes_times and visual.frames is not None
-                for pair, index in enumerate(index_of(draft.tokens, self.fill(visual).token, span.start, span.stop)):
-                    fills[index] = [self.fill(visual, pair if in_pairs else None)]
+                is_video = visual.frames is not None
+                in_pairs = self.family.writes_times and is_video
+                for pair, index in enumerate(index_of(draft.tokens, pads[is_video], span.start, span.stop)):
+                    fills[index] = [fill(visual, self.ids, self.family.cell, pair if in_pairs else None)]
         return fills
 
     def _label_and_cut(self, encoding: Encoding, rounds: Sequence[tuple[int, int, int]]) -> None:
@@ -145,7 +158,7 @@ class LlamaFactory(QwenRecipe[LlamaFactoryOptions]):
         encoding.kept = merged(kept)
 
     def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
-        return LlamaFactoryCollator(self, samples, encodings).batch()
+        return LlamaFactoryCollator(self.options, self.ids, samples, encodings).batch()
 
 
 def _first_question(sample: Sample) -> int:
@@ -171,7 +184,7 @@ def _marked_turns(sample: Sample, first: int, kind: str, files: int) -> list[int
 def _borrowed_stamps(samplings: Sequence[TakenFrames], message: int, name: str) -> list[str]:
     """The trainer takes the length from the first video, and looks the times up by the number of the message."""
     pairs = len(samplings[0].frames) // 2
-    stamps = time_stamps(samplings[message].seconds)[:pairs] if message < len(samplings) else []
+    stamps = qwen_vl.time_stamps(samplings[message].seconds)[:pairs] if message < len(samplings) else []
     if len(stamps) < pairs:
         why = (
             f"the marker of {name} is in message {message + 1}, so the trainer wants {pairs} frame time(s) from the "

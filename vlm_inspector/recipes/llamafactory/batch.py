@@ -1,17 +1,17 @@
 """LLaMA-Factory's packing and its collator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from vlm_inspector.encoding import IGNORE, Batch, Encoding, Fate, Rejection, Visual
-from vlm_inspector.recipes import chatml, qwen_vl
+from vlm_inspector.families import qwen_vl
+from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.kit import mrope, packing
 from vlm_inspector.recipes.llamafactory.media import image_size, sampling
 from vlm_inspector.recipes.llamafactory.options import MULTIPLE, LlamaFactoryOptions
 from vlm_inspector.recipes.padding import padded, round_up
-from vlm_inspector.recipes.qwen_models import TIME_STEPS_A_SECOND, QwenRecipe
 from vlm_inspector.sample import Media, Sample
 
 DUMMY_IMAGE = Media("image", "the dummy image", "", width=64, height=64)
@@ -31,11 +31,15 @@ class PackedLine(Struct):
 
 class LlamaFactoryCollator:
     def __init__(
-        self, recipe: QwenRecipe[LlamaFactoryOptions], samples: Sequence[Sample], encodings: Sequence[Encoding]
+        self,
+        options: LlamaFactoryOptions,
+        ids: Mapping[str, int],
+        samples: Sequence[Sample],
+        encodings: Sequence[Encoding],
     ) -> None:
-        self.recipe, self.options, self.encodings = recipe, recipe.options, encodings
-        self.pad = recipe.ids[chatml.END_OF_TEXT]
-        self.types = {recipe.ids[qwen_vl.PADS["image"]]: mrope.IMAGE, recipe.ids[qwen_vl.PADS["video"]]: mrope.VIDEO}
+        self.options, self.family, self.ids, self.encodings = options, options.family, ids, encodings
+        self.pad = self.ids[chatml.END_OF_TEXT]
+        self.types = {self.ids[qwen_vl.PADS["image"]]: mrope.IMAGE, self.ids[qwen_vl.PADS["video"]]: mrope.VIDEO}
         self.blocks = [self._blocks(sample.media, row.visuals) for sample, row in zip(samples, encodings, strict=True)]
         self.unpadded = self.options.neat_packing and self.options.flash_attn == "fa2"
 
@@ -52,10 +56,10 @@ class LlamaFactoryCollator:
 
     def _blocks(self, media: Sequence[Media], visuals: Sequence[Visual]) -> list[list[mrope.Block]]:
         def times(visual: Visual) -> list[int]:
-            step = TIME_STEPS_A_SECOND * sampling(media[visual.media], self.options).whole_seconds_a_pair
+            step = self.family.time_steps_a_second * sampling(media[visual.media], self.options).whole_seconds_a_pair
             return [pair * step for pair in range(visual.pictures // 2)]
 
-        return mrope.blocks_of(visuals, self.recipe.family, times)
+        return mrope.blocks_of(visuals, self.family, times)
 
     def _line(self, rows: Sequence[int]) -> PackedLine:
         line, neat = PackedLine(rows), self.options.neat_packing
@@ -84,15 +88,14 @@ class LlamaFactoryCollator:
         else:
             self._number_each_line(tensors, lines, blocks)
         tensors["position_ids"].insert(0, tensors["position_ids"][0])
-        grids, pixels = qwen_vl.vision_tensors(visuals, self.recipe.family.patch)
+        grids, pixels = qwen_vl.vision_tensors(visuals, self.family.patch)
         return Batch(tensors | grids, pixels)
 
     def _add_dummy(self, line: PackedLine) -> Visual:
         """A step without media gets a masked image, so that every process runs the vision encoder."""
-        recipe = self.recipe
-        dummy = recipe.visual(0, image_size(DUMMY_IMAGE, self.options, recipe.family))
-        pads = [recipe.fill(dummy).token] * dummy.features
-        line.add([recipe.ids[qwen_vl.VISION_START], *pads, recipe.ids[qwen_vl.VISION_END]], 0)
+        dummy = qwen_vl.cell_visual(0, image_size(DUMMY_IMAGE, self.options), self.family.cell)
+        pads = [self.ids[qwen_vl.PADS["image"]]] * dummy.features
+        line.add([self.ids[qwen_vl.VISION_START], *pads, self.ids[qwen_vl.VISION_END]], 0)
         return dummy
 
     def _types(self, ids: Sequence[int]) -> list[int]:

@@ -10,8 +10,8 @@ from msgspec import Struct
 from vlm_inspector.encoding import Fate, Rejection
 from vlm_inspector.geometry.qwen_trainers import evenly_spaced_rounding_down, scaled_into
 from vlm_inspector.geometry.smart_resize import smart_resize
+from vlm_inspector.recipes.kit.family import is_frame_list
 from vlm_inspector.recipes.llamafactory.options import LlamaFactoryOptions
-from vlm_inspector.recipes.qwen_models import QwenModel, is_frame_list
 from vlm_inspector.sample import Media
 
 
@@ -49,25 +49,25 @@ def sampling(video: Media, options: LlamaFactoryOptions) -> TakenFrames:
     return TakenFrames(frames + frames[-1:] * (len(frames) % 2), seconds, rate)
 
 
-def image_size(image: Media, options: LlamaFactoryOptions, model: QwenModel) -> tuple[int, int]:
-    size = _first_size(image, options.image_min_pixels, options.image_max_pixels)
-    least, most = model.image_area
+def image_size(image: Media, options: LlamaFactoryOptions) -> tuple[int, int]:
+    family, size = options.family, _first_size(image, options.image_min_pixels, options.image_max_pixels)
+    least, most = family.image_area
     return smart_resize(
-        *size, model.cell, options.processor_image_min_pixels or least, options.processor_image_max_pixels or most
+        *size, family.cell, options.processor_image_min_pixels or least, options.processor_image_max_pixels or most
     )
 
 
-def frame_size(video: Media, frames: int, options: LlamaFactoryOptions, model: QwenModel) -> tuple[int, int]:
-    size = _first_size(video, options.video_min_pixels, options.video_max_pixels)
-    least = options.processor_video_min_pixels or model.video_area[0]
-    most = options.processor_video_max_pixels or model.video_area[1]
-    if not model.writes_times:
-        return smart_resize(*size, model.cell, least, most)
-    if min(size) < model.cell:
-        why = f"the frames of {video.name} come to {size[0]} × {size[1]}, and a side under {model.cell} px is refused"
+def frame_size(video: Media, frames: int, options: LlamaFactoryOptions) -> tuple[int, int]:
+    family, size = options.family, _first_size(video, options.video_min_pixels, options.video_max_pixels)
+    least = options.processor_video_min_pixels or family.video_area[0]
+    most = options.processor_video_max_pixels or family.video_area[1]
+    if not family.video_area_is_shared:
+        return smart_resize(*size, family.cell, least, most)
+    if min(size) < family.cell:
+        why = f"the frames of {video.name} come to {size[0]} × {size[1]}, and a side under {family.cell} px is refused"
         raise Rejection(Fate.STOPS, why, "tiny-image")
     # The limits hold for all frames together. As fractions, they round as the processor's products do.
-    return smart_resize(*size, model.cell, cast(float, Fraction(least, frames)), cast(float, Fraction(most, frames)))
+    return smart_resize(*size, family.cell, cast(float, Fraction(least, frames)), cast(float, Fraction(most, frames)))
 
 
 def _first_size(media: Media, min_pixels: int, max_pixels: int) -> tuple[int, int]:

@@ -3,15 +3,20 @@
 from typing import Annotated, Literal
 
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.families import FAMILIES
+from vlm_inspector.recipes.kit.family import (
+    FamilyOptions,
+    Rate,
+    TemplateName,
+)
 from vlm_inspector.recipes.options import Frames, Length, Pixels, option
-from vlm_inspector.recipes.qwen_models import QwenModel, QwenOptions, Rate
 from vlm_inspector.sample import Remark
 
 MULTIPLE = 8  # the collator pads to this
-TEMPLATE_MODELS = {"qwen3_vl_nothink": "qwen3-vl", "qwen3_vl": "qwen3-vl", "qwen2_vl": "qwen2.5-vl"}
+TEMPLATE_MODELS = {name: family.name for family in reversed(FAMILIES.values()) for name in family.templates}
 
 
-class LlamaFactoryOptions(QwenOptions, frozen=True, kw_only=True):
+class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
     max_length: Annotated[Length, option("Longer rows are cut, round by round", "cutoff_len")] = 2048
     image_max_pixels: Annotated[Pixels, option("A larger image is shrunk to this area", budget=True)] = 589_824
     image_min_pixels: Annotated[Pixels, option("A smaller image is enlarged to this area")] = 1024
@@ -22,15 +27,12 @@ class LlamaFactoryOptions(QwenOptions, frozen=True, kw_only=True):
     train_on_prompt: Annotated[bool, option("Train on every token, not only on answers")] = False
     mask_history: Annotated[bool, option("Train on the last answer only, and cut the first rounds first")] = False
     default_system: Annotated[str | None, option("The system text of rows that have none; null is the model's")] = None
-    template: Annotated[
-        Literal["qwen3_vl_nothink", "qwen3_vl", "qwen2_vl"] | None,
-        option("Null is qwen3_vl_nothink or qwen2_vl, by the model; qwen3_vl adds think blocks"),
-    ] = None
+    template: Annotated[TemplateName | None, option("Null is the family's own without think blocks")] = None
     enable_thinking: Annotated[
         bool | None,
-        option("With qwen3_vl: true trains the added think block; null masks it; false also removes the rows' own"),
+        option("True trains a think block that the template adds; null masks it; false also removes the rows' own"),
     ] = True
-    preserve_thinking: Annotated[bool, option("With qwen3_vl and mask_history: keep earlier think blocks")] = False
+    preserve_thinking: Annotated[bool, option("With mask_history: keep earlier think blocks")] = False
     packing: Annotated[bool, option("Join rows into lines of max_length; they attend to each other")] = False
     neat_packing: Annotated[bool, option("Pack, and keep each row's attention and positions apart")] = False
     flash_attn: Annotated[
@@ -44,23 +46,25 @@ class LlamaFactoryOptions(QwenOptions, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.train_on_prompt and self.mask_history:
             raise InspectorError("LLaMA-Factory refuses train_on_prompt together with mask_history.")
-        if self.template and TEMPLATE_MODELS[self.template] != self.model:
-            raise InspectorError(
-                f"The template {self.template} is for {TEMPLATE_MODELS[self.template]}, not {self.model}."
-            )
+        if self.template and self.template not in self.family.templates:
+            raise InspectorError(f"The template {self.template} is not for {self.model}.")
         if self.image_max_pixels < self.image_min_pixels or self.video_max_pixels < self.video_min_pixels:
             raise InspectorError("LLaMA-Factory refuses an image_max_pixels or video_max_pixels under its minimum.")
         if self.packs and self.max_length < 2:
             raise InspectorError("With packing, max_length must be at least 2.")
 
     @property
+    def thinks(self) -> bool:
+        return self.template is not None and self.template == self.family.thinking_template
+
+    @property
     def packs(self) -> bool:
         return self.packing or self.neat_packing
 
 
-def option_remarks(options: LlamaFactoryOptions, model: QwenModel) -> list[Remark]:
+def option_remarks(options: LlamaFactoryOptions) -> list[Remark]:
     """What these options do to every row."""
-    floor = options.processor_image_min_pixels or model.image_area[0]
+    floor = options.processor_image_min_pixels or options.family.image_area[0]
     habits = [
         (
             options.train_on_prompt,
@@ -74,10 +78,10 @@ def option_remarks(options: LlamaFactoryOptions, model: QwenModel) -> list[Remar
             f"minimum of {floor:,} pixels: they lose detail, and save no more tokens.",
         ),
         (
-            options.template == "qwen3_vl" and options.enable_thinking,
+            options.thinks and options.enable_thinking,
             "template-labelled",
-            "The template qwen3_vl trains an empty think block before each answer that has none. "
-            "An Instruct checkpoint needs qwen3_vl_nothink.",
+            f"The template {options.template} trains an empty think block before each answer that has none. "
+            f"An Instruct checkpoint needs {options.family.template}.",
         ),
         (
             options.packing and not options.neat_packing,

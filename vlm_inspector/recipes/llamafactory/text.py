@@ -68,7 +68,7 @@ class RoundWriter:
         options, start = self.options, len(self.draft.tokens)
         trained = not options.mask_history or turn == len(self.turns) - 1
         body = self._marked(self.turns[turn].text, turn, Intent.TRAIN if trained else Intent.IGNORE)
-        if options.template == "qwen3_vl":
+        if options.thinks:
             forgotten = not trained and not options.preserve_thinking
             for _ in range((options.enable_thinking is False) + forgotten):
                 body = _without_thoughts(body)

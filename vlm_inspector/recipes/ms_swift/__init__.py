@@ -1,7 +1,7 @@
-"""ms-swift's supervised fine-tuning of Qwen3-VL and Qwen2.5-VL."""
+"""ms-swift's supervised fine-tuning."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar
 
 from vlm_inspector.encoding import (
@@ -17,21 +17,26 @@ from vlm_inspector.encoding import (
     overlap,
     total,
 )
-from vlm_inspector.recipes import chatml, qwen_vl
+from vlm_inspector.families import qwen_vl
+from vlm_inspector.recipes import chatml
+from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, index_of
 from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
+from vlm_inspector.recipes.kit.family import TITLES, fill, no_folder, refuse_audio
 from vlm_inspector.recipes.ms_swift.batch import MsSwiftCollator
 from vlm_inspector.recipes.ms_swift.media import frame_size, image_size, sampled_frames, seconds, surprises
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.ms_swift.text import ContextWriter, first_message, misread
-from vlm_inspector.recipes.qwen_models import QwenRecipe, time_stamps
 from vlm_inspector.sample import Media, Remark, Sample
+from vlm_inspector.vocab import Vocabulary
 
 
-class MsSwift(QwenRecipe[MsSwiftOptions]):
+class MsSwift(Recipe[MsSwiftOptions]):
     name = "ms-swift"
+    model = TITLES
     trainer = "ms-swift 4.6.0"
     options_type = MsSwiftOptions
+    control_tokens = qwen_vl.CONTROL_TOKENS
     dialect = Dialect(
         "`messages` of `role` and `content`, with `images` and `videos`",
         layouts=(
@@ -49,6 +54,13 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
     fixes: ClassVar = {
         "option-ignored": "Limit a video's frames with both VIDEO_MAX_TOKEN_NUM and VIDEO_MIN_TOKEN_NUM."
     }
+
+    def __init__(self, options: MsSwiftOptions) -> None:
+        super().__init__(options)
+        self.family, self.box_frame = options.family, options.family.box_frame
+
+    def default_vocabulary(self) -> Vocabulary:
+        return self.family.vocabulary()
 
     def remarks(self) -> list[Remark]:
         least, most = self.options.video_min_token_num, self.options.video_max_token_num
@@ -88,7 +100,7 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
     def _encode(self, sample: Sample) -> Encoding:
         options = self.options
         writer = ContextWriter(sample, first_message(sample), options.loss_scale, self._blocks)
-        self.refuse_audio(sample)
+        refuse_audio(sample, self.family, self.bad_media_fate)
         images = [self._image(index, self.opened(sample.media[index])) for index in writer.files["image"]]
         videos = [self._video(index, self.opened(sample.media[index])) for index in writer.files["video"]]
 
@@ -99,7 +111,7 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
             if weight > 0:
                 weighed.append(written)
         fills = self._fills(sample, draft.tokens, "image", images) | self._fills(sample, draft.tokens, "video", videos)
-        expanded = [index for index, fill in fills.items() if fill[0].media != NO_MEDIA]
+        expanded = [index for index, each in fills.items() if each[0].media != NO_MEDIA]
         labelled = draft.without(self._with_closings(weighed, draft.tokens), {0, *expanded})
 
         encoding = draft.finish(fills, images + videos)
@@ -120,11 +132,11 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
         return self.vocabulary.encode(f"{chatml.END}\n")
 
     def _image(self, index: int, image: Media) -> Visual:
-        return self.visual(index, image_size(image, self.options, self.family.cell))
+        return qwen_vl.cell_visual(index, image_size(image, self.options, self.family.cell), self.family.cell)
 
     def _video(self, index: int, video: Media) -> Visual:
-        frames = sampled_frames(video, self.options)
-        return self.visual(index, frame_size(video, len(frames), self.options, self.family.cell), frames)
+        frames, cell = sampled_frames(no_folder(video, Fate.SWAPPED), self.options), self.family.cell
+        return qwen_vl.cell_visual(index, frame_size(video, len(frames), self.options, cell), cell, frames)
 
     def _with_closings(self, weighed: Sequence[Stretch], tokens: list[int]) -> list[Stretch]:
         """Earlier answers' closings have no weight. They are found again wherever they follow a trained token."""
@@ -140,12 +152,15 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
         }
 
     def _expansion(self, sample: Sample, visual: Visual) -> list[Fill]:
+        placeholders = partial(fill, visual, self.ids, self.family.cell)
         if visual.frames is None or not self.family.writes_times:
-            return [self.fill(visual)]
+            return [placeholders()]
         start, end = Fill(self.ids[qwen_vl.VISION_START]), Fill(self.ids[qwen_vl.VISION_END])
         fills = [start]
-        for pair, stamp in enumerate(time_stamps(seconds(sample.media[visual.media], visual.frames, self.options))):
-            fills += [*map(Fill, self.vocabulary.encode(stamp)), start, self.fill(visual, pair), end]
+        for pair, stamp in enumerate(
+            qwen_vl.time_stamps(seconds(sample.media[visual.media], visual.frames, self.options))
+        ):
+            fills += [*map(Fill, self.vocabulary.encode(stamp)), start, placeholders(pair), end]
         return [*fills, end]
 
     def _cut(self, encoding: Encoding) -> None:
@@ -166,4 +181,6 @@ class MsSwift(QwenRecipe[MsSwiftOptions]):
         encoding.trained = overlap(encoding.trained, outside([(first, first + 1)], length))
 
     def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
-        return MsSwiftCollator(self, samples, encodings).batch(self.options.packing_length or self.length_limit)
+        return MsSwiftCollator(self.options, self.ids, samples, encodings).batch(
+            self.options.packing_length or self.length_limit
+        )

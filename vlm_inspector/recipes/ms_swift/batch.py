@@ -1,25 +1,25 @@
 """ms-swift's packing and its collator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import c_float
 from itertools import accumulate, chain
 from typing import Any
 
 from vlm_inspector.encoding import Batch, Encoding, Visual
-from vlm_inspector.recipes import chatml, qwen_vl
+from vlm_inspector.families import qwen_vl
+from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.kit import mrope, packing
 from vlm_inspector.recipes.ms_swift.media import sampling_rate
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.padding import padded, padded_tensors
-from vlm_inspector.recipes.qwen_models import TIME_STEPS_A_SECOND, QwenRecipe
 from vlm_inspector.sample import Sample
 
 
 class MsSwiftCollator:
     def __init__(
-        self, recipe: QwenRecipe[MsSwiftOptions], samples: Sequence[Sample], encodings: Sequence[Encoding]
+        self, options: MsSwiftOptions, ids: Mapping[str, int], samples: Sequence[Sample], encodings: Sequence[Encoding]
     ) -> None:
-        self.recipe, self.options, self.encodings = recipe, recipe.options, encodings
+        self.options, self.family, self.ids, self.encodings = options, options.family, ids, encodings
         self.types = [_token_types(encoding) for encoding in encodings]
         self.blocks = [self._blocks(sample, row.visuals) for sample, row in zip(samples, encodings, strict=True)]
 
@@ -40,13 +40,13 @@ class MsSwiftCollator:
     def _blocks(self, sample: Sample, visuals: Sequence[Visual]) -> list[list[mrope.Block]]:
         def times(visual: Visual) -> list[int]:
             rate = sampling_rate(sample.media[visual.media], visual.pictures, self.options)
-            step = c_float(TIME_STEPS_A_SECOND * (2 / rate)).value  # torch multiplies in float32
+            step = c_float(self.family.time_steps_a_second * (2 / rate)).value  # torch multiplies in float32
             return [int(c_float(pair * step).value) for pair in range(visual.pictures // 2)]
 
-        return mrope.blocks_of(visuals, self.recipe.family, times)
+        return mrope.blocks_of(visuals, self.family, times)
 
     def _padded(self) -> Batch:
-        tensors: dict[str, Any] = padded_tensors(self.encodings, self.recipe.ids[chatml.END_OF_TEXT])
+        tensors: dict[str, Any] = padded_tensors(self.encodings, self.ids[chatml.END_OF_TEXT])
         width = len(tensors["input_ids"][0])
         numbered = mrope.positions(self.types, self.blocks)
         tensors["mm_token_type_ids"] = padded(self.types, mrope.TEXT)
@@ -69,7 +69,7 @@ class MsSwiftCollator:
 
     def _with_media(self, tensors: dict[str, Any], encodings: Sequence[Encoding]) -> Batch:
         visuals = [visual for encoding in encodings for visual in encoding.visuals]
-        grids, pixels = qwen_vl.vision_tensors(visuals, self.recipe.family.patch)
+        grids, pixels = qwen_vl.vision_tensors(visuals, self.family.patch)
         return Batch(tensors | grids, pixels)
 
 

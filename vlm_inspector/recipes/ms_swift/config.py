@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from vlm_inspector.families import FAMILIES
 from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.formats.layouts import COLUMNS, Reading
 from vlm_inspector.recipes.kit.checkpoint import COVERED, MODEL_TYPES, NamedModel
@@ -13,7 +14,6 @@ from vlm_inspector.recipes.kit.settings import Config, Settings
 from vlm_inspector.recipes.kit.unknown_keys import name_unknown_keys
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.options import describe
-from vlm_inspector.recipes.qwen_models import MODELS
 
 _SAMPLED = re.compile(r"(.+)#(\d+)")
 _HUB_ID = re.compile(r"(\w+::)?\w[\w.-]*(/[\w.-]+)?(:.*)?")
@@ -34,7 +34,7 @@ UNMODELLED: dict[str, Sequence[object]] = {
     "rlhf_type": (),
     "sampler_type": (),
     "task_type": ("causal_lm",),
-    "template_type": ("qwen3_vl", "qwen2_5_vl"),
+    "template_type": tuple(family.model_types[0] for family in FAMILIES.values()),
     "use_chat_template": (True,),
     "template_backend": ("swift",),
     "truncation_strategy": describe(MsSwiftOptions)["truncation_strategy"].choices,
@@ -97,7 +97,7 @@ def _checkpoint(settings: Settings) -> NamedModel:
     )
     for key, name in named.items():
         if MODEL_TYPES[name] != checkpoint.model:
-            raise settings.error(f"{key} is {name}, which does not belong to {MODELS[checkpoint.model].title}.")
+            raise settings.error(f"{key} is {name}, which does not belong to {FAMILIES[checkpoint.model].title}.")
     return checkpoint
 
 
@@ -130,7 +130,7 @@ def _media_options(settings: Settings, variables: Mapping[str, str], model: str)
         if pixels := variables.get(variable):
             if not pixels.isdecimal():
                 raise settings.error(f"{variable} must be a whole number, not {pixels!r}.")
-            options[name] = int(pixels) // MODELS[model].cell ** 2
+            options[name] = int(pixels) // FAMILIES[model].cell ** 2
     return options | {name: variables[variable] for variable, name in VARIABLES.items() if variable in variables}
 
 

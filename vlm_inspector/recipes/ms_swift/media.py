@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from vlm_inspector.encoding import Fate, Rejection, Visual
+from vlm_inspector.families.qwen_vl import Family
 from vlm_inspector.geometry.frames import evenly_spaced_in_float32
 from vlm_inspector.geometry.qwen_trainers import scaled_under, shrinks_below_a_cell
 from vlm_inspector.geometry.smart_resize import MAX_RATIO, is_too_thin, smart_resize
+from vlm_inspector.recipes.kit.family import is_frame_list
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.padding import round_up
-from vlm_inspector.recipes.qwen_models import QwenModel, is_frame_list
 from vlm_inspector.sample import Media, Remark
 
 VIDEO_TOKENS = 128_000  # nine tenths of this are shared out among a video's frames
@@ -51,7 +52,7 @@ def sampling_rate(video: Media, frames: int, options: MsSwiftOptions) -> float:
     return options.fps if is_frame_list(video) else frames / video.frame_count * video.fps
 
 
-def surprises(media: Media, visual: Visual, options: MsSwiftOptions, model: QwenModel) -> list[Remark]:
+def surprises(media: Media, visual: Visual, options: MsSwiftOptions, family: Family) -> list[Remark]:
     """Where a picture comes out otherwise than the options suggest."""
     width, height = visual.grids[0].size
     cap, found = options.max_pixels, []
@@ -63,9 +64,9 @@ def surprises(media: Media, visual: Visual, options: MsSwiftOptions, model: Qwen
     else:
         if cap and width * height > cap:
             found.append(("option-ignored", f"has frames of {width} × {height}: max_pixels is for images only"))
-        if media.width * media.height < options.video_min_token_num * model.cell**2 <= width * height:
+        if media.width * media.height < options.video_min_token_num * family.cell**2 <= width * height:
             found.append(("resize-differs", f"is enlarged to {width} × {height} to reach VIDEO_MIN_TOKEN_NUM"))
-        if model.writes_times:
+        if family.writes_times:
             found.append(("template-differs", "gets one more vision_start and vision_end around all its frames"))
     return [Remark(code, f"{media.name} {clause}.", media=visual.media) for code, clause in found]
 

@@ -4,8 +4,11 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
+from vlm_inspector.recipes.kit.family import (
+    FamilyOptions,
+    Rate,
+)
 from vlm_inspector.recipes.options import Frames, Length, Pixels, option
-from vlm_inspector.recipes.qwen_models import QwenOptions, Rate
 
 Tokens: TypeAlias = Annotated[int, Meta(ge=1, le=1 << 20)]
 LossScale: TypeAlias = Literal[
@@ -19,7 +22,7 @@ LossScale: TypeAlias = Literal[
 ]
 
 
-class MsSwiftOptions(QwenOptions, frozen=True, kw_only=True):
+class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
     max_length: Annotated[Length | None, option("The longest row; null is the model's context")] = None
     truncation_strategy: Annotated[
         Literal["delete", "left", "right"], option("Drop a longer row, or cut its text from that side")

@@ -8,7 +8,9 @@ from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Kind, Rejection
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.draft import Part, media_block, stop, template
 from vlm_inspector.recipes.kit.dialect import unmodelled_keys
-from vlm_inspector.recipes.qwen_models import refuse_tool_turns
+from vlm_inspector.recipes.kit.family import (
+    refuse_tool_turns,
+)
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 
 TOOL_ROLES = frozenset(

@@ -8,19 +8,19 @@ from vlm_inspector.encoding import (
     Batch,
     Encoding,
     Fate,
-    Grid,
-    Patches,
     Rejection,
     Shift,
     Stretch,
     Visual,
 )
+from vlm_inspector.families import qwen_vl
 from vlm_inspector.geometry.frames import evenly_spaced_in_float32, paired_frame_count
 from vlm_inspector.geometry.smart_resize import MAX_RATIO, is_too_thin, smart_resize
-from vlm_inspector.recipes import chatml, qwen_vl
+from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, find, media_block
 from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
+from vlm_inspector.recipes.kit.family import fill
 from vlm_inspector.recipes.options import Length, Options, Pixels, option
 from vlm_inspector.recipes.padding import loss_mask, padded_tensors
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, MediaKind, Remark, Sample
@@ -100,9 +100,7 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
         return encoding
 
     def image_visual(self, index: int, image: Media) -> Visual:
-        width, height = self._resize(image, *IMAGE_PIXELS)
-        columns, rows = width // CELL, height // CELL
-        return Visual(index, (Grid("image", width, height),), columns * rows, f"{columns} × {rows} cells of {CELL} px")
+        return qwen_vl.cell_visual(index, self._resize(image, *IMAGE_PIXELS), CELL)
 
     def _video(self, index: int, video: Media) -> Visual:
         if video.converted:
@@ -111,10 +109,8 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
             frames = evenly_spaced_in_float32(video.frame_count, count)
         else:
             raise Rejection(Fate.STOPS, f"{video.name} has one frame, and the converter needs two", "video-too-short")
-        width, height = self._resize(video, MIN_FRAME_PIXELS, min(MAX_FRAME_PIXELS, VIDEO_PIXELS / len(frames) * 2))
-        pairs, columns, rows = len(frames) // 2, width // CELL, height // CELL
-        arithmetic = f"{pairs} frame pairs × {columns} × {rows} cells of {CELL} px"
-        return Visual(index, (Grid("frame", width, height),), pairs * columns * rows, arithmetic, frames)
+        size = self._resize(video, MIN_FRAME_PIXELS, min(MAX_FRAME_PIXELS, VIDEO_PIXELS / len(frames) * 2))
+        return qwen_vl.cell_visual(index, size, CELL, frames)
 
     def _resize(self, media: Media, min_pixels: float, max_pixels: float) -> tuple[int, int]:
         size = media.width, media.height
@@ -164,12 +160,7 @@ class Qwen2Vl(Recipe[Qwen2VlOptions]):
         if len(indices) != len(visuals):
             why = f"the row has {len(visuals)} {kind} file(s) and {len(indices)} {kind} placeholder(s)"
             raise Rejection(Fate.SKIPPED, why, "placeholder-mismatch")
-        fills = {}
-        for index, visual in zip(indices, visuals, strict=True):
-            width, height = visual.grids[0].size
-            patches = Patches(0, width // CELL, height // CELL, frames=1 if kind == "image" else 2)
-            fills[index] = [Fill(pad, visual.features, visual.media, patches)]
-        return fills
+        return {index: [fill(visual, self.ids, CELL)] for index, visual in zip(indices, visuals, strict=True)}
 
     def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
         pad = self.ids[chatml.END_OF_TEXT]

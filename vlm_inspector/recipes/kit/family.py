@@ -1,0 +1,61 @@
+"""What the trainers that hold a family share."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec import Meta
+
+from vlm_inspector.encoding import Fate, Patches, Rejection, Visual
+from vlm_inspector.families import FAMILIES
+from vlm_inspector.families.qwen_vl import PADS, Family
+from vlm_inspector.recipes.draft import Fill
+from vlm_inspector.recipes.options import Options, option
+from vlm_inspector.sample import Media, Sample
+
+TITLES = ", ".join(family.title for family in FAMILIES.values())
+Rate = Annotated[float, Meta(ge=0.001, le=1000)]
+if TYPE_CHECKING:
+    FamilyName = TemplateName = str
+else:
+    FamilyName = Literal[*FAMILIES]
+    TemplateName = Literal[*(name for family in FAMILIES.values() for name in family.templates)]
+
+
+class FamilyOptions(Options, frozen=True, kw_only=True):
+    model: Annotated[FamilyName, option("The model family", None)] = "qwen3-vl"
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.model]
+
+
+def fill(visual: Visual, ids: Mapping[str, int], cell: int, pair: int | None = None) -> Fill:
+    """The placeholders of a whole image or video, or of one pair of frames."""
+    columns, rows = visual.grids[0].view_width // cell, visual.grids[0].view_height // cell
+    if visual.frames is None:
+        return Fill(ids[PADS["image"]], visual.features, visual.media, Patches(0, columns, rows))
+    count = visual.features if pair is None else columns * rows
+    return Fill(ids[PADS["video"]], count, visual.media, Patches(0, columns, rows, frames=2), 2 * (pair or 0))
+
+
+def is_frame_list(video: Media) -> bool:
+    return isinstance(video.source, list)
+
+
+def no_folder(video: Media, fate: Fate) -> Media:
+    if isinstance(video.location, list) and isinstance(video.source, str):
+        why = f"the video {video.name} is a folder, and the trainer takes frames only as a list of files"
+        raise Rejection(fate, why, "needs-conversion")
+    return video
+
+
+def refuse_audio(sample: Sample, family: Family, fate: Fate) -> None:
+    if "key:audios" in sample.spellings:
+        raise Rejection(fate, f"the row has audio, which {family.title} does not take")
+
+
+def refuse_tool_turns(sample: Sample, tool_roles: frozenset[str]) -> None:
+    for number, turn in enumerate(sample.turns, 1):
+        if turn.role in tool_roles:
+            why = f"turn {number} has the role {turn.role!r}, which the trainer reads and this recipe does not model"
+            raise Rejection(Fate.UNREAD, why, "unknown-role", turn=number - 1)
