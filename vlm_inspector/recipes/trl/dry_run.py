@@ -1,8 +1,8 @@
 """Runs a processor on images that have a size and no pixels."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from copy import copy
 from importlib.util import find_spec
 from typing import Any, TypeAlias
@@ -14,9 +14,6 @@ from vlm_inspector.encoding import Fate, Rejection
 Size: TypeAlias = tuple[int, int]  # width, height
 
 _COLOUR_STEPS = ("do_rescale", "do_normalize")  # they change no size
-
-# It warns that resampling differs off the CPU, and nothing is resampled here.
-logging.getLogger("transformers.image_processing_backends").addFilter(lambda record: "LANCZOS" not in str(record.msg))
 
 
 class _Overheard:
@@ -75,7 +72,8 @@ def dry_run(processor: Any, texts: Sequence[str], sizes: Sequence[Sequence[Size]
 
     def run(make_image: Callable[[Size], Any]) -> Any:
         images = [[make_image(size) for size in row] for row in sizes] if any(sizes) else None
-        return processor(text=list(texts), images=images, **settings)
+        with _silent_on_resampling():
+            return processor(text=list(texts), images=images, **settings)
 
     if has_torch:
         with suppress(Exception):  # some processors need real pixels, and those give the real error
@@ -88,6 +86,17 @@ def dry_run(processor: Any, texts: Sequence[str], sizes: Sequence[Sequence[Size]
             reason = "with assistant_only_loss, a batch with images must not start with a text row"
         cause = "extreme-aspect-ratio" if "aspect ratio" in reason else None
         raise Rejection(Fate.STOPS, f"the processor fails ({reason})", cause) from None
+
+
+@contextmanager
+def _silent_on_resampling() -> Iterator[None]:
+    """transformers warns that resampling differs off the CPU, and nothing is resampled here."""
+    logger = logging.getLogger("transformers.image_processing_backends")
+    logger.addFilter(is_wanted := lambda record: "LANCZOS" not in str(record.msg))
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_wanted)
 
 
 def _shape_only(size: Size) -> Any:
