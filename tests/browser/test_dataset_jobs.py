@@ -3,8 +3,10 @@
 import json
 import os
 import tempfile
+import threading
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -15,11 +17,12 @@ from tests.support import llava_row, write_image
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.pipeline import inspect_sample
 from vlm_inspector.recipes import load_recipe, own, trusted_name
+from vlm_inspector.ui import endpoints, jobs
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
 from vlm_inspector.ui.tabs.dataset import jobs as dataset_jobs
 from vlm_inspector.ui.tabs.dataset.files import Source, Upload, opening
-from vlm_inspector.ui.tabs.dataset.jobs import AuditRequest, Jobs
+from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest
 from vlm_inspector.ui.tabs.dataset.results import Query
 from vlm_inspector.ui.tabs.dataset.tab import DatasetCalls, Download, GistsRequest, Place
 
@@ -30,8 +33,7 @@ TRAIN_YAML = "model_name_or_path: Qwen/Qwen3-VL-4B-Instruct\ntemplate: qwen3_vl_
 
 class Visitor:
     def __init__(self, folder, policy=SHARED):
-        self.folder, self.jobs = folder, Jobs(policy)
-        self.calls = DatasetCalls(self.jobs)
+        self.folder, self.calls = folder, DatasetCalls(policy)
 
     def uploaded(self, *names):
         cache = os.environ["GRADIO_TEMP_DIR"]
@@ -39,7 +41,7 @@ class Visitor:
 
     def audit(self, source, choice=QWEN, **more):
         self.job = self.calls.start(AuditRequest(source, choice, **more))
-        assert self.jobs[self.job].ended.wait(60)
+        assert jobs.find(AuditJob, self.job).ended.wait(60)
         return self.calls.status(self.job)
 
     def draft(self, row):
@@ -59,6 +61,7 @@ def visitor(tmp_path, monkeypatch):
     for name in ("uploads", "scratch", "home"):
         (tmp_path / name).mkdir()
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
+    monkeypatch.setattr(jobs, "_jobs", {})
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
     write_rows(tmp_path / "home/rows.jsonl", plain_rows(tmp_path / "home", 3))
     return Visitor(tmp_path / "home")
@@ -68,7 +71,7 @@ def test_loose_images_are_found_by_name_and_outlive_the_audit(visitor):
     write_rows(visitor.folder / "rows.jsonl", [llava_row("<image>What?", "A wall.", image="/data/coco/a.jpg")])
     assert visitor.audit(visitor.uploaded("rows.jsonl", "a.jpg"))["report"]["findings"] == {}
     draft = visitor.draft(0)
-    visitor.jobs.sweep(time.monotonic() + dataset_jobs.KEPT_SECONDS + 1)
+    jobs.sweep(visitor.job, time.monotonic() + dataset_jobs.KEPT_SECONDS + 1)
     assert (draft.origin.file, draft.sample(SHARED).media[0].width) == ("rows.jsonl", 200)
 
 
@@ -88,12 +91,23 @@ def test_an_upload_with_no_rows_says_so_without_the_servers_folders(visitor):
 
 
 def test_audits_wait_their_turn_and_can_be_cancelled_meanwhile(visitor, monkeypatch):
-    monkeypatch.setattr(dataset_jobs, "MOST_RUNNING", 0)
-    calls = DatasetCalls(jobs := Jobs(SHARED))
+    monkeypatch.setattr(AuditJob, "turns", threading.Semaphore(0))
+    calls = visitor.calls
     job = calls.start(AuditRequest(visitor.uploaded("rows.jsonl"), QWEN))
     assert calls.status(job)["stage"] == "waiting"
-    jobs.sweep(time.monotonic() + dataset_jobs.WATCHED_SECONDS + 1)
-    assert jobs[job].ended.wait(10) and calls.status(job)["stage"] == "cancelled"
+    jobs.sweep(job, time.monotonic() + dataset_jobs.WATCHED_SECONDS + 1)
+    assert jobs.find(AuditJob, job).ended.wait(10) and calls.status(job)["stage"] == "cancelled"
+
+
+def test_the_apis_audits_wait_for_the_same_turns(visitor, monkeypatch):
+    monkeypatch.setattr(AuditJob, "turns", threading.Semaphore(0))
+    files = [{"path": upload.path} for upload in visitor.uploaded("rows.jsonl", "a.jpg").uploads]
+    with ThreadPoolExecutor() as pool:
+        report = pool.submit(endpoints._Endpoints(SHARED).audit, files, "qwen2-vl")
+        wait([report], 0.3)
+        stages = [job.status()["stage"] for job in jobs._jobs.values()]
+        AuditJob.turns.release()
+    assert (stages, report.result()["rows"]) == (["waiting"], 3)
 
 
 def test_a_name_that_comes_twice_or_leads_outside_is_refused(visitor):
@@ -143,13 +157,14 @@ def test_a_stranger_reaches_no_file_of_the_server_or_of_another_visitor(visitor)
 
 
 def test_jobs_are_few_and_their_files_go_with_them(visitor, tmp_path, monkeypatch):
-    monkeypatch.setattr(dataset_jobs, "MOST_JOBS", 2)
+    monkeypatch.setattr(AuditJob, "most", 2)
     source, served = visitor.uploaded("rows.jsonl", "a.jpg"), []
     for _ in range(3):
         visitor.audit(source)
         served.append(visitor.file("findings"))
     assert [path.exists() for path in served] == [False, True, True]
-    assert not visitor.jobs.sweep(time.monotonic() + dataset_jobs.KEPT_SECONDS + 1)
+    for name in list(jobs._jobs):
+        jobs.sweep(name, time.monotonic() + dataset_jobs.KEPT_SECONDS + 1)
     assert not served[-1].exists() and os.listdir(tmp_path / "scratch") == []
 
 

@@ -10,10 +10,11 @@ import pytest
 from tests.inference.support import FIXTURES, about
 from vlm_inspector import inference
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.ui import jobs
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.tabs.model import jobs as model_jobs
 from vlm_inspector.ui.tabs.model import tab as model
 from vlm_inspector.ui.tabs.model.host import Host
+from vlm_inspector.ui.tabs.model.jobs import ModelJob, follow
 from vlm_inspector.ui.tabs.model.samples import with_exchange
 
 LITE = str(FIXTURES / "tiny-nvila-lite")
@@ -48,27 +49,25 @@ def test_unloading_waits_for_requests():
 def test_on_zero_gpu_the_model_is_loaded_at_the_start_and_stays(monkeypatch):
     monkeypatch.setattr(inference, "on_zero_gpu", lambda: True)
     monkeypatch.setattr(inference, "default_model", lambda: LITE)
-    loader = model._Loader(Host(Policy(local=False)), model_jobs.Jobs())
+    loader = model._Loader(Host(Policy(local=False)))
     assert loader.status(None)["loaded"].offer.name == LITE
     with pytest.raises(InspectorError, match="cannot be changed"):
         loader.offer(model.ModelChoice("", "torch"))
 
 
 def test_too_many_jobs_are_refused():
-    jobs = model_jobs.Jobs()
-    names = [jobs.start(lambda stop: iter([stop.wait(30)])) for _ in range(model_jobs.MOST_JOBS)]
+    names = [jobs.start(ModelJob(lambda stop: iter([stop.wait(30)]))) for _ in range(ModelJob.most)]
     with pytest.raises(InspectorError, match="already waiting"):
-        jobs.start(lambda stop: iter([]))
+        jobs.start(ModelJob(lambda stop: iter([])))
     for name in names:
-        jobs.stop(name)
+        jobs.forget(name)
 
 
 def test_a_spent_gpu_quota_is_told_as_it_is():
     def work(stop):
         raise gr.Error("The quota is spent.")
 
-    jobs = model_jobs.Jobs()
-    assert jobs.follow(jobs.start(work))["error"] == "The quota is spent."
+    assert follow(jobs.start(ModelJob(work)))["error"] == "The quota is spent."
 
 
 @pytest.mark.parametrize(

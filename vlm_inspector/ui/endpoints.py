@@ -1,6 +1,7 @@
 """The HTTP API. Its docstrings and annotations are what `Client.view_api()` shows."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,15 +16,15 @@ from vlm_inspector import limits
 from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
-from vlm_inspector.pipeline import Inspection
-from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Sample
+from vlm_inspector.ui import jobs
+from vlm_inspector.ui.bounded import BoundedInspection
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorFile, EditorSample
 from vlm_inspector.ui.tabs.batch.tab import MOST_ROWS
 from vlm_inspector.ui.tabs.compare.tab import MOST_COLUMNS, RecipeChoice
 from vlm_inspector.ui.tabs.dataset.files import Source, Upload
-from vlm_inspector.ui.tabs.dataset.jobs import AuditRequest, Jobs
+from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest
 
 RUNNING = {"inspect": 4, "compare": 4, "audit": 1}
 
@@ -42,17 +43,9 @@ class _Sent(Struct):
     orig_name: str | None = None
 
 
-class _Bounded(Inspection):
-    """Refuses rows that are too long for a reply before the collator pads them."""
-
-    def _collate(self, recipe: Recipe[Any]) -> None:
-        _check_tokens(len(self.rows) * max(_lengths(self), default=0))
-        super()._collate(recipe)
-
-
 class _Endpoints:
     def __init__(self, policy: Policy) -> None:
-        self._policy, self._jobs = policy, Jobs(policy)
+        self._policy = policy
 
     def inspect(
         self,
@@ -65,8 +58,9 @@ class _Endpoints:
         """Each dataset row's tokens, labels and findings in one trainer. Rows find `files` by name."""
         with _answering():
             loaded = self._policy.recipe(*msgspec.structs.astuple(_choice(recipe, options)))
-            inspection = _Bounded(self._samples(rows, files), loaded, bool(collate))
-            _check_tokens(sum(_lengths(inspection)))
+            inspection = BoundedInspection(self._samples(rows, files), loaded, bool(collate), most=limits.API_TOKENS)
+            if (count := sum(inspection.lengths)) > limits.API_TOKENS:
+                raise InspectorError(f"The reply would hold {count:,} tokens, and the limit is {limits.API_TOKENS:,}.")
             return inspection.to_dict()
 
     def compare(
@@ -85,15 +79,16 @@ class _Endpoints:
         """The report on a whole dataset. `files` are the dataset and its media, loose or in a zip."""
         with _answering():
             source = msgspec.convert({"uploads": msgspec.to_builtins(_uploads(files))}, Source)
-            name = self._jobs.start(AuditRequest(source, _choice(recipe, options), deep=bool(deep)))
+            job = AuditJob(AuditRequest(source, _choice(recipe, options), deep=bool(deep)), self._policy)
+            name = jobs.start(job)
             try:
-                while not self._jobs[name].ended.wait(1):  # asking keeps the job alive
-                    pass
-                if error := self._jobs[name].status().get("error"):
+                while not job.ended.wait(1):
+                    job.asked = time.monotonic()
+                if error := job.status().get("error"):
                     raise InspectorError(error)
-                return self._jobs[name].results.described
+                return job.results.described
             finally:
-                self._jobs.forget(name)
+                jobs.forget(name)
 
     def _samples(self, rows: object, files: object) -> list[Sample]:
         listed = msgspec.convert([rows] if isinstance(rows, dict) else rows, list[Any])
@@ -120,12 +115,3 @@ def _choice(recipe: object, options: object) -> RecipeChoice:
 def _uploads(files: object) -> list[Upload]:
     sent = msgspec.convert(files or [], list[_Sent])
     return [Upload(file.orig_name or Path(file.path).name, file.path) for file in sent]
-
-
-def _lengths(inspection: Inspection) -> list[int]:
-    return [row.encoding.length for row in inspection.rows if row.encoding and not row.rejection]
-
-
-def _check_tokens(count: int) -> None:
-    if count > limits.API_TOKENS:
-        raise InspectorError(f"The reply would hold {count:,} tokens, and the limit is {limits.API_TOKENS:,}.")

@@ -20,6 +20,7 @@ from vlm_inspector.render.diff import diff_payload
 from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import USER, Sample
+from vlm_inspector.ui.bounded import BoundedInspection
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
 from vlm_inspector.ui.tabs.inspect.tab import picture_call
@@ -74,18 +75,6 @@ def _opening_draft() -> EditorSample:
     return EditorSample(files=files, mode="row", text=msgspec.json.Encoder().encode_lines(rows).decode())
 
 
-class _Drawable(Inspection):
-    """Refuses a batch that is too large to draw before the collator builds it."""
-
-    def _collate(self, recipe: Recipe[Any]) -> None:
-        width = max((row.encoding.length for row in self.rows if row.encoding and not row.rejection), default=0)
-        if width * len(self.rows) > DRAWN_POSITIONS:
-            raise InspectorError(
-                f"This batch would be {len(self.rows):,} × {width:,} positions, and the page draws {DRAWN_POSITIONS:,}."
-            )
-        super()._collate(recipe)
-
-
 class _BatchCalls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -119,7 +108,8 @@ class _BatchCalls:
     def _inspection(self, request: BatchRequest) -> Inspection:
         recipe, dump = request.current.load_recipe(self._policy), request.dump
         if dump is None:
-            return _Drawable(self._samples(request.current.draft), recipe, collate=True, remedies=False)
+            samples = self._samples(request.current.draft)
+            return BoundedInspection(samples, recipe, collate=True, remedies=False, most=DRAWN_POSITIONS)
         name = dump.tokenizer.strip()
         tokenizer: str | Recipe[Any] = recipe
         if name:

@@ -9,10 +9,11 @@ from vlm_inspector.checks.diagnose import Diagnosis, diagnose
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import ASSETS
 from vlm_inspector.formats import FORMATS
+from vlm_inspector.ui import jobs
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorSample
 from vlm_inspector.ui.tabs.dataset.files import MOST_UPLOADS, Files, Source, choice_of
-from vlm_inspector.ui.tabs.dataset.jobs import AuditRequest, Jobs
+from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest
 from vlm_inspector.ui.tabs.dataset.results import Kind, Pasted, Query
 from vlm_inspector.ui.views import mount
 
@@ -44,7 +45,7 @@ class Message(Struct):
 def build(policy: Policy, opening: Source | None = None) -> None:
     """`opening` is audited as soon as the page shows, under the header's recipe and options."""
     config = Files(opening, policy).config() if opening else None
-    calls = DatasetCalls(Jobs(policy))
+    calls = DatasetCalls(policy)
     of_jobs: list[Callable[[Any], object]] = [calls.start, calls.status, calls.cancel, calls.forget]
     mount(
         "tabs/dataset/source.js",
@@ -64,32 +65,32 @@ def build(policy: Policy, opening: Source | None = None) -> None:
 
 
 class DatasetCalls:
-    def __init__(self, jobs: Jobs) -> None:
-        self._jobs = jobs
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
 
     def start(self, request: AuditRequest) -> str:
-        return self._jobs.start(request)
+        return jobs.start(AuditJob(request, self._policy))
 
     def status(self, job: str) -> dict[str, Any]:
-        self._jobs[job].ended.wait(PATIENCE)
-        return self._jobs[job].status()
+        jobs.find(AuditJob, job).ended.wait(PATIENCE)
+        return jobs.find(AuditJob, job).status()
 
     def cancel(self, job: str) -> None:
-        self._jobs[job].cancel()
+        jobs.find(AuditJob, job).cancel()
 
     def forget(self, job: str) -> None:
-        self._jobs.forget(job)
+        jobs.forget(job)
 
     def rows(self, place: Place) -> dict[str, Any]:
-        results = self._jobs[place.job].results
+        results = jobs.find(AuditJob, place.job).results
         rows = results.select(place.query)
         return {"count": len(rows), "rows": [results.figures(row) for row in rows[place.at :][:PAGE_ROWS]]}
 
     def gists(self, request: GistsRequest) -> list[str]:
-        return self._jobs[request.job].results.gists(request.rows)
+        return jobs.find(AuditJob, request.job).results.gists(request.rows)
 
     def row(self, place: Place) -> dict[str, Any]:
-        results = self._jobs[place.job].results
+        results = jobs.find(AuditJob, place.job).results
         rows = results.select(place.query)
         if place.at >= len(rows):
             raise InspectorError(f"There is no row {place.at:,}: the list has {len(rows):,}, counted from 0.")
@@ -101,7 +102,7 @@ class DatasetCalls:
         }
 
     def file(self, request: Download) -> str:
-        return str(self._jobs[request.job].results.file(request.kind))
+        return str(jobs.find(AuditJob, request.job).results.file(request.kind))
 
     def explain(self, message: Message) -> Diagnosis:
         return diagnose(message.text)

@@ -15,12 +15,13 @@ from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import Sample, Turn
+from vlm_inspector.ui import jobs
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
 from vlm_inspector.ui.tabs.inspect.tab import picture_call
 from vlm_inspector.ui.tabs.model import samples as model_samples
 from vlm_inspector.ui.tabs.model.host import Host
-from vlm_inspector.ui.tabs.model.jobs import Jobs
+from vlm_inspector.ui.tabs.model.jobs import ModelJob, follow, stop
 from vlm_inspector.ui.views import mount
 
 LONGEST_SHARED_ANSWER = 1024  # tokens, since other visitors wait for it
@@ -57,10 +58,10 @@ class ChatExchange(Struct):
 
 
 def build(policy: Policy) -> None:
-    host, jobs = Host(policy), Jobs()
-    loader, asker = _Loader(host, jobs), _Asker(policy, host, jobs)
+    host = Host(policy)
+    loader, asker = _Loader(host), _Asker(policy, host)
     calls: list[Callable[[Any], object]] = [loader.status, loader.offer, loader.load, loader.unload]
-    calls += [asker.tokens, asker.chat, asker.score, asker.tiles, asker.keep, jobs.follow, jobs.stop]
+    calls += [asker.tokens, asker.chat, asker.score, asker.tiles, asker.keep, follow, stop]
     data = {
         "engines": inference.ENGINES,
         "offered": None if policy.local else policy.checkpoints,
@@ -80,8 +81,8 @@ def build(policy: Policy) -> None:
 
 
 class _Loader:
-    def __init__(self, host: Host, jobs: Jobs) -> None:
-        self._host, self._jobs = host, jobs
+    def __init__(self, host: Host) -> None:
+        self._host = host
         self._failure: str | None = None
         self.is_fixed = inference.on_zero_gpu()  # there, a model can be loaded only while the app starts
         if self.is_fixed:
@@ -104,15 +105,15 @@ class _Loader:
             self._host.load(self.offer(choice), choice.engine, stop)
             yield
 
-        return self._jobs.start(work, outlasts_page=True)
+        return jobs.start(ModelJob(work, outlasts_page=True))
 
     def unload(self, _: None) -> None:
         self._host.unload()
 
 
 class _Asker:
-    def __init__(self, policy: Policy, host: Host, jobs: Jobs) -> None:
-        self._policy, self._host, self._jobs = policy, host, jobs
+    def __init__(self, policy: Policy, host: Host) -> None:
+        self._policy, self._host = policy, host
 
     def tokens(self, request: ModelRequest) -> dict[str, Any]:
         """All that takes no pass of the model. It also starts on the pixels, while the user types."""
@@ -170,7 +171,7 @@ class _Asker:
                 yield {"ahead": self._host.requests - 1}
                 yield from work(model, *self._inputs(request, model), stop)
 
-        return self._jobs.start(run)
+        return jobs.start(ModelJob(run))
 
     def _shown_options(self, recipe: Recipe[Any], model: Model) -> dict[str, Any]:
         """Those that are not the recipe's defaults. A stranger is not told the server's folders."""
