@@ -40,5 +40,3 @@ def test_payloads_have_the_declared_shape():
         sent = msgspec.json.encode(payload)
         checked = msgspec.json.encode(msgspec.json.decode(sent, type=kind))
         assert msgspec.json.decode(checked) == msgspec.json.decode(sent)
-            msgspec.json.encode(msgspec.json.decode(sent, type=kind))
-        )

@@ -27,9 +27,8 @@ def joined(*entries: Path) -> str:
             exported = ", ".join(name for _, name in EXPORT.findall(source))
 
             def bind(found: re.Match[str]) -> str:
-                return (
-                    f"const {{{found[1].replace(' as ', ': ')}}} = {add(path.parent / found[2], (*importers, path))};"
-                )
+                module = add(path.parent / found[2], (*importers, path))
+                return f"const {{{found[1].replace(' as ', ': ')}}} = {module};"
 
             body = EXPORT.sub(r"\1", IMPORT.sub(bind, source))
             if statement := UNJOINED.search(body):

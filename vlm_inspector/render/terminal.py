@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from shlex import quote
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -11,7 +10,7 @@ from vlm_inspector.encoding import Grid
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.options import as_typed
-from vlm_inspector.render.payload import media_payload
+from vlm_inspector.render.payload import MediaPayload, media_payload
 from vlm_inspector.render.terminal_tokens import LEGEND, token_lines
 from vlm_inspector.render.text import printable
 from vlm_inspector.render.words import grid_words, headline, media_title
@@ -94,7 +93,7 @@ def _row_title(row: Row) -> str:
     return printable(f"Row {origin.index}" + (f" ({details})" if details else ""))
 
 
-def _media_lines(title: str, media: dict[str, Any], encoded: bool) -> Iterator[Text]:
+def _media_lines(title: str, media: MediaPayload, encoded: bool) -> Iterator[Text]:
     yield Text()
     size = "unreadable" if media["problem"] else f"{media['width']} × {media['height']}"
     if media["kind"] == "video" and not media["problem"]:

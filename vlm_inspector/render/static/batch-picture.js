@@ -1,22 +1,49 @@
 // A batch as rows by positions: one canvas for each tensor, all looking at the same window of it.
 
-import { TONES } from "./batch-cells.js";
+import { Cells, TONES } from "./batch-cells.js";
 import { BatchPainter, GUTTER, READABLE } from "./batch-painter.js";
 import { fill, h, number } from "./dom.js";
+
+/** @import { Cell, Tensor } from "./batch-cells.js" */
+/** @typedef {{tensor: Tensor, canvas: HTMLCanvasElement}} Panel */
 
 const WIDEST_CELL = 92;
 const TALLEST_CELL = 24;
 const PANEL_HEIGHT = 128;
 const ZOOM_STEP = 2;
 
+/** @type {(value: number, low: number, high: number) => number} */
 const clamped = (value, low, high) => Math.max(low, Math.min(high, value));
 
 export class BatchPicture {
-  /** `onRow(row)` is called when a row is clicked, or chosen with Enter. */
+  zoom = 0;
+  left = 0;
+  top = 0;
+  /** @type {Cell | null} */
+  cursor = null;
+  /** @type {Cell | null} */
+  hovered = null;
+  /** @type {Panel[]} */
+  shown = [];
+  /** @type {number | null} */
+  frame = null;
+  /** @type {Cell | null} */
+  described = null;
+  /** @type {Cells | null} */
+  describedIn = null;
+
+  /**
+   * `onRow(row)` is called when a row is clicked, or chosen with Enter.
+   * @param {(row: number) => void} onRow
+   */
   constructor(onRow) {
     this.onRow = onRow;
+    /** @type {Cells} */
+    this.cells = Cells.none();
+    /** @type {(label: string, title: string, onclick: () => void) => HTMLElement} */
     const button = (label, title, onclick) =>
       h("button.vi-button", { type: "button", title, "aria-label": title, onclick }, label);
+    /** @type {HTMLInputElement} */
     this.slider = h("input", {
       type: "range",
       min: 0,
@@ -38,6 +65,7 @@ export class BatchPicture {
       "The batch. Arrow keys move, + and - zoom, 0 shows all, N finds the next label, Enter opens the row.";
     this.details = h(".vi-details", { "data-testid": "batch-details", "aria-live": "polite" });
     this.keys = Object.fromEntries(TONES.map((tone) => [tone, h(`i.vi-tone-${tone}`)]));
+    /** @type {(tone: string, words: string) => HTMLElement} */
     const key = (tone, words) => h("span", this.keys[tone], words);
     const legend = [
       key("on", "text"),
@@ -66,23 +94,31 @@ export class BatchPicture {
     this.listen();
   }
 
+  /** @param {Cells} cells */
   draw(cells) {
-    if (cells.lines !== this.cells?.lines || cells.width !== this.cells.width)
+    if (cells.lines !== this.cells.lines || cells.width !== this.cells.width)
       Object.assign(this, { zoom: 0, left: 0, top: 0, cursor: null });
-    Object.assign(this, { cells, hovered: null });
+    this.cells = cells;
+    this.hovered = null;
     const axes = cells.tensors.filter(({ role }) => role === "positions");
     this.shown = cells.tensors
       .filter((tensor) => !axes.slice(1).includes(tensor))
       .map((tensor) => ({ tensor, canvas: h("canvas") }));
+    /** @param {Panel} panel */
     const heading = (panel) => {
       if (panel.tensor !== axes[0] || axes.length < 2) return h("code", panel.tensor.name);
-      const onchange = ({ target }) => ((panel.tensor = axes[target.selectedIndex]), this.repaint());
+      /** @param {{target: HTMLSelectElement}} event */
+      const onchange = ({ target }) => {
+        panel.tensor = axes[target.selectedIndex];
+        this.repaint();
+      };
       return h(
         "select",
         { "aria-label": "Axis of the position ids", onchange },
         axes.map(({ name }) => h("option", name)),
       );
     };
+    /** @type {Record<string, string>} */
     const missing = { mask: "attention mask", positions: "position ids" };
     const lacks = Object.keys(missing).filter((role) => !cells.tensors.some((tensor) => tensor.role === role));
     fill(
@@ -112,14 +148,18 @@ export class BatchPicture {
     };
   }
 
-  /** The cell under `anchor`, in pixels of the window, stays where it is. By default that is the cursor's. */
+  /**
+   * The cell under `anchor`, in pixels of the window, stays where it is. By default that is the cursor's.
+   * @param {number} zoom
+   * @param {number[] | null} [anchor]
+   */
   zoomTo(zoom, anchor) {
     const before = this.scale;
     const centre = this.cursor && [
       (this.cursor.column + 0.5 - this.left) * before.wide,
       (this.cursor.line + 0.5 - this.top) * before.tall,
     ];
-    const [x, y] = anchor ?? (centre?.[0] >= 0 && centre[0] <= before.across ? centre : [before.across / 2, 0]);
+    const [x, y] = anchor ?? (centre && centre[0] >= 0 && centre[0] <= before.across ? centre : [before.across / 2, 0]);
     this.zoom = clamped(zoom, 0, 1);
     const after = this.scale;
     this.left += x / before.wide - x / after.wide;
@@ -127,6 +167,10 @@ export class BatchPicture {
     this.repaint();
   }
 
+  /**
+   * @param {number} factor
+   * @param {number[] | null} [anchor]
+   */
   zoomBy(factor, anchor) {
     this.zoomTo(this.zoom + Math.log(factor) / (Math.log(WIDEST_CELL / this.scale.narrowest) || 1), anchor);
   }
@@ -137,7 +181,11 @@ export class BatchPicture {
     this.moveTo(this.cursor ?? this.cells.nextTrained(start) ?? start, true);
   }
 
-  /** Puts the cursor on a cell, and the window over it. */
+  /**
+   * Puts the cursor on a cell, and the window over it.
+   * @param {Cell | null} cell
+   * @param {boolean} [centred]
+   */
   moveTo(cell, centred = false) {
     if (!cell) return;
     const { across, down, wide, tall } = this.scale;
@@ -151,12 +199,16 @@ export class BatchPicture {
   }
 
   listen() {
-    const on = (type, handle, options) => this.surface.addEventListener(type, handle, options);
+    /** @type {HTMLElement["addEventListener"]} */
+    const on = this.surface.addEventListener.bind(this.surface);
+    /** @param {MouseEvent} event */
     const pointOf = ({ target, clientX, clientY }) => {
-      if (!this.shown.some(({ canvas }) => canvas === target)) return null;
-      const { left, top } = target.getBoundingClientRect();
+      const panel = this.shown.find(({ canvas }) => canvas === target);
+      if (!panel) return null;
+      const { left, top } = panel.canvas.getBoundingClientRect();
       return [Math.max(0, clientX - left - GUTTER), clientY - top];
     };
+    /** @param {MouseEvent} event */
     const cellOf = (event) => {
       const [point, { wide, tall }] = [pointOf(event), this.scale];
       const cell = point && {
@@ -165,19 +217,24 @@ export class BatchPicture {
       };
       return cell && cell.line >= 0 && cell.line < this.cells.lines && cell.column < this.cells.width ? cell : null;
     };
+    /** @type {{x: number, y: number, left: number, top: number, moved?: boolean} | null} */
     let grip = null;
     on("pointerdown", (event) => {
       grip = pointOf(event) && { x: event.clientX, y: event.clientY, left: this.left, top: this.top };
-      if (grip) event.target.setPointerCapture(event.pointerId);
+      if (grip && event.target instanceof Element) event.target.setPointerCapture(event.pointerId);
     });
     on("pointermove", (event) => {
       const [dx, dy] = grip && event.buttons ? [event.clientX - grip.x, event.clientY - grip.y] : [0, 0];
-      if (grip && event.buttons && (grip.moved ||= Math.hypot(dx, dy) > 4)) {
+      if (grip) grip.moved ||= Math.hypot(dx, dy) > 4;
+      if (event.buttons && grip?.moved) {
         Object.assign(this, { left: grip.left - dx / this.scale.wide, top: grip.top - dy / this.scale.tall });
       } else this.hovered = cellOf(event);
       this.repaint();
     });
-    on("pointerleave", () => ((this.hovered = null), this.repaint()));
+    on("pointerleave", () => {
+      this.hovered = null;
+      this.repaint();
+    });
     on("click", (event) => {
       if (grip?.moved || !cellOf(event)) return;
       this.moveTo(cellOf(event));
@@ -187,15 +244,19 @@ export class BatchPicture {
     on("wheel", (event) => this.wheel(event, pointOf(event)), { passive: false });
     on("keydown", (event) => event.target === this.surface && this.press(event));
 
-    const redraw = () => this.cells && this.repaint();
+    const redraw = () => this.cells.lines > 0 && this.repaint();
     new ResizeObserver(redraw).observe(this.panels);
     new MutationObserver(redraw).observe(document.body, { attributes: true }); // the theme
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
   }
 
-  /** A plain turn of the wheel is left to scroll the page. */
+  /**
+   * A plain turn of the wheel is left to scroll the page.
+   * @param {WheelEvent} event
+   * @param {number[] | null} point
+   */
   wheel(event, point) {
-    if (event.ctrlKey || event.metaKey) this.zoomBy(1.01 ** -clamped(event.deltaY, -60, 60), point ?? undefined);
+    if (event.ctrlKey || event.metaKey) this.zoomBy(1.01 ** -clamped(event.deltaY, -60, 60), point);
     else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY))
       this.left += (event.deltaX || event.deltaY) / this.scale.wide;
     else return;
@@ -203,11 +264,13 @@ export class BatchPicture {
     this.repaint();
   }
 
+  /** @param {KeyboardEvent} event */
   press(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const { across, wide } = this.scale;
     const { line, column } = this.cursor ?? { line: Math.ceil(this.top), column: Math.ceil(this.left) };
     const [step, page] = [Math.ceil(4 / wide), Math.floor(across / wide)];
+    /** @type {(lines: number, columns: number) => () => void} */
     const move = (lines, columns) => () => this.moveTo({ line: line + lines, column: column + columns });
     const action = {
       ArrowLeft: move(0, -step),
@@ -217,7 +280,7 @@ export class BatchPicture {
       PageUp: move(0, -page),
       PageDown: move(0, page),
       Home: move(0, -column),
-      End: move(0, (this.cells.onLine.get(line)?.at(-1).stop ?? 1) - 1 - column),
+      End: move(0, (this.cells.onLine.get(line)?.at(-1)?.stop ?? 1) - 1 - column),
       "+": () => this.zoomBy(ZOOM_STEP),
       "=": () => this.zoomBy(ZOOM_STEP),
       "-": () => this.zoomBy(1 / ZOOM_STEP),
@@ -226,7 +289,10 @@ export class BatchPicture {
       n: () => this.moveTo(this.cells.nextTrained({ line, column })),
       N: () => this.moveTo(this.cells.nextTrained({ line, column }, -1)),
       Enter: () => this.openRow(),
-      Escape: () => ((this.cursor = null), this.repaint()),
+      Escape: () => {
+        this.cursor = null;
+        this.repaint();
+      },
     }[event.key];
     if (!action) return;
     action();
@@ -241,7 +307,10 @@ export class BatchPicture {
 
   repaint() {
     this.keepInside();
-    this.frame ??= requestAnimationFrame(() => ((this.frame = null), this.paint()));
+    this.frame ??= requestAnimationFrame(() => {
+      this.frame = null;
+      this.paint();
+    });
   }
 
   keepInside() {
@@ -258,11 +327,12 @@ export class BatchPicture {
     const painter = new BatchPainter(cells, { left, top, ...scale }, this.keys, marked);
     painter.ruler(this.ruler);
     for (const { canvas, tensor } of this.shown) painter.panel(canvas, tensor);
-    this.slider.value = this.zoom;
+    this.slider.value = String(this.zoom);
     fill(this.window, `${number(painter.first)}–${number(painter.last - 1)} of ${number(cells.width)}`);
     const hint = "Point at a cell, or click to open its row. Drag to move; double-click, pinch or press + to zoom.";
     if (marked !== this.described || cells !== this.describedIn)
       fill(this.details, marked ? cells.describe(marked) : hint);
-    Object.assign(this, { described: marked, describedIn: cells });
+    this.described = marked;
+    this.describedIn = cells;
   }
 }

@@ -4,11 +4,25 @@ import { Cells } from "./batch-cells.js";
 import { BatchPicture } from "./batch-picture.js";
 import { fill, h, number, scrollWithin } from "./dom.js";
 import { findingList, severityMark } from "./findings.js";
+import { stat } from "./summary.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { BatchPayload, BatchRow, Facts } from "./payloads.js" */
 
 export class BatchView {
-  /** `onRow(row)` is called when the reader picks a row. */
+  /**
+   * `onRow(row)` is called when the reader picks a row.
+   * @param {Element} element
+   * @param {{onRow: (row: number) => unknown}} handlers
+   */
   constructor(element, { onRow }) {
-    this.onRow = (row) => (this.select(row), onRow(row));
+    /** @param {number} row */
+    this.onRow = (row) => {
+      this.select(row);
+      onRow(row);
+    };
+    /** @type {HTMLElement[]} */
+    this.rows = [];
     this.picture = new BatchPicture(this.onRow);
     this.summary = h(".vi-summary", { "data-testid": "batch-summary", role: "status" });
     this.findings = h(".vi-card.vi-findings-card", { "data-testid": "batch-findings" });
@@ -17,9 +31,12 @@ export class BatchView {
     fill(element, h(".vi-batch", this.summary, this.findings, this.picture.element, this.tables));
   }
 
-  /** Takes what `render.batch.batch_payload` makes. */
+  /**
+   * @param {BatchPayload} batch
+   * @param {number} [selected]
+   */
   async draw(batch, selected = 0) {
-    const cells = batch.picture && (await Cells.of(batch));
+    const cells = await Cells.of(batch);
     const { facts, findings } = batch;
     fill(this.summary, batchSummary(batch));
     fill(this.findings, findings.length > 0 && findingList(findings));
@@ -34,16 +51,21 @@ export class BatchView {
     this.select(selected);
   }
 
+  /**
+   * @param {BatchRow} row
+   * @param {number} index
+   */
   rowLine({ counts, faults }, index) {
     const figures =
       counts?.map((count) => h("td.vi-figures", number(count))) ??
       h("td.vi-bad.vi-figures", { colspan: 3 }, "rejected");
+    /** @param {KeyboardEvent} event */
     const onkeydown = (event) => {
-      const next = this.rows[index + { ArrowUp: -1, ArrowDown: 1 }[event.key]];
+      const next = this.rows[index + ({ ArrowUp: -1, ArrowDown: 1 }[event.key] ?? Number.NaN)];
       if (!next) return;
       event.preventDefault();
       next.click();
-      next.querySelector("button").focus();
+      next.querySelector("button")?.focus();
     };
     return h(
       "tr",
@@ -61,15 +83,18 @@ export class BatchView {
     );
   }
 
+  /** @param {number} row */
   select(row) {
     this.rows.forEach((line, index) => {
       line.ariaCurrent = index === row ? "true" : null;
-      line.querySelector("button").tabIndex = index === row ? 0 : -1;
+      line.querySelector("button")?.setAttribute("tabindex", index === row ? "0" : "-1");
     });
-    if (this.rows[row]) scrollWithin(this.rows[row].closest(".vi-batch-scroll"), this.rows[row]);
+    const pane = this.rows[row]?.closest(".vi-batch-scroll");
+    if (pane) scrollWithin(pane, this.rows[row]);
   }
 }
 
+/** @param {BatchPayload} batch */
 function batchSummary({ facts, rows, reading, picture }) {
   if (!facts)
     return h(
@@ -77,7 +102,6 @@ function batchSummary({ facts, rows, reading, picture }) {
       h("b", "No batch. "),
       rows.some(({ counts }) => counts) ? "The collator raises on these rows." : "The trainer rejects every row.",
     );
-  const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("b", value), ` ${words}`), " "];
   const rejected = rows.length - facts.placements.length;
   return [
     stat("all", number(facts.placements.length), facts.placements.length === 1 ? "row" : "rows"),
@@ -94,7 +118,14 @@ function batchSummary({ facts, rows, reading, picture }) {
   ];
 }
 
-/** `figures` are the columns that hold numbers. */
+/**
+ * `figures` are the columns that hold numbers.
+ * @param {string} title
+ * @param {string} id
+ * @param {string[]} columns
+ * @param {Child} lines
+ * @param {number[]} [figures]
+ */
 function tableCard(title, id, columns, lines, figures = []) {
   const head = h(
     "tr",
@@ -108,11 +139,13 @@ function tableCard(title, id, columns, lines, figures = []) {
   );
 }
 
+/** @param {Facts} facts */
 function tensorsTable({ shapes }) {
   const lines = Object.entries(shapes).map(([name, shape]) => h("tr", h("td", h("code", name)), h("td", shape)));
   return tableCard("Tensors", "batch-tensors", ["Name", "Shape"], lines);
 }
 
+/** @param {Facts} facts */
 function ranksTable({ ranks }) {
   const lines = ranks.map(({ start, stop, trained }, rank) =>
     h(
@@ -128,6 +161,7 @@ function ranksTable({ ranks }) {
   );
 }
 
+/** @param {Facts} facts */
 function boundariesTable({ boundaries, placements }) {
   const rowsOn = Map.groupBy(
     placements.toSorted((a, b) => a.start - b.start),

@@ -5,21 +5,30 @@ import { mediaTitle, viewNumber, viewsOf } from "./pictures.js";
 import { HAIR, IGNORE, itemAt } from "./sequence.js";
 import { spelled } from "./spelling.js";
 
+/** @import { Child } from "./dom.js" */
+/** @import { Overlay, RowPayload } from "./payloads.js" */
+/** @import { Sequence, Stretch } from "./sequence.js" */
+
 const SHIFTS = {
   none: "Labels are not shifted: the model shifts them.",
   left: "Labels are shifted: each is the target for the next position.",
   "left-dropping-last": "Labels are shifted, and the last token is a label only.",
 };
 
-/** What a fold of placeholders stands for, such as "image 1, tile 3". */
+/**
+ * What a fold of placeholders stands for, such as "image 1, tile 3".
+ * @param {RowPayload} row
+ * @param {Sequence} sequence
+ * @param {number} position
+ */
 export function foldName(row, sequence, position) {
-  const { media: index } = itemAt(sequence.runs, position);
+  const index = itemAt(sequence.runs, position)?.media ?? -1;
   const media = row.media[index];
   if (!media) return "placeholder for no file";
   const words = [mediaTitle(row, index)];
   const block = itemAt(sequence.blocks, position);
   if (!block) return words[0];
-  const [first, last] = [block.areas[0], block.areas.at(-1)];
+  const [first, last] = [block.areas[0], block.areas[block.areas.length - 1]];
   if (media.frames) {
     const [from, to] = [media.frames[first.frame], media.frames[last.frame]];
     words.push(first.frame === last.frame ? `frame ${from}` : `frames ${from} + ${to}`);
@@ -34,15 +43,32 @@ export function foldName(row, sequence, position) {
   return words.join(", ");
 }
 
+/**
+ * @param {string} name
+ * @param {...Child} value
+ */
 export const fact = (name, ...value) => h("span.vi-fact", h("span", name), " ", h("b", value));
-export const quoted = (sequence, id) => h("code.vi-quote", spelled(sequence.pieces[id]));
 
+/**
+ * @param {Pick<Sequence, "pieces">} source
+ * @param {number} id
+ */
+export const quoted = (source, id) => h("code.vi-quote", spelled(source.pieces[id]));
+
+/**
+ * @param {RowPayload} row
+ * @param {Sequence} sequence
+ * @param {number} start
+ * @param {number} stop
+ */
 export function describeTokens(row, sequence, start, stop) {
   const single = stop - start === 1;
   const id = sequence.idAt(start);
   const state = !sequence.isKept(start) ? "cut" : sequence.isTrained(start) ? "trained" : "ignored";
-  const what = itemAt(sequence.runs, start) ? foldName(row, sequence, start) : itemAt(sequence.spans, start).kind;
+  const what = itemAt(sequence.runs, start) ? foldName(row, sequence, start) : itemAt(sequence.spans, start)?.kind;
+  /** @param {number} first */
   const stretch = (first) => (single ? number(first) : `${number(first)}–${number(first + stop - start - 1)}`);
+  /** @type {Child[]} */
   const facts = [fact("position", stretch(start)), fact("id", String(id))];
   if (state !== "cut") facts.push(...trainerFacts(sequence, start, stretch));
   const codes = sequence.findingsAt(start).map(({ code }) => h("code.vi-code", code));
@@ -53,6 +79,11 @@ export function describeTokens(row, sequence, start, stop) {
   ];
 }
 
+/**
+ * @param {Sequence} sequence
+ * @param {number} position
+ * @param {(first: number) => string} stretch
+ */
 function trainerFacts(sequence, position, stretch) {
   const index = sequence.indexAt(position);
   if (index >= sequence.length) return [h("span", "a label only: it is not in input_ids")];
@@ -66,17 +97,27 @@ function trainerFacts(sequence, position, stretch) {
   ];
 }
 
+/**
+ * @param {Overlay | null} overlay
+ * @param {Sequence} sequence
+ * @param {number} position
+ */
 function overlayFacts(overlay, sequence, position) {
   const value = overlay?.values[position];
-  if (value == null) return null;
+  if (!overlay || value == null) return null;
   const likely = (overlay.alternatives[position] ?? []).map(([id, probability]) =>
     h("span.vi-fact", quoted(sequence, id), ` ${(probability * 100).toFixed(1)}%`),
   );
   return h(".vi-line", fact(overlay.name, value.toFixed(3)), likely);
 }
 
+/**
+ * @param {Element} tile
+ * @param {Stretch[]} stretches
+ * @param {number | null} [underPointer]
+ */
 export function describeTile(tile, stretches, underPointer) {
-  const [first, last] = [stretches[0]?.[0], stretches.at(-1)?.[1] - 1];
+  const [first, last] = [stretches[0]?.[0], stretches[stretches.length - 1]?.[1] - 1];
   return [
     h(".vi-line", h("b", tile.getAttribute("aria-label"))),
     h(
@@ -87,6 +128,7 @@ export function describeTile(tile, stretches, underPointer) {
   ];
 }
 
+/** @param {Sequence | null} sequence */
 export function describeNothing(sequence) {
   return [
     h(".vi-line", "Point at a token or a tile. A click pins it."),

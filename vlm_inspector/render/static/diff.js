@@ -3,8 +3,11 @@
 import { h, number } from "./dom.js";
 import { spelled } from "./spelling.js";
 
-/** Takes what `render.diff.diff_payload` makes. */
+/** @import { DiffPayload, Item } from "./payloads.js" */
+
+/** @param {DiffPayload} diff */
 export function diffView({ names, hunks, pieces, context }) {
+  /** @type {(side: number, item: Item) => HTMLElement} */
   const token = (side, { index, token, count, trained, target }) => {
     const title = `position ${number(index)}, id ${token}, ${trained ? "trained" : "ignored"}`;
     const aim = target != null && [" → ", spelled(pieces[side][target])];
@@ -16,6 +19,7 @@ export function diffView({ names, hunks, pieces, context }) {
       aim,
     );
   };
+  /** @type {(side: number, items: Item[], hidden: number) => HTMLElement} */
   const cell = (side, items, hidden) => {
     const tokens = items.map((item) => token(side, item));
     if (hidden) tokens.splice(context, 0, h("span.vi-note", ` … ${number(hidden)} more … `));

@@ -2,11 +2,24 @@
 
 import { counted, h } from "./dom.js";
 
+/** @import { Child } from "./dom.js" */
+/** @import { Finding, RowPayload, Severity } from "./payloads.js" */
+/** @typedef {Record<string, unknown>} Options */
+
+/**
+ * @typedef {object} FindingActions
+ * @property {(finding: Finding) => void} [locate]
+ * @property {((options: Options) => unknown) | null} [remedy]
+ */
+
 const SEVERITIES = ["error", "warning", "note"];
 const SEVERITY_MARKS = { error: "✕", warning: "!", note: "i" };
 
+/** @param {Finding[]} findings */
 const worstFirst = (findings) =>
   findings.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+
+/** @param {Severity} severity */
 export const severityMark = (severity) =>
   h(
     `span.vi-severity.vi-is-${severity}`,
@@ -14,29 +27,55 @@ export const severityMark = (severity) =>
     SEVERITY_MARKS[severity],
   );
 
-/** `actions.locate(finding)` and `actions.remedy(options)` are both optional. */
-export function findingList(findings, actions = {}) {
+/** @param {Options} options */
+export const settingWords = (options) =>
+  Object.entries(options)
+    .map(([name, value]) => `${name} = ${value}`)
+    .join(", ");
+
+/**
+ * Each cause, worst first, with what follows from it. A finding whose cause is absent stands as a cause.
+ * @param {Finding[]} findings
+ */
+export function byCause(findings) {
   const codes = new Set(findings.filter(({ caused_by }) => !caused_by).map(({ code }) => code));
-  const causes = worstFirst(findings.filter(({ caused_by }) => !codes.has(caused_by)));
-  const items = causes.map((cause) => {
+  /** @param {Finding} finding */
+  const follows = ({ caused_by }) => caused_by != null && codes.has(caused_by);
+  const causes = worstFirst(findings.filter((finding) => !follows(finding)));
+  return causes.map((cause) => {
     const first = causes.find(({ code }) => code === cause.code) === cause;
-    const effects = first ? findings.filter(({ caused_by }) => codes.has(caused_by) && caused_by === cause.code) : [];
-    return findingItem(cause, actions, effects);
+    return { cause, effects: first ? findings.filter((each) => follows(each) && each.caused_by === cause.code) : [] };
   });
+}
+
+/**
+ * @param {Finding[]} findings
+ * @param {FindingActions} [actions]
+ */
+export function findingList(findings, actions = {}) {
+  const items = byCause(findings).map(({ cause, effects }) => findingItem(cause, actions, effects));
   return h("ul.vi-findings", items);
 }
 
+/**
+ * @param {string} label
+ * @param {() => unknown} onclick
+ */
 export const remedyButton = (label, onclick) => h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
 
+/**
+ * @param {Finding} finding
+ * @param {FindingActions} actions
+ * @param {Finding[]} [effects]
+ * @returns {HTMLElement}
+ */
 function findingItem(finding, actions, effects = []) {
   const located = actions.locate && (finding.positions?.length || finding.media != null || finding.turn != null);
   const words = [h("code.vi-code", finding.code), " ", finding.message];
   const remedies = (finding.remedies ?? []).map((options) => {
-    const label = Object.entries(options)
-      .map(([name, value]) => `${name} = ${value}`)
-      .join(", ");
+    const label = settingWords(options);
     if (!actions.remedy) return h("code.vi-quote", label);
-    return remedyButton(`Set ${label}`, () => actions.remedy(options));
+    return remedyButton(`Set ${label}`, () => actions.remedy?.(options));
   });
   return h(
     "li.vi-finding",
@@ -45,14 +84,23 @@ function findingItem(finding, actions, effects = []) {
     h(
       "div",
       located
-        ? h("button.vi-locate", { type: "button", title: "Show where", onclick: () => actions.locate(finding) }, words)
+        ? h(
+            "button.vi-locate",
+            { type: "button", title: "Show where", onclick: () => actions.locate?.(finding) },
+            words,
+          )
         : h("div", words),
-      (finding.fix || remedies.length > 0) && h(".vi-fix", finding.fix && h("span", finding.fix), remedies),
+      (finding.fix || remedies.length > 0) && h(".vi-fix", Boolean(finding.fix) && h("span", finding.fix), remedies),
       effects.length > 0 && foldedFindings("Leads to", effects, actions),
     ),
   );
 }
 
+/**
+ * @param {Child} title
+ * @param {Finding[]} findings
+ * @param {FindingActions} actions
+ */
 function foldedFindings(title, findings, actions) {
   const codes = [...new Set(findings.map(({ code }) => code))].map((code) => h("code.vi-code", code));
   const list = h(
@@ -62,6 +110,10 @@ function foldedFindings(title, findings, actions) {
   return h("details.vi-folded", h("summary", title, codes), list);
 }
 
+/**
+ * @param {Pick<RowPayload, "findings" | "recipeFindings">} row
+ * @param {FindingActions} actions
+ */
 export function rowFindings(row, actions) {
   const faults = row.findings.filter(({ severity, caused_by }) => severity !== "note" || caused_by);
   const notes = row.findings.filter((finding) => !faults.includes(finding));

@@ -3,58 +3,106 @@
 import { counted, fill, h, Lazy, number, placed, range, scrollWithin } from "./dom.js";
 import { HAIR, placeKey, totalOf, touches, viewBox, WHOLE } from "./sequence.js";
 
+/** @import { Box, Child } from "./dom.js" */
+/** @import { Area, DrawnMedia, Grid, Look, RowPayload } from "./payloads.js" */
+/** @import { Place, Sequence } from "./sequence.js" */
+/** @typedef {HTMLElement & {place: Place, box: Box, tokens: string, columns: number}} Tile */
+
+/**
+ * Resolves to a URL for each frame of one image or video. A null size means a preview for the screen.
+ * @typedef {(index: number, frames: number[], size: number[] | null, look: Look) => Promise<string[]>} LoadPictures
+ */
+
 const FRAMES_A_REQUEST = 8;
 const REMEMBERED_PICTURES = 2000;
 
+/**
+ * @param {DrawnMedia} media
+ * @param {number} frame
+ * @param {number[] | null} size
+ */
 export const pictureKey = (media, frame, size) => `${media.key}/${frame}/${size ? size.join("x") : "screen"}`;
+
+/** @param {Grid} grid */
 const gridSize = (grid) => [grid.columns * grid.view_width, grid.rows * grid.view_height];
+
+/** @param {Grid} grid */
 export const viewsOf = (grid) => grid.columns * grid.rows;
+
+/**
+ * @param {number} width
+ * @param {number} height
+ */
 const sized = (width, height) => `${width}\u00a0×\u00a0${height}`;
+
+/**
+ * @param {Pick<RowPayload, "media">} row
+ * @param {number} index
+ */
 export const mediaTitle = (row, index) =>
   `${row.media[index].kind} ${row.media.slice(0, index + 1).filter(({ kind }) => kind === row.media[index].kind).length}`;
 
+/** @param {Grid} grid */
 export function contentSize(grid) {
+  /** @type {(length: number, axis: number) => number} */
   const side = (length, axis) => Math.max(1, Math.round(length * (grid.content[axis + 2] - grid.content[axis])));
   return gridSize(grid).map(side);
 }
 
+/** @param {number} seconds */
 export function clock(seconds) {
-  return seconds < 60
-    ? `${seconds.toFixed(2)} s`
-    : `${Math.floor(seconds / 60)}:${(seconds % 60).toFixed(1).padStart(4, "0")}`;
+  if (seconds < 60) return `${seconds.toFixed(2)} s`;
+  const tenths = Math.round(seconds * 10);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
 }
 
-/** A view's number within its picture, from 1, in the order that the encoder gets them. */
+/**
+ * A view's number within its picture, from 1, in the order that the encoder gets them.
+ * @param {Grid[]} grids
+ * @param {number} grid
+ * @param {number} view
+ */
 export function viewNumber(grids, grid, view) {
   return grids.slice(0, grid).reduce((sum, earlier) => sum + viewsOf(earlier), view + 1);
 }
 
-/** Asks `load(index, frames, size, look)` for each picture once, several frames at a time. */
+/** Asks for each picture once, several frames at a time. */
 export class PictureCache {
+  /** @param {LoadPictures} load */
   constructor(load) {
     this.load = load;
+    /** @type {Map<string, Promise<string>>} */
     this.urls = new Map();
   }
 
+  /**
+   * @param {DrawnMedia} media
+   * @param {number} index
+   * @param {number} at
+   * @param {number[] | null} size
+   */
   get(media, index, at, size) {
     const frames = (media.frames ?? [0]).slice(at, at + FRAMES_A_REQUEST);
     const missing = frames.filter((frame) => !this.urls.has(pictureKey(media, frame, size)));
     if (missing[0] === frames[0]) {
       if (this.urls.size > REMEMBERED_PICTURES) this.urls.clear();
       const loading = this.load(index, missing, size, media.look);
-      missing.forEach((frame, place) =>
+      const keys = missing.map((frame) => pictureKey(media, frame, size));
+      for (const [place, key] of keys.entries())
         this.urls.set(
-          pictureKey(media, frame, size),
+          key,
           loading.then((urls) => urls[place]),
-        ),
-      );
-      loading.catch(() => missing.forEach((frame) => this.urls.delete(pictureKey(media, frame, size))));
+        );
+      loading.catch(() => {
+        for (const key of keys) this.urls.delete(key);
+      });
     }
     return this.urls.get(pictureKey(media, frames[0], size));
   }
 }
 
 export class PicturePane {
+  /** @param {LoadPictures} load */
   constructor(load) {
     this.element = h(".vi-scroll.vi-pictures", {
       tabindex: 0,
@@ -65,16 +113,29 @@ export class PicturePane {
     this.cache = new PictureCache(load);
     this.lazy = new Lazy(this.element);
     this.exact = false;
+    this.signature = "";
+    /** @type {Element[]} */
     this.patches = [];
+    /** @type {Map<string, Element>} */
+    this.grids = new Map();
+    /** @type {Pick<RowPayload, "media">} */
+    this.row = { media: [] };
+    /** @type {Sequence | null} */
+    this.sequence = null;
   }
 
+  /**
+   * @param {RowPayload} row
+   * @param {Sequence | null} sequence
+   */
   draw(row, sequence) {
-    Object.assign(this, { row, sequence });
+    this.row = row;
+    this.sequence = sequence;
     // An edit to the text moves positions but leaves the pictures as they are.
     const signature = JSON.stringify([this.exact, row.recipe.name, !sequence, row.media]);
     if (signature === this.signature) return;
     this.signature = signature;
-    this.grids = new Map();
+    this.grids.clear();
     this.lazy.clear();
     this.element.classList.toggle("vi-exact", this.exact);
     const empty = h("p.vi-empty", "This row has no image or video.");
@@ -82,6 +143,10 @@ export class PicturePane {
     for (const first of [...this.lazy.waiting.keys()].slice(0, 2)) this.lazy.now(first);
   }
 
+  /**
+   * @param {DrawnMedia} media
+   * @param {number} index
+   */
   medium(media, index) {
     const length =
       media.kind === "video" && media.fps
@@ -93,6 +158,7 @@ export class PicturePane {
       h("bdi.vi-name", { title: media.name }, media.name),
       !media.problem && h("span.vi-push", sized(media.width, media.height) + length),
     );
+    /** @param {...Child} body */
     const section = (...body) => h(".vi-medium", { "data-media": index }, heading, body);
     if (media.problem) return section(h("p.vi-empty.vi-bad", media.problem));
     const note = this.caveat(media, index);
@@ -103,26 +169,37 @@ export class PicturePane {
     const film = `.vi-film${media.grids.length > 1 ? ".vi-wide" : ""}`;
     return section(
       note && h("p.vi-note", note),
-      media.frames ? [this.timeline(media, pictures), h(film, pictures)] : pictures,
+      media.frames ? [this.timeline(media, media.frames, pictures), h(film, pictures)] : pictures,
     );
   }
 
+  /**
+   * @param {DrawnMedia} media
+   * @param {number} index
+   */
   caveat(media, index) {
     if (!media.used) return "The model gets nothing of this file.";
     if (!media.grids.length) return "How this trainer cuts the picture is not known.";
-    const unmapped = this.sequence.runs.some((run) => run.media === index && !run.patches);
+    const unmapped = this.sequence?.runs.some((run) => run.media === index && !run.patches);
     return unmapped && "The sizes of these views are known, but not which part of the picture each holds.";
   }
 
-  timeline(media, pictures) {
+  /**
+   * @param {DrawnMedia} media
+   * @param {number[]} frames
+   * @param {Element[]} pictures
+   */
+  timeline(media, frames, pictures) {
+    /** @param {number} frame */
     const share = (frame) => frame / Math.max(1, media.frameCount - 1);
+    /** @param {MouseEvent & {currentTarget: Element}} event */
     const seek = (event) => {
       const { left, width } = event.currentTarget.getBoundingClientRect();
-      const distances = media.frames.map((frame) => Math.abs(share(frame) - (event.clientX - left) / width));
+      const distances = frames.map((frame) => Math.abs(share(frame) - (event.clientX - left) / width));
       scrollWithin(this.element, pictures[distances.indexOf(Math.min(...distances))]);
     };
-    const sampled = `${number(media.frames.length)} of ${counted(media.frameCount, "frame")} sampled`;
-    const ticks = media.frames.map((frame) => h("i", { style: `left:${share(frame) * 100}%` }));
+    const sampled = `${number(frames.length)} of ${counted(media.frameCount, "frame")} sampled`;
+    const ticks = frames.map((frame) => h("i", { style: `left:${share(frame) * 100}%` }));
     return h(
       ".vi-timeline",
       { "data-testid": "timeline" },
@@ -131,6 +208,11 @@ export class PicturePane {
     );
   }
 
+  /**
+   * @param {Element} element
+   * @param {number} index
+   * @param {number} frame
+   */
   picture(element, index, frame) {
     const media = this.row.media[index];
     const whole = {
@@ -148,6 +230,11 @@ export class PicturePane {
     fill(element, time, h(".vi-grids", figures));
   }
 
+  /**
+   * @param {DrawnMedia} media
+   * @param {Grid} grid
+   * @param {Place} place
+   */
   figure(media, grid, place) {
     const [width, height] = gridSize(grid);
     const known = media.grids.length > 0;
@@ -187,7 +274,10 @@ export class PicturePane {
     return figure;
   }
 
-  /** Where one view holds a whole picture, its only slicing is into the cells that become tokens. */
+  /**
+   * Where one view holds a whole picture, its only slicing is into the cells that become tokens.
+   * @param {Place} place
+   */
   lattice(place) {
     const { grids } = this.row.media[place.media];
     const patches = this.sequence?.blocksOn.get(placeKey(place))?.[0].block.patches;
@@ -196,6 +286,13 @@ export class PicturePane {
     return h(".vi-lattice", { style: `background-size:${across}% ${down}%` });
   }
 
+  /**
+   * @param {HTMLImageElement} image
+   * @param {Element} canvas
+   * @param {Element} caption
+   * @param {Place} place
+   * @param {number[] | null} size
+   */
   async show(image, canvas, caption, { media: index, frame }, size) {
     const media = this.row.media[index];
     try {
@@ -208,16 +305,24 @@ export class PicturePane {
       image.src = url;
     } catch (error) {
       image.remove();
-      caption.append(h("span.vi-bad", error.message));
+      caption.append(h("span.vi-bad", /** @type {Error} */ (error).message));
     }
     canvas.classList.remove("vi-loading");
   }
 
+  /**
+   * @param {DrawnMedia} media
+   * @param {Grid} grid
+   * @param {Place} place
+   * @param {number} view
+   * @returns {Tile}
+   */
   tile(media, grid, place, view) {
     const box = viewBox(grid, view);
-    const stretches = this.sequence.seeing(place, box);
-    const lost = stretches.length && !stretches.some(([start, stop]) => touches(this.sequence.kept, start, stop));
-    const count = counted(totalOf(stretches), this.sequence.isFused(place) ? "shared token" : "token");
+    const stretches = this.sequence?.seeing(place, box) ?? [];
+    const lost =
+      stretches.length && !stretches.some(([start, stop]) => touches(this.sequence?.kept ?? [], start, stop));
+    const count = counted(totalOf(stretches), this.sequence?.isFused(place) ? "shared token" : "token");
     const tokens = stretches.length || !media.written ? count : "no token is tied to it";
     const facts = [sized(grid.view_width, grid.view_height), tokens];
     const ordinal = viewNumber(media.grids, place.grid, view);
@@ -234,7 +339,10 @@ export class PicturePane {
     return Object.assign(tile, { place, box, tokens, columns: grid.columns });
   }
 
-  /** Marks these areas of the grids, and no others. */
+  /**
+   * Marks these areas of the grids, and no others.
+   * @param {Area[]} areas
+   */
   light(areas) {
     for (const mark of this.patches) mark.remove();
     this.patches = areas.flatMap(
@@ -242,6 +350,10 @@ export class PicturePane {
     );
   }
 
+  /**
+   * @param {number} media
+   * @param {number} [frame]
+   */
   reveal(media, frame) {
     const medium = this.element.querySelector(`[data-media="${media}"]`);
     const picture = medium?.querySelector(`[data-frame="${frame}"]`);

@@ -4,11 +4,19 @@ import { h, number, placed, range } from "./dom.js";
 import { mediaTitle } from "./pictures.js";
 import { totalOf } from "./sequence.js";
 
+/** @import { Child } from "./dom.js" */
+
+/** @import { EncodingPayload, RowPayload } from "./payloads.js" */
+/** @import { Sequence } from "./sequence.js" */
+
+/** @type {(kind: string, value: string, words: string) => Child} */
+export const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("b", value), ` ${words}`), " "];
+
+/** @param {RowPayload} row */
 export function summaryLine(row) {
-  if (row.rejection) return h(".vi-rejected", h("b", "Rejected. "), row.rejection);
+  if (row.rejection || !row.encoding) return h(".vi-rejected", h("b", "Rejected. "), row.rejection);
   const { length, fullLength, visualCount, trainedCount, kept } = row.encoding;
-  const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("b", value), ` ${words}`), " "];
-  const share = row.limit && (length / row.limit) * 100;
+  const share = row.limit ? (length / row.limit) * 100 : 0;
   const lost = fullLength - totalOf(kept);
   return [
     stat("all", number(length), length === 1 ? "token" : "tokens"),
@@ -22,20 +30,37 @@ export function summaryLine(row) {
           `of the ${number(row.limit)} limit`,
         )
       : h("span.vi-stat", "no length limit"),
-    meter(row),
+    meter(row.encoding, row.limit),
   ];
 }
 
-/** The whole row to scale, against the length limit. */
-function meter({ limit, encoding: { fullLength, runs, scored, kept } }) {
+/**
+ * Joins sorted stretches that are less than `gap` apart.
+ * @param {number[][]} stretches
+ * @param {number} gap
+ */
+export function bridged(stretches, gap) {
+  /** @type {number[][]} */
+  const bars = [];
+  for (const [start, stop] of stretches) {
+    const last = bars.at(-1);
+    if (last && start - last[1] < gap) last[1] = stop;
+    else bars.push([start, stop]);
+  }
+  return bars;
+}
+
+/**
+ * The whole row to scale, against the length limit.
+ * @param {EncodingPayload} encoding
+ * @param {number | null} limit
+ */
+function meter({ fullLength, runs, scored, kept }, limit) {
   const scale = Math.max(fullLength, limit ?? 0, 1);
+  /** @type {(kind: string, stretch: number[]) => HTMLElement} */
   const bar = (kind, [start, stop]) => h(`i.vi-of-${kind}`, { style: placed([start / scale, 0, stop / scale, 1]) });
-  const joined = (stretches) =>
-    stretches.reduce((bars, [start, stop]) => {
-      if (start - bars.at(-1)?.[1] < scale / 400) bars.at(-1)[1] = stop;
-      else bars.push([start, stop]);
-      return bars;
-    }, []);
+  /** @param {number[][]} stretches */
+  const joined = (stretches) => bridged(stretches, scale / 400);
   const edges = [0, ...kept.flat(), fullLength];
   const lost = range(edges.length / 2).map((pair) => edges.slice(2 * pair, 2 * pair + 2));
   return h(
@@ -48,26 +73,33 @@ function meter({ limit, encoding: { fullLength, runs, scored, kept } }) {
   );
 }
 
+/**
+ * @param {RowPayload} row
+ * @param {Sequence | null} sequence
+ */
 export function legend(row, sequence) {
   if (!sequence) return null;
   const kept = totalOf(sequence.kept);
-  const folds = sequence.segments.filter(({ fold, start }) => fold && sequence.isKept(start));
-  const inFolds = (test) => totalOf(folds.filter(test).map(({ start, stop }) => [start, stop]));
-  const padding = inFolds(({ fold }) => fold === "padding");
+  const folds = sequence.segments.filter(
+    ({ fold, start }) => fold && sequence.isKept(start) && !sequence.isTrained(start),
+  );
+  const folded = totalOf(folds.map(({ start, stop }) => [start, stop]));
+  /** @type {(classes: string, name: string, count?: number) => HTMLElement} */
   const entry = (classes, name, count) =>
     h("span", h(`span.vi-key${classes}`, name), count != null && ` ${number(count)}`);
   return [
     entry(".vi-trained", "trained", sequence.trainedCount),
-    entry("", "ignored", kept - sequence.trainedCount - inFolds(({ start }) => !sequence.isTrained(start))),
+    entry("", "ignored", kept - sequence.trainedCount - folded),
     entry(".vi-pill.vi-media", "visual", sequence.visualCount),
-    padding > 0 && entry(".vi-pill.vi-padding", "pad", padding),
     kept < sequence.fullLength && entry(".vi-cut", "cut", sequence.fullLength - kept),
     row.overlay && entry(".vi-heat", `${row.overlay.name} 0 to ${+row.overlay.ceiling.toFixed(1)}`),
   ];
 }
 
+/** @param {RowPayload} row */
 export function countsTable(row) {
   if (!row.encoding || !row.media.length) return null;
+  /** @type {(name: string, placeholders: number, features: number, arithmetic: string) => HTMLElement} */
   const line = (name, placeholders, features, arithmetic) =>
     h(
       `tr${placeholders === features ? "" : ".vi-bad"}`,

@@ -9,23 +9,48 @@ import { HAIR, Sequence, totalOf } from "./sequence.js";
 import { countsTable, legend, summaryLine } from "./summary.js";
 import { TokenPane } from "./tokens.js";
 
+/** @import { Child } from "./dom.js" */
+/** @import { Options } from "./findings.js" */
+/** @import { Area, Finding, RowPayload, SavedRows } from "./payloads.js" */
+/** @import { LoadPictures, Tile } from "./pictures.js" */
+/** @import { Stretch } from "./sequence.js" */
+/** @import { Token } from "./tokens.js" */
+/** @typedef {{target?: Token | Tile, stretches: Stretch[], areas: Area[], words: Child}} Selection */
+
 const MOVING_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
 
+/** @param {Event} event */
+const pointedAt = ({ target }) =>
+  /** @type {Token | Tile | null} */ (target instanceof Element ? target.closest(".vi-token, .vi-tile") : null);
+
 export class Viewer {
+  /** @type {RowPayload | null} */
+  row = null;
+  /** @type {Sequence | null} */
+  sequence = null;
+  /** @type {Selection | null} */
+  pinned = null;
+  /** @type {Selection | null | undefined} */
+  shown;
+  findingsDrawn = "";
+
   /**
-   * `loadPictures(mediaIndex, frames, size, look)` resolves to a URL for each frame; a null size means a screen preview.
    * `onRemedy(options)`, if given, turns each remedy into a button.
+   * @param {Element} element
+   * @param {{loadPictures: LoadPictures, onRemedy?: ((options: Options) => unknown) | null}} handlers
    */
   constructor(element, { loadPictures, onRemedy }) {
     this.tokens = new TokenPane();
     this.pictures = new PicturePane(loadPictures);
-    this.actions = { locate: (finding) => this.locate(finding), remedy: onRemedy };
+    this.actions = { locate: (/** @type {Finding} */ finding) => this.locate(finding), remedy: onRemedy };
     this.summary = h(".vi-summary", { "data-testid": "summary", role: "status" });
     this.findings = h(".vi-card.vi-findings-card", { "data-testid": "findings" });
     this.legend = h(".vi-legend.vi-push");
     this.details = h(".vi-details", { "data-testid": "details", "aria-live": "polite" });
     this.counts = h(".vi-card.vi-counts", { tabindex: 0, role: "group", "aria-label": "Placeholder counts" });
+    /** @type {HTMLInputElement} */
     const exact = h("input", { type: "checkbox", role: "switch", onchange: () => this.showExact(exact.checked) });
+    /** @type {(title: string, tools: Child, ...body: Child[]) => HTMLElement} */
     const card = (title, tools, ...body) => h(".vi-card.vi-pane", h(".vi-card-heading", h("h2", title), tools), body);
     this.panes = h(
       ".vi-panes",
@@ -36,7 +61,7 @@ export class Viewer {
     fill(element, h(".vi-viewer", this.summary, this.findings, this.panes, this.counts));
   }
 
-  /** Takes what `render.payload.row_payload` makes. */
+  /** @param {RowPayload} row */
   draw(row) {
     this.row = row;
     this.sequence = row.encoding && new Sequence(row.encoding, row.findings);
@@ -50,24 +75,26 @@ export class Viewer {
     this.pin(null);
   }
 
+  /** @param {Pick<RowPayload, "findings" | "recipeFindings">} row */
   drawFindings({ findings, recipeFindings }) {
     const signature = JSON.stringify([findings, recipeFindings]);
     if (signature === this.findingsDrawn) return;
     this.findingsDrawn = signature;
     const opened = [...this.findings.querySelectorAll("details[open] > summary")].map((summary) => summary.textContent);
     fill(this.findings, rowFindings({ findings, recipeFindings }, this.actions));
-    for (const summary of this.findings.querySelectorAll("summary"))
-      summary.parentElement.open = opened.includes(summary.textContent);
+    for (const details of this.findings.querySelectorAll("details"))
+      details.open = opened.includes(details.children[0].textContent);
   }
 
+  /** @param {boolean} exact */
   showExact(exact) {
     this.pictures.exact = exact;
-    this.pictures.draw(this.row, this.sequence);
+    if (this.row) this.pictures.draw(this.row, this.sequence);
   }
 
   listen() {
-    const on = (type, handle) =>
-      this.panes.addEventListener(type, (event) => handle(event.target.closest(".vi-token, .vi-tile"), event));
+    /** @type {<K extends keyof HTMLElementEventMap>(type: K, handle: (target: Token | Tile | null, event: HTMLElementEventMap[K]) => void) => void} */
+    const on = (type, handle) => this.panes.addEventListener(type, (event) => handle(pointedAt(event), event));
     on("pointermove", (target, event) => this.show(target ? this.selection(target, event) : this.pinned));
     on("pointerleave", () => this.show(this.pinned));
     on("focusin", (target) => target && this.show(this.selection(target)));
@@ -75,18 +102,24 @@ export class Viewer {
     on("keydown", (target, event) => this.press(target, event));
   }
 
-  /** What lights up, and what is said, for a token, a fold or a tile. */
+  /**
+   * What lights up, and what is said, for a token, a fold or a tile.
+   * @param {Token | Tile} target
+   * @param {MouseEvent} [pointer]
+   * @returns {Selection | null}
+   */
   selection(target, pointer) {
-    if (!target.place) {
+    const { row, sequence } = this;
+    if (!row || !sequence) return null;
+    if (!("place" in target)) {
       const { start, stop } = target;
       if (this.shown?.target === target) return this.shown;
-      const words = describeTokens(this.row, this.sequence, start, stop);
-      return { target, stretches: [[start, stop]], areas: this.sequence.areasOf(start, stop), words };
+      const words = describeTokens(row, sequence, start, stop);
+      return { target, stretches: [[start, stop]], areas: sequence.areasOf(start, stop), words };
     }
-    const stretches =
-      this.shown?.target === target ? this.shown.stretches : this.sequence.seeing(target.place, target.box);
+    const stretches = this.shown?.target === target ? this.shown.stretches : sequence.seeing(target.place, target.box);
     const position = pointer && this.positionUnder(target, pointer);
-    const cells = position == null ? [] : this.sequence.areasOf(position, position + 1);
+    const cells = position == null ? [] : sequence.areasOf(position, position + 1);
     const areas = [
       { ...target.place, box: target.box },
       ...cells.filter(({ box }) => String(box) !== String(target.box)),
@@ -94,13 +127,18 @@ export class Viewer {
     return { target, stretches, areas, words: describeTile(target, stretches, position) };
   }
 
+  /**
+   * @param {Tile} tile
+   * @param {MouseEvent} pointer
+   */
   positionUnder(tile, { clientX, clientY }) {
-    const { left, top, width, height } = tile.parentElement.getBoundingClientRect();
+    const { left, top, width, height } = (tile.parentElement ?? tile).getBoundingClientRect();
     const [x, y] = [(clientX - left) / width, (clientY - top) / height];
-    const found = this.sequence.seeing(tile.place, [x, y, x + 10 * HAIR, y + 10 * HAIR]);
+    const found = this.sequence?.seeing(tile.place, [x, y, x + 10 * HAIR, y + 10 * HAIR]) ?? [];
     return totalOf(found) === 1 ? found[0][0] : null;
   }
 
+  /** @param {Selection | null} selection */
   show(selection) {
     if (selection === this.shown) return;
     this.shown = selection;
@@ -109,63 +147,80 @@ export class Viewer {
     patch(this.details, selection?.words ?? describeNothing(this.sequence));
   }
 
+  /** @param {Selection | null} selection */
   pin(selection) {
     this.pinned = selection;
     this.shown = undefined;
     this.show(selection);
   }
 
+  /** @param {Token | Tile} target */
   choose(target) {
-    if (target.fold) this.tokens.toggle(target);
+    if ("start" in target && target.fold) this.tokens.toggle(target);
     if (this.pinned?.target === target) return this.pin(null);
     this.shown = null;
     const selection = this.selection(target);
-    if (target.place && selection.stretches.length) this.revealToken(selection.stretches[0][0]);
-    else if (!target.place && selection.areas.length)
+    if (!selection) return;
+    const isTile = "place" in target;
+    if (isTile && selection.stretches.length) this.revealToken(selection.stretches[0][0]);
+    else if (!isTile && selection.areas.length)
       this.pictures.reveal(selection.areas[0].media, selection.areas[0].frame);
-    if (!target.place) this.focus(target);
+    if (!isTile) this.focus(target);
     this.pin(selection);
   }
 
+  /** @param {number} position */
   revealToken(position) {
     const token = this.tokens.elementAt(position);
     if (token) scrollWithin(this.tokens.element, token);
     return token;
   }
 
+  /** @param {HTMLElement} element */
   focus(element) {
     if (!element.hasAttribute("tabindex")) element.tabIndex = -1;
     element.focus();
   }
 
+  /**
+   * @param {Token | Tile | null} target
+   * @param {KeyboardEvent} event
+   */
   press(target, event) {
-    const inTokens = this.sequence && this.tokens.element.contains(event.target);
+    const inTokens = this.sequence && this.tokens.element.contains(/** @type {Node} */ (event.target));
     if (event.key === "Escape") return this.pin(null);
     if (inTokens && target && ["Enter", " "].includes(event.key)) this.choose(target);
     else if (MOVING_KEYS.includes(event.key) && (inTokens || target)) {
-      const next = inTokens ? this.tokens.neighbour(target, event.key) : neighbourTile(target, event.key);
+      const { key } = event;
+      const next = target && "place" in target ? neighbourTile(target, key) : this.tokens.neighbour(target, key);
       if (next) this.focus(next);
     } else return;
     event.preventDefault();
   }
 
+  /** @param {Finding} finding */
   locate(finding) {
     const turn = this.sequence?.spans
       .filter((span) => span.turn === finding.turn)
-      .map(({ start, stop }) => [start, stop]);
+      .map(/** @returns {Stretch} */ ({ start, stop }) => [start, stop]);
     const stretches = finding.positions?.toSorted((a, b) => a[0] - b[0]) ?? turn ?? [];
     const medium = finding.media != null && this.pictures.reveal(finding.media);
     const token = stretches.length > 0 && this.revealToken(stretches[0][0]);
     if (medium) medium.animate({ background: ["var(--vi-finding-fill)", "transparent"] }, 1500);
-    (token || medium || null)?.closest(".vi-pane").scrollIntoView({ block: "nearest" });
-    if (token)
+    (token || medium || null)?.closest(".vi-pane")?.scrollIntoView({ block: "nearest" });
+    if (token && this.row && this.sequence)
       this.pin({ stretches, areas: [], words: describeTokens(this.row, this.sequence, token.start, token.stop) });
   }
 }
 
+/**
+ * @param {Tile} tile
+ * @param {string} key
+ */
 function neighbourTile(tile, key) {
-  const tiles = [...tile.parentElement.querySelectorAll(".vi-tile")];
+  const tiles = /** @type {HTMLElement[]} */ ([...(tile.parentElement?.querySelectorAll(".vi-tile") ?? [])]);
   const at = tiles.indexOf(tile);
+  /** @type {Record<string, number>} */
   const steps = {
     ArrowLeft: -1,
     ArrowRight: 1,
@@ -177,12 +232,17 @@ function neighbourTile(tile, key) {
   return tiles[at + steps[key]];
 }
 
-/** Rows whose pictures are embedded, with a menu to pick one. */
+/**
+ * Rows whose pictures are embedded, with a menu to pick one.
+ * @param {Element} element
+ * @param {SavedRows} saved
+ */
 export function drawReport(element, { rows, numbers, total, pictures, batch }) {
   if (!rows.length) return fill(element, h("p.vi-empty", "There are no rows."));
   const body = h("div");
+  /** @type {LoadPictures} */
   const loadPictures = async (index, frames, size) =>
-    frames.map((frame) => pictures[pictureKey(viewer.row.media[index], frame, size)]);
+    frames.map((frame) => pictures[pictureKey((viewer.row ?? rows[0]).media[index], frame, size)]);
   const viewer = new Viewer(body, { loadPictures });
   const choices = rows.map((row, index) => {
     const codes = row.findings
@@ -190,9 +250,14 @@ export function drawReport(element, { rows, numbers, total, pictures, batch }) {
       .map(({ code }) => code);
     return h("option", `Row ${numbers[index]}${codes.length ? `: ${[...new Set(codes)].join(", ")}` : ""}`);
   });
-  const showRow = (row) => rows[row] && viewer.draw(rows[(menu.selectedIndex = row)]);
+  /** @param {number} row */
+  const showRow = (row) => {
+    if (!rows[row]) return;
+    menu.selectedIndex = row;
+    viewer.draw(rows[row]);
+  };
   const batchPart = batch && h("div");
-  const batchView = batch && new BatchView(batchPart, { onRow: showRow });
+  const batchView = batchPart && new BatchView(batchPart, { onRow: showRow });
   const onchange = () => {
     showRow(menu.selectedIndex);
     batchView?.select(menu.selectedIndex);
@@ -207,6 +272,6 @@ export function drawReport(element, { rows, numbers, total, pictures, batch }) {
     batchPart,
     body,
   );
-  batchView?.draw(batch);
+  if (batch) batchView?.draw(batch);
   showRow(0);
 }
