@@ -86,7 +86,8 @@ def test_a_line_past_the_limit_is_passed_over(tmp_path, monkeypatch):
 
 def test_broken_cells_cost_their_row(tmp_path):
     samples = read(tmp_path, b'Title\n\nquestion,answer\n"open,A\nQ,A,more\n,\nQ\xe9,A\nQ,007\n')
-    assert [(sample.origin.line, bool(sample.unreadable)) for sample in samples] == [(4, 1), (5, 1), (7, 1), (8, 0)]
+    assert [(sample.origin.line, bool(sample.unreadable)) for sample in samples] == [(4, 0), (5, 1), (7, 1), (8, 0)]
+    assert [remark.code for remark in samples[0].remarks] == ["needs-conversion"]
 
 
 @pytest.mark.parametrize(

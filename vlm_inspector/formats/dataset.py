@@ -4,11 +4,12 @@ import threading
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from msgspec import Struct
 
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats.containers.base import Extent, Record
+from vlm_inspector.formats.containers.base import Extent, LostRowError, Record
 from vlm_inspector.formats.indexes import Entry
 from vlm_inspector.formats.layouts import to_sample
 from vlm_inspector.formats.parsing import RowError
@@ -44,6 +45,8 @@ class Chunk(Struct):
     def _parse(self, record: Record, origin: Origin) -> Sample:
         try:
             return to_sample(self.part.container.parse(record), self.part.reading, origin)
+        except LostRowError as error:
+            return Sample([], origin=origin, unreadable=str(error), remarks=[Remark("entry-skipped", str(error))])
         except RowError as error:
             return Sample([], origin=origin, unreadable=str(error))
 
@@ -100,14 +103,31 @@ class Dataset:
             return len(self._chunks) > known
 
 
+def _extents(part: Shard, remarks: list[Remark]) -> Iterator[Extent]:
+    """Adds to `remarks` what the container notices on the way."""
+    told = 0
+    try:
+        for extent in chain(part.container.extents(), [None]):
+            noticed = part.container.conversions[told:]
+            remarks += [Remark("needs-conversion", f"{part.name} {clause}.") for clause in noticed]
+            told += len(noticed)
+            if extent:
+                yield extent
+    except OSError as error:
+        if not part.name:
+            raise
+        raise InspectorError(f"{part.name} cannot be read: {error.strerror or error}.") from error
+
+
 def _find_chunks(sources: Sources) -> Iterator[Chunk]:
     sizes = [part.container.size() for part in sources.parts]
-    total, before, first = sum(sizes), 0, 0
+    total, before, first = sum(sizes) or 1, 0, 0
     rows: Counter[str] = Counter()
+    failures = []
     for part, size in zip(sources.parts, sizes, strict=True):
         entry = part.entry or Entry("", "")
         try:
-            for extent in part.container.extents():
+            for extent in _extents(part, sources.remarks):
                 count = extent.rows if entry.limit is None else min(extent.rows, entry.limit - rows[entry.name])
                 if count > 0:
                     yield Chunk(part, extent, first, count, (before + size * extent.done) / total)
@@ -116,10 +136,11 @@ def _find_chunks(sources: Sources) -> Iterator[Chunk]:
                 if count < extent.rows:
                     break
         except InspectorError as error:
-            if len(sources.parts) == 1:
-                raise
             sources.remarks.append(Remark("entry-skipped", str(error)))
+            failures.append(str(error))
         before += size
+    if failures and not first:
+        raise InspectorError(" ".join(failures[:3]))
     for name, length in {part.entry.name: part.entry.length for part in sources.parts if part.entry}.items():
         if length not in (None, rows[name]):
             sources.remarks.append(

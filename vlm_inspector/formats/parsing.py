@@ -38,6 +38,16 @@ def parse_json(data: bytes, line: int = 1, column: int = 0) -> Any:
     return value
 
 
+def parse_quickly(data: bytes) -> Any:
+    """None for anything unusual, which is left to `parse_json`."""
+    if len(data) > limits.ROW_BYTES or data.count(b"[") + data.count(b"{") > limits.JSON_DEPTH:
+        return None
+    try:
+        return _decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
+
+
 def not_utf8(data: bytes, error: UnicodeDecodeError, line: int) -> RowError:
     line += data.count(b"\n", 0, error.start)
     return RowError(f"a byte that is not UTF-8 (0x{data[error.start]:02X}) on line {line}; save the file as UTF-8")

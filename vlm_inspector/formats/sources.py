@@ -2,30 +2,24 @@
 
 import glob
 import os
-from collections.abc import Mapping
 
 from msgspec import Struct, structs
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import hub
 from vlm_inspector.formats.containers import HEAD_BYTES, open_container
-from vlm_inspector.formats.containers.base import Container
+from vlm_inspector.formats.containers.base import Container, NotDataError
+from vlm_inspector.formats.containers.frames import open_frame, refuse_other_object, whole_object
 from vlm_inspector.formats.containers.tar import Tar
+from vlm_inspector.formats.folders import PACKED, READABLE, Listing, is_data_name, why_unread
 from vlm_inspector.formats.indexes import Entry, Index, Selection, read_field_map, read_index
-from vlm_inspector.formats.layouts import SIGNS, Reading, no_known_keys
-from vlm_inspector.formats.parsing import RowError, parse_json
-from vlm_inspector.formats.unpack import Scratch, unpack_gzip, unpack_zip
+from vlm_inspector.formats.layouts import Reading
+from vlm_inspector.formats.unpack import COMPRESSED, Scratch, decompress, names_in_zip, unpack_zip
 from vlm_inspector.media import Locator
 from vlm_inspector.media.headers import numeric_order
 from vlm_inspector.media.locate import Found, Pathname
 from vlm_inspector.media.problems import MediaError
 from vlm_inspector.sample import Remark
-
-_SUFFIXES = tuple(
-    suffix + packed
-    for suffix in (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet", ".arrow", ".tar", ".tgz")
-    for packed in ("", ".gz")
-)
 
 
 class Shard(Struct):
@@ -48,6 +42,8 @@ class Sources:
         self.read_as: Entry | None = None  # how a config has files read that it does not list
         self._given = given
         self._media_root, self._reading, self._container = media_root, reading, container
+        self._added: set[str] = set()
+        self._locators: dict[tuple[str, int, str | None], Locator] = {}
         self._scratches: list[Scratch] = []
         self._zip: tuple[Scratch, str] | None = None
 
@@ -62,16 +58,23 @@ class Sources:
         elif "://" in source and not source.startswith("hf://"):
             raise InspectorError(f"{source} is remote and was not downloaded.")
         elif matches := self._matches(path):
-            self._add_files(matches, source)
-        elif not confined and hub.is_hub_id(source) and not source.lower().endswith((*_SUFFIXES, ".zip")):
-            self._add_files(hub.download(source), source)
+            self._add_matches(matches, path, source)
+        elif not confined and hub.is_hub_id(source) and not source.lower().endswith((*READABLE, *PACKED, ".zip")):
+            self._add_files(hub.download(source), [], source)
         else:
             raise InspectorError(f"{source} was not found{' among the files that may be opened' * confined}.")
 
     def add_selection(self, selection: Selection) -> None:
         self.remarks += selection.remarks
+        failures = []
         for entry in selection.entries:
-            self._add_path(self._listed(entry.file, os.path.dirname(entry.file)), entry)
+            try:
+                self._add_path(self._listed(entry.file, os.path.dirname(entry.file)), entry)
+            except InspectorError as error:
+                failures.append(error)
+                self.remarks.append(_skipped(entry, error))
+        if failures and not self.parts:
+            raise failures[0]
 
     def _exists(self, path: str) -> bool:
         return self._given.permits(path) and os.path.exists(path)
@@ -79,37 +82,47 @@ class Sources:
     def _matches(self, pattern: str) -> list[str]:
         if not glob.has_magic(pattern) or "\0" in pattern or not self._given.permits(pattern):
             return []
-        return [path for path in glob.glob(pattern, recursive=self._given.allowed is None) if self._exists(path)]
+        found = glob.glob(pattern, recursive=self._given.allowed is None)
+        return [path.rstrip(os.sep) for path in found if self._given.permits(os.path.dirname(path))]
+
+    def _add_matches(self, matches: list[str], pattern: str, name: str) -> None:
+        """If none looks like data, the user knows better."""
+        listing = Listing(matches, self._given, self._name)
+        files = listing.files or [path for path in matches if self._exists(path) and os.path.isfile(path)]
+        while glob.has_magic(pattern := os.path.dirname(pattern)):  # glob passes over these in silence
+            closed = [path for path in self._matches(pattern) if self._is_closed(path)]
+            listing.unread += Listing(closed, self._given, self._name).unread
+        self._add_files(files, listing.unread, name)
+
+    def _is_closed(self, path: str) -> bool:
+        return not self._exists(path) or (os.path.isdir(path) and not os.access(path, os.R_OK | os.X_OK))
 
     def _add_path(self, path: str, entry: Entry | None = None, base: str | None = None) -> None:
         if os.path.isdir(path):
-            self._add_files(self._files_in(path), self._name(path), entry, base)
+            self._add_folder(path, self._name(path), entry, base)
         else:
             self._add_file(path, entry, base)
 
-    def _files_in(self, folder: str) -> list[str]:
-        found = []
-        for parent, folders, names in os.walk(folder):
-            folders[:] = [name for name in folders if not name.startswith(".")]
-            names = [name for name in names if name.lower().endswith(_SUFFIXES) and not name.startswith(".")]
-            if "state.json" in names:  # save_to_disk, perhaps with the caches of later steps beside it
-                names = [name for name in names if name.startswith("data-")] or names
-            found += [path for name in names if self._exists(path := os.path.join(parent, name))]
-        return found
+    def _add_folder(self, folder: str, name: str, entry: Entry | None = None, base: str | None = None) -> None:
+        listing = Listing([folder], self._given, self._name)
+        self._add_files(listing.files, listing.unread, name, entry, base)
 
-    def _add_files(self, paths: list[str], name: str, entry: Entry | None = None, base: str | None = None) -> None:
-        """An index among them speaks for the files that it lists. A file that is no dataset is passed over."""
-        before, skipped = len(self.parts), []
+    def _add_files(
+        self, paths: list[str], unread: list[str], name: str, entry: Entry | None = None, base: str | None = None
+    ) -> None:
+        """An index among them speaks for the files that it lists. A file that plainly holds no rows is passed over."""
+        before, others = len(self.parts), []
         for path in sorted(paths, key=lambda path: (not self._is_index(path), numeric_order(path))):
             try:
-                if entry or path not in self.paths:
-                    self._add_path(path, entry, base)
+                if (entry or path not in self._added) and not _is_zip_of_media(path):
+                    self._add_file(path, entry, base)
+            except NotDataError as error:
+                others.append(str(error))
             except InspectorError as error:
-                if os.path.basename(path) not in ("dataset_info.json", "dataset_infos.json", "dataset_dict.json"):
-                    skipped.append(str(error))
+                unread.append(str(error))
         if len(self.parts) == before:
-            raise InspectorError(f"{name} holds no dataset. {' '.join(skipped[:3])}".strip())
-        self.remarks += [Remark("entry-skipped", why) for why in skipped]
+            raise InspectorError(f"{name} holds no dataset. {' '.join((unread or others)[:3])}".strip())
+        self.remarks += [Remark("entry-skipped", why) for why in unread]
 
     def _is_index(self, path: str) -> bool:
         try:
@@ -119,24 +132,31 @@ class Sources:
 
     def _add_file(self, path: str, entry: Entry | None, base: str | None) -> None:
         name, stored, head = self._name(path), path, self._head(path)
+        if (why := why_unread(path)) and not head.startswith((b"{", b"[")):
+            raise InspectorError(f"{name} {why}.")
         if head.startswith(b"PK\x03\x04"):
             return self._add_zip(path)
-        if head.startswith(b"\x1f\x8b"):
+        if head.startswith(COMPRESSED):
             self._scratches.append(Scratch())
-            stored = unpack_gzip(path, name, self._scratches[-1])
+            stored = decompress(path, name, head, self._scratches[-1])
             head = self._head(stored)
-        if not entry and (index := read_index(head)):
-            return self._add_index(path, index)
         reading = self._reading
         if (configured := entry or self.read_as) and configured.reading:
             reading = structs.replace(configured.reading, columns=configured.reading.columns | reading.columns)
-        container = open_container(stored, name, head, reading, self._container)
+        whole = whole_object(stored, name, head)
+        container: Container | None = open_frame(stored, whole, reading) if whole else None
+        if not container:
+            if whole and not entry and (index := read_index(head)):
+                return self._add_index(path, index)
+            if whole is not None and not reading.layout:
+                refuse_other_object(name, whole, reading)
+            container = open_container(stored, name, head, reading, self._container)
         if isinstance(container, Tar):
             container.field_map = read_field_map(path, self._given, self.remarks)
-        elif not reading.layout:
-            _refuse_other_json(name, head, reading.columns)
         self.paths.append(path)
-        locator = self._locator(os.path.dirname(path), entry, base)
+        self._added.add(path)
+        place = os.path.dirname(path), id(entry), base  # the shards of a folder share what their locator remembers
+        locator = self._locators[place] = self._locators.get(place) or self._locator(place[0], entry, base)
         self.parts.append(Shard(name, container, reading, locator, entry, self._zip[0] if self._zip else None))
         return None
 
@@ -151,7 +171,7 @@ class Sources:
         if given.allowed is not None:
             self._given = Locator((), given.files, [*given.allowed, scratch.path])
         try:
-            self._add_files(self._files_in(scratch.path), name)
+            self._add_folder(scratch.path, name)
         finally:
             self._zip, self._given = None, given
 
@@ -162,7 +182,7 @@ class Sources:
             try:
                 self._add_path(self._listed(entry.file, folder), entry, folder)
             except InspectorError as error:
-                remarks.append(Remark("entry-skipped", f"{entry.name!r} was not read: {error}"))
+                remarks.append(_skipped(entry, error))
         if len(self.parts) == before:
             causes = " ".join(remark.message.rstrip(".") + "." for remark in remarks[:3])
             raise InspectorError(f"{self._name(path)} lists no file that can be read. {causes}")
@@ -225,14 +245,13 @@ class Sources:
             raise InspectorError(f"{self._name(path)} cannot be opened: {error.strerror}.") from error
 
 
-def _refuse_other_json(name: str, head: bytes, columns: Mapping[str, str]) -> None:
-    """A file that is one object with no known key is a config or the like, not a dataset with a bad row."""
-    try:
-        value = parse_json(head)
-    except RowError:
-        return
-    if isinstance(value, dict) and value.keys().isdisjoint({*SIGNS, *columns.values()}):
-        raise InspectorError(f"{name} is not a dataset: {no_known_keys(value)}.")
+def _skipped(entry: Entry, error: InspectorError) -> Remark:
+    return Remark("entry-skipped", f"{entry.name!r} was not read: {error}")
+
+
+def _is_zip_of_media(path: str) -> bool:
+    names = names_in_zip(path) if path.lower().endswith(".zip") and os.path.isfile(path) else None
+    return names is not None and not any(map(is_data_name, names))
 
 
 def checked_media_root(media_root: Pathname | None, given: Locator) -> str | None:

@@ -1,15 +1,22 @@
-"""gzip and zip files, unpacked into a temporary folder."""
+"""Compressed files and zips, unpacked into a temporary folder."""
 
+import bz2
 import gzip
+import lzma
 import os
 import shutil
 import tempfile
 import weakref
 import zipfile
 import zlib
+from collections.abc import Callable
+from typing import Any
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
+
+_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open}
+COMPRESSED = tuple(_OPENERS)  # how such files start
 
 
 class Scratch:
@@ -32,15 +39,16 @@ def check_unpacked_size(name: str, unpacked: float, packed: int) -> None:
         raise InspectorError(f"{name} unpacks to more than the limit of {limits.UNPACKED_RATIO} times its size.")
 
 
-def unpack_gzip(path: str, name: str, scratch: Scratch) -> str:
+def decompress(path: str, name: str, head: bytes, scratch: Scratch) -> str:
+    opener = next(opener for start, opener in _OPENERS.items() if head.startswith(start))
     target, size = os.path.join(scratch.path, "unpacked"), os.path.getsize(path)
     try:
-        with open(path, "rb") as packed, gzip.GzipFile(fileobj=packed) as source, open(target, "wb") as file:
+        with open(path, "rb") as packed, opener(packed) as source, open(target, "wb") as file:
             while block := source.read(1 << 20):
                 file.write(block)
-                if file.tell() > limits.UNPACKED_FREELY:  # a gzip does not state its size, so project it
+                if file.tell() > limits.UNPACKED_FREELY:  # it does not state its size, so project it
                     check_unpacked_size(name, file.tell() * size / packed.tell(), size)
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InspectorError(f"{name} cannot be unpacked: {error}.") from error
     return target
 
@@ -62,6 +70,15 @@ def unpack_zip(path: str, name: str, scratch: Scratch) -> None:
         raise
     except (zipfile.BadZipFile, OSError, EOFError, RuntimeError, ValueError, zlib.error) as error:
         raise InspectorError(f"{name} cannot be unpacked: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def names_in_zip(path: str) -> list[str] | None:
+    """None if it is damaged."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    except (zipfile.BadZipFile, OSError, RuntimeError, ValueError):
+        return None
 
 
 def _name_of(member: zipfile.ZipInfo) -> str:

@@ -4,7 +4,7 @@ import json
 import re
 
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats.containers.base import BOM, Container
+from vlm_inspector.formats.containers.base import BOM, Container, NotDataError
 from vlm_inspector.formats.containers.json_lines import JsonLines
 from vlm_inspector.formats.containers.json_values import JsonValues
 from vlm_inspector.formats.containers.table import open_table
@@ -17,10 +17,18 @@ CONTAINERS = ("json", "jsonl", "csv", "parquet", "arrow", "tar")
 HEAD_BYTES = 1 << 20
 
 _starts_a_row = re.compile(rb'^\{\s*"', re.MULTILINE).search
+_is_named_a_table = re.compile(r"\.[ct]sv(\.\w+)?$", re.IGNORECASE).search
+_starts_with_cells = re.compile(rb'\[\s*\[\s*["\d\[n]').match
+_starts_with_labels = re.compile(rb'\[\s*["\d][^{]*\Z').match
 
 
 def open_container(path: str, name: str, head: bytes, reading: Reading, forced: str | None) -> Container:
-    kind = forced or _recognise(name, head)
+    container = _open(forced or _recognise(name, head), path, name, head, reading)
+    container.name = name
+    return container
+
+
+def _open(kind: str, path: str, name: str, head: bytes, reading: Reading) -> Container:
     if kind in ("parquet", "arrow"):
         from vlm_inspector.formats.containers.arrow import Arrow, Parquet
 
@@ -45,11 +53,18 @@ def _recognise(name: str, head: bytes) -> str:
     text = head.removeprefix(BOM).lstrip()
     if cause := explain_unreadable(text, ""):
         raise InspectorError(f"{name} {cause}.")
+    if _starts_with_cells(text):
+        raise InspectorError(
+            f'{name} holds lists of cells with no column names. Write it with `to_json(orient="records")`.'
+        )
+    if _starts_with_labels(text):
+        raise NotDataError(f"{name} is not a dataset: it is a list of plain values, not of rows.")
     if text.startswith((b"{", b"[")):
         return "jsonl" if _has_a_row_a_line(text) else "json"
     if text.count(b"\0", 0, 1024) > 1:
-        raise InspectorError(f"{name} is not a dataset: it is binary, and not Parquet, Arrow, tar, zip or gzip.")
-    return "jsonl" if _starts_a_row(text[:4096]) else "csv"
+        raise InspectorError(f"{name} is not a dataset: it is binary, and not Parquet, Arrow, tar or a known archive.")
+    # JSONL may have a stray first line, and a table's cell may hold a line of JSON.
+    return "jsonl" if _starts_a_row(text[:4096]) and not _is_named_a_table(name) else "csv"
 
 
 def _has_a_row_a_line(text: bytes) -> bool:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, ClassVar
 
 import pyarrow as pa
@@ -11,12 +11,13 @@ import pyarrow.parquet as pq
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats.containers.base import EXTENT_ROWS, Container, Extent, Pieces, Record
-from vlm_inspector.formats.parsing import RowError
+from vlm_inspector.formats.containers.base import EXTENT_ROWS, Container, Extent, LostRowError, Pieces, Record
+from vlm_inspector.formats.containers.json_columns import records_of
 from vlm_inspector.formats.unpack import check_unpacked_size
 from vlm_inspector.media.isolation import isolated
 
 _EXTENT_BYTES = 8 << 20
+_STREAM_END = b"\xff\xff\xff\xff\0\0\0\0"
 _cursor = threading.local()  # extents come in order, so a large row group is decoded once and not once for each
 
 
@@ -44,6 +45,11 @@ class _Columnar(Container):
                 stop = min(start + step, rows)
                 yield Extent(stop - start, start, stop, (before + stop) / total, detail=(group, step))
             before += rows
+        with self._explained():
+            self._check_end()
+
+    def _check_end(self) -> None:
+        """Raises ValueError if more rows should have followed."""
 
     @isolated  # a value that is stored once may be repeated without end
     def table(self, extent: Extent) -> Any:
@@ -73,14 +79,9 @@ class _Columnar(Container):
         try:
             table = self.table(extent)
             with self._explained():
-                return [Record(row) for row in table.to_pylist()]
+                return records_of(table)
         except InspectorError as error:
-            return [Record(RowError(str(error).rstrip(".")))] * extent.rows
-
-    def parse(self, record: Record) -> Any:
-        if isinstance(record.data, RowError):
-            raise record.data
-        return record.data
+            return [Record(LostRowError(str(error).rstrip(".")))] * extent.rows
 
     def shape(self) -> object:
         with self._explained():
@@ -100,10 +101,10 @@ class _Columnar(Container):
             raise
         except MemoryError:
             limit = f"the limit of {limits.COLUMN_BYTES >> 20:,} MB"
-            raise InspectorError(f"{os.path.basename(self.path)} has rows that unpack to more than {limit}.") from None
+            raise InspectorError(f"{self.name} has rows that unpack to more than {limit}.") from None
         except (pa.ArrowException, OSError, ValueError, OverflowError, StopIteration) as error:
             why = str(error).strip().rstrip(".") or "rows are missing"
-            raise InspectorError(f"{os.path.basename(self.path)} is cut off or damaged: {why}.") from error
+            raise InspectorError(f"{self.name} is cut off or damaged: {why}.") from error
 
 
 class Parquet(_Columnar):
@@ -120,7 +121,7 @@ class Parquet(_Columnar):
         metadata = self._open().metadata
         groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
         largest = max((group.total_byte_size for group in groups), default=0)
-        check_unpacked_size(os.path.basename(self.path), largest, os.path.getsize(self.path))
+        check_unpacked_size(self.name, largest, os.path.getsize(self.path))
         return [(group.num_rows, group.total_byte_size) for group in groups]
 
     def _batches(self, group: int, rows: int) -> Iterator[Any]:
@@ -147,7 +148,18 @@ class Arrow(_Columnar):
 
     @isolated
     def _groups(self) -> list[tuple[int, int]]:
-        return [(sum(batch.num_rows for batch in self._open()), os.path.getsize(self.path))]
+        rows, batches = 0, self._open()
+        with suppress(pa.ArrowException, OSError):  # the rows before the damage are read
+            for batch in batches:
+                rows += batch.num_rows
+        return [(rows, self.size())]
+
+    @isolated
+    def _check_end(self) -> None:
+        for _ in self._open():
+            pass
+        if not self.read(self.size() - len(_STREAM_END), self.size()).endswith((_STREAM_END, b"ARROW1")):
+            raise ValueError("it lacks the mark that ends an Arrow file")
 
     def _batches(self, group: int, rows: int) -> Iterator[Any]:
         yield from self._open()

@@ -7,10 +7,19 @@ from typing import Any, BinaryIO, ClassVar
 from msgspec import Struct
 
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats.parsing import RowError
 
 EXTENT_BYTES = 256 << 10
 EXTENT_ROWS = 500
 BOM = b"\xef\xbb\xbf"
+
+
+class NotDataError(InspectorError):
+    """The file plainly holds no rows, so a folder is complete without it."""
+
+
+class LostRowError(RowError):
+    """The row lies in a damaged part of its file, and was never seen."""
 
 
 class Extent(Struct):
@@ -30,12 +39,23 @@ class Record(Struct):
     column: int = 0
 
 
-class Container(Struct):
+class _Described(Struct, kw_only=True):
+    name: str = ""  # what to call the file in a message
+    conversions: list[str] = []  # complete once all its extents are found
+
+
+class Container(_Described):
     format: ClassVar[str]
     suffix: ClassVar[str]
     path: str
 
+    def needs_conversion(self, clause: str) -> None:
+        """Notes why a trainer would not read the file as it is read here."""
+        if clause not in self.conversions:
+            self.conversions.append(clause)
+
     def extents(self) -> Iterator[Extent]:
+        """Raises InspectorError, after the rows that it has, if the file is cut off or damaged."""
         raise NotImplementedError
 
     def records(self, extent: Extent) -> list[Record]:
@@ -43,6 +63,8 @@ class Container(Struct):
 
     def parse(self, record: Record) -> Any:
         """Raises RowError."""
+        if isinstance(record.data, RowError):
+            raise record.data
         return record.data
 
     def size(self) -> int:

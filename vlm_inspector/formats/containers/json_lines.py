@@ -6,7 +6,7 @@ from typing import Any, BinaryIO, ClassVar
 
 from vlm_inspector import limits
 from vlm_inspector.formats.containers.base import BOM, EXTENT_BYTES, Container, Extent, Pieces, Record, chosen_records
-from vlm_inspector.formats.parsing import parse_json
+from vlm_inspector.formats.containers.cells import parse_row
 
 _row_starts = re.compile(rb"\n[ \t\r\f\v]*+\S").findall
 
@@ -33,7 +33,7 @@ class JsonLines(Container):
         return [Record(data, line) for line, data in enumerate(lines, extent.line) if data and not data.isspace()]
 
     def parse(self, record: Record) -> Any:
-        return parse_json(record.data, record.line or 1)
+        return parse_row(record, strict=True)
 
     def write(self, file: BinaryIO, pieces: Pieces) -> None:
         whole = ((lines, Extent(0, extent.start, extent.detail, 0), chosen) for lines, extent, chosen in pieces)

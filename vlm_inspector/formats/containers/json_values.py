@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, ClassVar, TextIO
 
 from vlm_inspector import limits
+from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.containers.base import BOM, EXTENT_BYTES, Container, Extent, Pieces, Record, chosen_records
-from vlm_inspector.formats.parsing import RowError, parse_json
+from vlm_inspector.formats.containers.cells import parse_row
+from vlm_inspector.formats.parsing import RowError
 
 _value_at = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 _next_token = re.compile(r"[^ \t\r\n]").search
@@ -33,6 +35,8 @@ class JsonValues(Container):
                     edges = array("Q")
             if edges:
                 yield scanner.take(edges, size)
+        if scanner.is_cut_off:
+            raise InspectorError(f"{self.name} is cut off before the array's `]`, so its last rows were not read.")
 
     def records(self, extent: Extent) -> list[Record]:
         data = self.read(extent.start, extent.stop)
@@ -48,7 +52,7 @@ class JsonValues(Container):
     def parse(self, record: Record) -> Any:
         if not record.data:
             raise RowError(f"broken JSON at line {record.line}: the file is cut off before the array's `]`")
-        return parse_json(record.data, record.line or 1, record.column)
+        return parse_row(record, strict=not self.is_array)
 
     def shape(self) -> object:
         return self.format, self.is_array
@@ -70,6 +74,7 @@ class _Scanner:
         self._text = file.read(2 * EXTENT_BYTES)
         self.offset = self._column = 0
         self._line = 1
+        self.is_cut_off = False
         self._opening = ""  # how every row starts, by which the next is found after a broken one
 
     def rows(self, is_array: bool) -> Iterator[tuple[int, int]]:
@@ -97,6 +102,7 @@ class _Scanner:
             if is_array and whole and not token:
                 yield stop, stop  # the file ends before its `]`
             position = after
+        self.is_cut_off = is_array
 
     def take(self, edges: "array[int]", size: int) -> Extent:
         """The extent of these rows, whose text is then let go."""

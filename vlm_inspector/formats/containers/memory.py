@@ -1,4 +1,4 @@
-"""Rows that are given in Python: any iterable of them, or a `datasets.Dataset`."""
+"""Rows that are given in Python: any iterable of them, a `datasets.Dataset`, a DataFrame or an Arrow table."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sized
@@ -7,6 +7,8 @@ from typing import Any, BinaryIO, ClassVar
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.containers.base import EXTENT_ROWS, Container, Extent, Pieces, Record, chosen_records
+from vlm_inspector.formats.containers.cells import plain_row
+from vlm_inspector.formats.containers.json_columns import records_of
 
 
 class Memory(Container):
@@ -32,14 +34,21 @@ class Memory(Container):
         if hasattr(rows, "cache_files"):  # as Arrow, its images are not decoded
             for start in range(0, total, EXTENT_ROWS):
                 yield rows.select(range(start, min(start + EXTENT_ROWS, total))).with_format("arrow")
+        elif hasattr(rows, "to_batches"):
+            for start in range(0, total, EXTENT_ROWS):  # a slice would be pickled with the whole table
+                yield rows.take(list(range(start, min(start + EXTENT_ROWS, total))))
+        elif hasattr(rows, "iloc") and hasattr(rows, "columns"):
+            for start in range(0, total, EXTENT_ROWS):
+                yield rows.iloc[start : start + EXTENT_ROWS].to_dict("records")
         else:
-            rows = iter(rows)
+            rows = rows.iter_rows(named=True) if hasattr(rows, "iter_rows") else iter(rows)  # polars
             while batch := list(islice(rows, EXTENT_ROWS)):
                 yield batch
 
     def records(self, extent: Extent) -> list[Record]:
-        rows = extent.detail if isinstance(extent.detail, list) else extent.detail[:].to_pylist()
-        return [Record(dict(row) if isinstance(row, Mapping) else row) for row in rows]
+        if not isinstance(extent.detail, list):
+            return records_of(extent.detail[:])
+        return [Record(plain_row(row) if isinstance(row, Mapping) else row) for row in extent.detail]
 
     def write(self, file: BinaryIO, pieces: Pieces) -> None:
         try:

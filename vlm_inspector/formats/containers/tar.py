@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, ClassVar
 
 from msgspec import Struct
 
+from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.containers.base import EXTENT_ROWS, Container, Extent, Pieces, Record, chosen_records
 from vlm_inspector.formats.containers.energon import row_of
 from vlm_inspector.formats.parsing import RowError
@@ -34,14 +35,18 @@ class Tar(Container):
 
     def extents(self) -> Iterator[Extent]:
         size, rows, start, stop = self.size(), 0, 0, 0
+        is_whole = True
         with open(self.path, "rb") as file:
-            for _, members in groupby(_members(file, size), lambda member: member.key):
-                rows, stop = rows + 1, list(members)[-1].stop
+            for _key, members in groupby(_members(file, size), lambda member: member.key):
+                *_, last = members
+                rows, stop, is_whole = rows + 1, last.stop, bool(last.field)
                 if rows == EXTENT_ROWS or stop - start >= _EXTENT_BYTES:
                     yield Extent(rows, start, stop, stop / size)
                     rows, start = 0, stop
         if rows:
             yield Extent(rows, start, stop, 1)
+        if not is_whole or size < stop + _BLOCK or any(self.read(size - _BLOCK, size)):  # a tar ends in a blank block
+            raise InspectorError(f"{self.name} is cut off or damaged, so its last rows were not read.")
 
     def records(self, extent: Extent) -> list[Record]:
         data = self.read(extent.start, extent.stop)
