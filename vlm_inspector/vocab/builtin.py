@@ -49,6 +49,8 @@ def _ranks(name: str, pattern: str) -> tuple[Callable[[str], list[int]], list[by
 
     pieces = list(map(a2b_base64, _read(name).split()[::2]))
     ranks = dict(zip(pieces, count()))
+    # The same cuts, but tiktoken's stack would overflow on a million spaces, keeping a way back from each.
+    pattern = pattern.replace(r"|\s+(?!\S)", r"|\s++$|\s+(?!\S)")
     return tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={}).encode_ordinary, pieces
 
 

@@ -23,7 +23,8 @@ REMEMBERED_TEXTS = 256  # templates recur, and recipes and the budget advice tok
 LONGEST_REMEMBERED = 20_000
 PASSAGE = 4_000  # characters, at the least
 
-_border = re.compile(r"\n(?=\S)|[.,](?= )").search  # no token straddles its end
+_SPACE = r"[^\S\r\n\x1c-\x1f]"  # as the tokenizers' patterns count it, but no line break
+_border = re.compile(rf"\n(?=\S)|[.,](?= )|{_SPACE}(?={_SPACE}\S)").search  # no token straddles its end
 
 Result = TypeVar("Result")
 
