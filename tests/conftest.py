@@ -1,9 +1,16 @@
+import os
 import sys
 from dataclasses import dataclass
 
 import pytest
 
 from vlm_inspector import cli
+
+
+@pytest.fixture(scope="session", autouse=True)
+def media_cache(tmp_path_factory):
+    """The user's own stays untouched."""
+    os.environ["VLM_INSPECTOR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @dataclass

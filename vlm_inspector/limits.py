@@ -18,6 +18,7 @@ VIDEO_FRAMES = 1_000_000
 VIDEO_HOURS = 24
 PREVIEW_PIXELS = 64_000_000  # of the pictures that one request draws
 COLUMN_BYTES = 1 << 30  # of the Parquet or Arrow rows that are read at once, with repeated values spelled out
+MEDIA_CACHE_BYTES = 512 << 20  # of what is remembered about media files between runs
 
 # The app's.
 UPLOAD_BYTES = 4 << 30

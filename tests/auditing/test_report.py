@@ -52,12 +52,12 @@ def test_a_fault_that_is_told_once_claims_no_count(run_cli, tmp_path):
     assert "fix: Convert the rows to LLaVA's layout" in out
 
 
-def test_only_a_deep_audit_finds_half_a_jpeg(tmp_path):
+def test_half_a_jpeg_passes_only_an_audit_of_headers(tmp_path):
     path = write_rows(tmp_path / "rows.jsonl", plain_rows(tmp_path, 40, half=21))
     whole = write_image(tmp_path / "half.jpg", 800, 600).read_bytes()
     (tmp_path / "half.jpg").write_bytes(whole[: len(whole) // 2])
-    assert audited(path)["findings"] == {}
-    assert [row for row, _ in examples(audited(path, deep=True), "media-corrupt")] == [21]
+    assert audited(path, headers_only=True)["findings"] == {}
+    assert [row for row, _ in examples(audited(path), "media-corrupt")] == [21]
 
 
 def test_lost_answers_are_counted(tmp_path):

@@ -17,13 +17,13 @@ def codes(path, deep, name="nvila-lite", kind="image"):
     return [finding.code for finding in row.findings]
 
 
-def test_a_jpeg_cut_in_half_passes_all_but_a_deep_check(tmp_path):
+def test_a_jpeg_cut_in_half_is_found_at_any_depth(tmp_path):
     path = tmp_path / "a.jpg"
     Image.effect_noise((640, 480), 60).save(path)
     assert codes(path, deep=True) == []
 
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    assert codes(path, deep=False) == []
+    assert codes(path, deep=False, name="internvl") == ["media-corrupt", "row-rejected"]
     assert codes(path, deep=True, name="internvl") == ["media-corrupt", "row-rejected"]
     assert codes(path, deep=True) == ["media-corrupt"]  # VILA trains on what there is
 
@@ -50,5 +50,4 @@ def test_sampled_frames_are_decoded(tmp_path):
     for number in range(8):
         Image.effect_noise((64, 64), 60).save(folder / f"{number}.jpg")
     (folder / "5.jpg").write_bytes((folder / "5.jpg").read_bytes()[:1000])
-    assert codes(folder, deep=False, kind="video") == []
-    assert codes(folder, deep=True, kind="video") == ["media-corrupt", "row-rejected"]
+    assert codes(folder, deep=True, kind="video") == ["media-corrupt"]

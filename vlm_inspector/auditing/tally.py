@@ -18,6 +18,7 @@ from vlm_inspector.checks.remedies import Change
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.formats import Chunk
+from vlm_inspector.media.memory import save_memory
 from vlm_inspector.pipeline import Row, inspect_sample
 from vlm_inspector.recipes import Recipe, load_recipe, trusted_name
 from vlm_inspector.sample import ASSISTANT, Origin, Remark, Sample
@@ -92,6 +93,7 @@ class Auditor:
         else:
             _for_each(samples, partial(piece.chunk.measure, headers_only=self._job.headers_only), starting)
         rows = _for_each(samples, self._inspect, starting)
+        save_memory()  # a worker is killed, not ended
         tally = Tally()
         differences: list[list[Difference]] = []
         for number, row in enumerate(rows):

@@ -25,8 +25,8 @@ def media_missing() -> None:
 
 @declared(ERROR, ("huge-image",))
 def media_corrupt() -> None:
-    """The image, or a sampled frame, does not decode in full. A file that is cut short still has a good header, so only
-    a deep check finds it.
+    """The image does not decode in full, or the video cannot be opened or is cut short. Damage inside a video is found
+    only by a deep check, and a file with a good header passes --headers-only.
 
     Fix: Replace the file, or drop the row.
 
@@ -54,7 +54,8 @@ def media_size_mismatch(file: File) -> Hit | None:
 
 @FILES.check(WARNING)
 def exif_rotated(file: File) -> Hit | None:
-    """The image has an EXIF orientation from 2 to 8. Viewers turn it upright, but many trainers do not.
+    """The image has an orientation from 2 to 8, in its EXIF or XMP data. Viewers turn it upright, but many
+    trainers do not.
 
     Fix: Rotate the pixels and clear the tag.
     """

@@ -21,7 +21,7 @@ def decoded(sample: Sample, encoding: Encoding | None, recipe: Recipe[Any]) -> S
     frames = {visual.media: visual.frames for visual in encoding.visuals} if encoding else {}
     files, remarks = list(sample.media), list(sample.remarks)
     for index, media in enumerate(files):
-        if media.problem or media.location is None:
+        if media.problem or media.loads_in_part or media.location is None:
             continue
         try:
             if media.kind == "image":
@@ -31,12 +31,7 @@ def decoded(sample: Sample, encoding: Encoding | None, recipe: Recipe[Any]) -> S
                 for _ in decode_frames(media, sorted(set(frames.get(index) or (0, media.frame_count - 1)))):
                     pass
         except MediaError as error:
-            if media.kind == "image" and recipe.loads_broken_images:
-                remarks.append(
-                    Remark(error.code, f"{error}. The trainer fills in the rest and trains on it.", media=index)
-                )
-            else:
-                files[index] = replace(media, problem=Remark(error.code, str(error)))
+            files[index] = replace(media, problem=Remark(error.code, str(error)))
     return replace(sample, media=files, remarks=remarks)
 
 

@@ -1,4 +1,4 @@
-"""Sizes, not pixels: what a file's header says."""
+"""Measuring a row's media: where each file is, its size, and whether it is damaged."""
 
 from __future__ import annotations
 
@@ -6,10 +6,7 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from PIL import ExifTags, Image
-
-from vlm_inspector.media.files import first_bytes, open_image
-from vlm_inspector.media.jpeg import jpeg_header
+from vlm_inspector.media.images import ImageFacts, image_facts
 from vlm_inspector.media.locate import SUFFIXES, Locator
 from vlm_inspector.media.problems import MediaError
 from vlm_inspector.media.video import measure_video
@@ -19,7 +16,6 @@ if TYPE_CHECKING:
     from vlm_inspector.sample import Source
 
 ASSUMED_FPS = 1.0  # for a video that is stored as frames
-_HEADER_BYTES = 8192
 
 
 def measure_sample(sample: Sample, locator: Locator, headers_only: bool = False) -> None:
@@ -34,13 +30,13 @@ def measure(media: Media, locator: Locator, headers_only: bool = False) -> list[
     try:
         location = media.location = _locate(media, locator, remarks)
         if isinstance(location, list):
-            _measure_frames(media, location, remarks)
+            _measure_frames(media, location, remarks, headers_only)
         elif media.kind == "video" and isinstance(location, str | bytes):
-            measure_video(media, location)
+            measure_video(media, location, headers_only)
         else:
-            _measure_image(media, location)
+            _note_damage(media, _measure_image(media, location, headers_only))
     except MediaError as error:
-        media.problem = Remark(error.code, f"{media.name} {error}")
+        media.problem, media.loads_in_part = Remark(error.code, f"{media.name} {error}"), False
     return remarks
 
 
@@ -81,15 +77,18 @@ def _frames_in(folder: str, locator: Locator) -> list[Source]:
     return [path for path in paths if locator.permits(path)]
 
 
-def _measure_frames(media: Media, frames: list[Source], remarks: list[Remark]) -> None:
+def _measure_frames(media: Media, frames: list[Source], remarks: list[Remark], headers_only: bool) -> None:
     if not frames:
         raise MediaError("has no frames")
     sizes = set()
     for number in reversed(range(len(frames))):  # so that the first frame's size stays
+        where = f"has a frame, number {number + 1}, that "
         try:
-            _measure_image(media, frames[number])
+            _note_damage(media, _measure_image(media, frames[number], headers_only), where)
         except MediaError as error:
-            raise type(error)(f"has a frame, number {number + 1}, that {error}") from error
+            raise type(error)(f"{where}{error}") from error
+        if media.problem and not media.loads_in_part:
+            return
         sizes.add((media.width, media.height))
     media.frame_count, media.fps = len(frames), ASSUMED_FPS
     if not media.converted:
@@ -102,26 +101,18 @@ def _measure_frames(media: Media, frames: list[Source], remarks: list[Remark]) -
         remarks.append(Remark("frame-sizes-differ", assumed))
 
 
-def _measure_image(media: Media, location: Source) -> None:
-    if not isinstance(location, str | bytes):
-        media.height, media.width = location.shape[:2]
-        return
-    header = jpeg_header(location if isinstance(location, bytes) else first_bytes(location, _HEADER_BYTES))
-    if header:
-        media.width, media.height, media.mode, media.orientation = header
-        if media.width * media.height <= (Image.MAX_IMAGE_PIXELS or 0):
-            return
-    with open_image(location) as image:
-        media.width, media.height = image.size
-        media.mode = image.mode
-        media.has_alpha = image.mode != "RGB" and image.has_transparency_data
-        if "exif" in image.info:  # without it, getexif() would decode a PNG
-            media.orientation = _orientation(image)
+def _measure_image(media: Media, location: Source, headers_only: bool) -> ImageFacts:
+    if isinstance(location, str | bytes):
+        facts = image_facts(location, headers_only)
+    else:
+        facts = ImageFacts(location.shape[1], location.shape[0])
+    media.width, media.height, media.mode = facts.width, facts.height, facts.mode
+    media.orientation, media.has_alpha = facts.orientation, facts.has_alpha
+    return facts
 
 
-def _orientation(image: Image.Image) -> int:
-    try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    except Exception:  # trainers never read the tag, so a broken one is no fault
-        return 1
-    return int(orientation) if orientation in range(1, 9) else 1
+def _note_damage(media: Media, facts: ImageFacts, where: str = "") -> None:
+    """Of several damaged frames, one that no trainer can load matters most."""
+    if facts.problem and (not media.problem or media.loads_in_part):
+        media.problem = Remark(facts.problem.code, f"{media.name} {where}{facts.problem.message}")
+        media.loads_in_part = facts.loads_in_part

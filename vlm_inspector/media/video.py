@@ -13,6 +13,7 @@ from typing import Any
 from vlm_inspector import limits
 from vlm_inspector.media.files import first_bytes, is_video
 from vlm_inspector.media.isolation import is_guarded, isolated
+from vlm_inspector.media.memory import build_of, remembered
 from vlm_inspector.media.problems import MediaError, explain_unreadable
 from vlm_inspector.sample import Media
 
@@ -20,12 +21,18 @@ _VIDEO_HEAD_BYTES = 4096
 _importing = Lock()
 
 
-def measure_video(media: Media, location: str | bytes) -> None:
+def measure_video(media: Media, location: str | bytes, headers_only: bool = False) -> None:
+    """Whatever reads the file goes through `remembered`. With `headers_only`, none of it looks for damage."""
+    facts = remembered(location, f"video {headers_only} {build_of('decord')}", tuple[int, float, int, int], _probe)
+    media.frame_count, media.fps, media.width, media.height = facts
+
+
+def _probe(location: str | bytes) -> tuple[int, float, int, int]:
     reader = open_video(location)
-    media.frame_count, media.fps = len(reader), float(reader.get_avg_fps())
-    if not media.fps > 0:
+    if not (fps := float(reader.get_avg_fps())) > 0:
         raise MediaError("has no frame rate")
-    _, media.height, media.width, _ = reader.get_batch([]).shape  # an empty batch has the size, and decodes nothing
+    _, height, width, _ = reader.get_batch([]).shape  # an empty batch has the size, and decodes nothing
+    return len(reader), fps, int(width), int(height)
 
 
 def open_video(location: str | bytes, width: int = -1, height: int = -1) -> Any:
