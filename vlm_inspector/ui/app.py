@@ -14,7 +14,7 @@ from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
 from vlm_inspector.media import isolation
 from vlm_inspector.render.html import script_literal, viewer_script, viewer_style
 from vlm_inspector.render.report_html import report_script, report_style
-from vlm_inspector.ui import endpoints, header, uploads
+from vlm_inspector.ui import endpoints, gradio_adapter, header, uploads
 from vlm_inspector.ui.gate import Gate
 from vlm_inspector.ui.policy import LOOPBACK, Policy
 from vlm_inspector.ui.state import Current, EditorSample
@@ -46,7 +46,11 @@ def build(policy: Policy, source: Source | None = None) -> gr.Blocks:
                 with gr.Tab(title, id=title.lower()):
                     build_tab(policy)
         endpoints.build(policy)
-    return blocks.queue(max_size=limits.CALLS_WAITING)  # type: ignore[no-any-return]
+    blocks.queue(max_size=limits.CALLS_WAITING)
+    gradio_adapter.bound_replies(blocks)
+    if not policy.local:
+        gradio_adapter.never_download(blocks)
+    return blocks  # type: ignore[no-any-return]
 
 
 def launch(

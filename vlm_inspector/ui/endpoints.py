@@ -9,7 +9,6 @@ from typing import Any
 
 import gradio as gr
 import msgspec
-from gradio.events import api
 from msgspec import Struct
 
 from vlm_inspector import limits
@@ -19,6 +18,7 @@ from vlm_inspector.media.isolation import guarded
 from vlm_inspector.sample import Sample
 from vlm_inspector.ui import jobs
 from vlm_inspector.ui.bounded import BoundedInspection
+from vlm_inspector.ui.gradio_adapter import api
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorFile, EditorSample
 from vlm_inspector.ui.tabs.batch.tab import MOST_ROWS

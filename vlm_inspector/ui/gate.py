@@ -10,17 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vlm_inspector import limits
 from vlm_inspector.ui import uploads
+from vlm_inspector.ui.gradio_adapter import FILE, UPLOAD, is_let_in, needs_login, needs_no_login
 from vlm_inspector.ui.policy import LOOPBACK, Policy
-
-UPLOAD, FILE = "/gradio_api/upload", "/gradio_api/file="
-
-# Gradio has many more routes. Some fetch a URL, some run FFmpeg on an upload, and some ask for no password.
-_needs_no_login = re.compile(
-    r"/(login|favicon\.ico|theme\.css|robots\.txt|manifest\.json|(assets|static|svelte)/.+|gradio_api/startup-events)?/?"
-).fullmatch
-_needs_login = re.compile(
-    r"/(config|gradio_api/(info|upload|component_server|cancel|reset|queue/(join|data)|(call|heartbeat)/.+))/?"
-).fullmatch
 
 
 class Gate:
@@ -58,11 +49,11 @@ def _check_own_page(request: Request) -> None:
 
 
 async def _check_route(request: Request, path: str) -> None:
-    if _needs_no_login(path) and "deep_link" not in request.query_params:
+    if needs_no_login(path) and "deep_link" not in request.query_params:
         return
-    if request.app.auth and not await request.app.get_current_user(request):
+    if not await is_let_in(request):
         raise HTTPException(401, "Log in first.")
-    if not (_needs_login(path) or (path.startswith(FILE) and _is_upload(path.removeprefix(FILE)))):
+    if not (needs_login(path) or (path.startswith(FILE) and _is_upload(path.removeprefix(FILE)))):
         raise HTTPException(404)
 
 

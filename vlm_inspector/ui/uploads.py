@@ -14,8 +14,6 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from gradio.utils import get_upload_folder
-from gradio_client.utils import strip_invalid_filename_characters
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
@@ -23,6 +21,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from vlm_inspector import limits
 from vlm_inspector.formats.unpack import Scratch
+from vlm_inspector.ui.gradio_adapter import safe_file_name, upload_folder
 
 PREFIX = "vlm-inspector-uploads-"
 SWEEP_SECONDS = 60
@@ -32,7 +31,7 @@ _kept_hours: list[float] = []  # of each app in this process, which share Gradio
 
 
 def folder() -> Path:
-    return Path(get_upload_folder()).resolve()
+    return upload_folder().resolve()
 
 
 def start(kept_hours: float) -> None:
@@ -50,7 +49,7 @@ def owner_of(path: str) -> Path | None:
 def store(name: str, content: BinaryIO) -> str:
     own = folder() / secrets.token_hex(16)
     own.mkdir(parents=True)
-    path = own / (strip_invalid_filename_characters(Path(name).name).strip(".") or "file")
+    path = own / (safe_file_name(Path(name).name).strip(".") or "file")
     with path.open("wb") as file:
         shutil.copyfileobj(content, file)
     return str(path)
