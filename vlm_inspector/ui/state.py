@@ -12,7 +12,7 @@ from vlm_inspector.formats import samples_from_text
 from vlm_inspector.media import measure
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.sample import Media, MediaKind, Origin, Remark, Sample, Turn
-from vlm_inspector.ui import uploads
+from vlm_inspector.ui import namesakes, uploads
 from vlm_inspector.ui.policy import Policy
 
 if TYPE_CHECKING:
@@ -85,8 +85,11 @@ class EditorSample(Struct):
 
     def pasted(self, policy: Policy) -> list[Sample]:
         """Every row in `text`."""
-        files = {file.name: file.source for file in self.files if isinstance(file.source, str) and not file.problem}
-        return samples_from_text(self.text, policy.locator(files=files))
+        named = [(file.name, file.source) for file in self.files if not file.problem]
+        files = namesakes.by_name((name, policy.path(path)) for name, path in named if isinstance(path, str))
+        samples = samples_from_text(self.text, policy.locator(files=files))
+        namesakes.check_one_path_each(samples, files)
+        return samples
 
     def _chosen_row(self, policy: Policy) -> Sample:
         if not self.text.strip():

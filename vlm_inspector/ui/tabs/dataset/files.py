@@ -18,6 +18,7 @@ from vlm_inspector.formats.unpack import Scratch, unpack_zip
 from vlm_inspector.inputs import open_inputs
 from vlm_inspector.recipes import recipe_class
 from vlm_inspector.recipes.options import describe
+from vlm_inspector.ui.namesakes import check_one_path_each
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
 
@@ -66,6 +67,7 @@ class Folder:
         self.path, self._name = self.scratch.path, os.path.basename(self.scratch.path)
         self.loose: dict[str, str] = {}  # files that came with no folder, which a row finds by their bare name
         self.configs: list[str] = []
+        self._in_folders: set[str] = set()
         zips = [upload for upload in uploads if upload.name.lower().endswith(".zip")]
         if len(zips) > MOST_ZIPS:
             raise InspectorError(f"An audit takes at most {MOST_ZIPS} zip files.")
@@ -79,6 +81,8 @@ class Folder:
                 self._add(upload.name, path)
             else:
                 self.loose[upload.name] = self._add(upload.name, path)
+        for name in self._in_folders:  # a row that names that file must not get the loose one
+            self.loose.pop(name, None)
 
     def shorten(self, text: str) -> str:
         return text.replace(self.path + os.sep, "").replace(self.path, "The upload").replace(self._name, "The upload")
@@ -101,6 +105,8 @@ class Folder:
             link_or_copy(file, target)
         except OSError as error:
             raise InspectorError(f"{name} cannot be stored: {error.strerror}.") from None
+        if target.parent != Path(self.path):
+            self._in_folders.add(target.name)
         if has_config_name(name):
             with target.open("rb") as config:
                 if [name] == [upload.name for upload in self.uploads[:2]] or _names_a_model(config.read(1 << 20)):
@@ -154,6 +160,9 @@ class Files:
             part.name = part.name and folder.shorten(part.name)
             if source.uploads:
                 part.scratch = folder.scratch  # Inspect then takes a copy of a row's media
+        if set(folder.loose.values()) - {*dataset.paths, *folder.configs}:
+            samples = (sample for chunk in dataset.chunks() for sample in chunk.samples(measured=False))
+            check_one_path_each(samples, folder.loose)
         return dataset
 
     def _has(self, folder: str) -> bool:
