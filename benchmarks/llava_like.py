@@ -2,44 +2,40 @@
 
 import io
 import json
-import pydoc_data.topics
+import os
 import random
-import re
 import tarfile
 from collections.abc import Iterable, Iterator
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from benchmarks.material import photos, sentences
 
 PHOTOS = 2_000
-COMMON_SIZES = [(640, 480), (640, 427), (480, 640), (500, 375), (640, 426), (427, 640), (612, 612), (640, 360)]
-UNCOMMON = 0.35  # the share of photos with a size of their own, about as in COCO
 ROWS_IN_A_SHARD = 1_000
+ANSWER_SENTENCES = 12  # in a row
 
 
-def write_photos(folder: Path, seed: int = 0) -> None:
-    chance = random.Random(seed)
-    (folder / "photos").mkdir(parents=True, exist_ok=True)
-    for number in range(PHOTOS):
-        odd = tuple(chance.sample([chance.choice((500, 640)), chance.randint(240, 640)], 2))
-        size = odd if chance.random() < UNCOMMON else chance.choice(COMMON_SIZES)
-        Image.new("RGB", size, (number % 256, 130, 140)).save(folder / f"photos/{number}.jpg")
+def write_photos(folder: Path, count: int = PHOTOS) -> None:
+    made = photos(count)
+    (folder / "photos").mkdir(parents=True)
+    for number in range(count):
+        os.link(made / f"{number}.jpg", folder / f"photos/{number}.jpg")
 
 
-def rows(count: int, video: str | None = None, seed: int = 0) -> Iterator[dict[str, Any]]:
-    """The words are drawn from Python's own manual, so no sentence comes twice."""
-    chance = random.Random(seed)
-    words = re.findall(r"\b[A-Za-z]+\b[,.]?", " ".join(pydoc_data.topics.topics.values()))
+def rows(count: int, video: str | None = None, photo_count: int = PHOTOS) -> Iterator[dict[str, Any]]:
+    """No photo and no sentence comes twice until all have been used."""
+    chance, prose = random.Random(0), cycle(sentences())
     kind = "video" if video else "image"
     for number in range(count):
         rounds = chance.randint(1, 3)
         turns = []
         for _ in range(rounds):
-            turns.append({"from": "human", "value": " ".join(chance.choices(words, k=12)).capitalize() + "?"})
-            turns.append({"from": "gpt", "value": " ".join(chance.choices(words, k=200 // rounds)).capitalize()})
+            turns.append({"from": "human", "value": next(prose)[:-1] + "?"})
+            turns.append({"from": "gpt", "value": " ".join(islice(prose, ANSWER_SENTENCES // rounds))})
         turns[0]["value"] = f"<{kind}>\n{turns[0]['value']}"
-        yield {"id": number, kind: video or f"photos/{chance.randrange(PHOTOS)}.jpg", "conversations": turns}
+        yield {"id": number, kind: video or f"photos/{number % photo_count}.jpg", "conversations": turns}
 
 
 def write_rows(path: Path, some: Iterable[dict[str, Any]]) -> Path:

@@ -1,9 +1,14 @@
 """Side-by-side timing. Rivals take turns, so that a busy machine slows them alike."""
 
+import os
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from unittest.mock import patch
+
+from vlm_inspector.media import memory
 
 
 def race(contestants: Mapping[str, Callable[[], object]], rounds: int = 5, warm_up: bool = True) -> dict[str, float]:
@@ -24,6 +29,18 @@ def whole_command(arguments: Sequence[object], allowed_statuses: Sequence[int] =
             raise SystemExit(done.stderr)
 
     return run
+
+
+def cold(run: Callable[[], object]) -> Callable[[], None]:
+    """Each run starts with nothing remembered about any media file, here or in a command."""
+
+    def run_afresh() -> None:
+        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, VLM_INSPECTOR_CACHE=folder):
+            memory._store.cache_clear()
+            run()
+            memory.save_memory()
+
+    return run_afresh
 
 
 def report(title: str, seconds: Mapping[str, float], ours: str, target: str = "") -> None:
