@@ -6,14 +6,15 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeAlias, TypeVar
 
-import msgspec
-
 from vlm_inspector import limits
 from vlm_inspector.comparing import Comparison, ready_recipes
 from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.findings import Finding
-from vlm_inspector.formats import Rows, open_dataset
+from vlm_inspector.formats import Dataset, Rows, open_dataset
+from vlm_inspector.input_files import guard_of
 from vlm_inspector.inputs import open_inputs
+from vlm_inspector.json_text import json_bytes
+from vlm_inspector.outputs import writing
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, load_recipe, recipe_class, trusted_name
 from vlm_inspector.recipes.options import describe
@@ -31,23 +32,24 @@ Collated = TypeVar("Collated")
 class Result(Inspection):
     """Some rows as a trainer sees them. It draws itself in a notebook."""
 
-    source: object = None  # media unpacked from a zip last as long as their dataset
+    source: Dataset | None = None  # media unpacked from a zip last as long as their dataset
     notes: Sequence[str] = ()  # what was assumed about a trainer's config
+    made_with: Sequence[object] = ()  # a dump and its tokenizer, which `save` must spare
 
-    def save(self, path: FilePath, row: int = 0) -> None:
-        """By the suffix: .json, .html (the viewer, in one file), or a figure of one row (.png, .svg, .pdf)."""
+    def save(self, path: FilePath, row: int = 0, *, force: bool = False) -> None:
+        """By the suffix: .json, .html (the viewer, in one file), or a figure of one row (.png, .svg, .pdf).
+
+        `force` replaces a file that VLM Inspector did not write.
+        """
         from vlm_inspector.render.figure import save_figure
         from vlm_inspector.render.html import standalone_html
 
-        suffix = Path(path).suffix.lower()
-        if suffix not in (".json", ".html"):
-            return save_figure(self, path, row)
-        content = msgspec.json.encode(self.to_dict()) if suffix == ".json" else standalone_html(self).encode()
-        try:
-            Path(path).write_bytes(content)
-        except OSError as error:
-            raise InspectorError(f"{path} cannot be written: {error.strerror}.") from error
-        return None
+        suffix, samples = Path(path).suffix.lower(), [each.sample for each in self.rows]
+        with writing(path, guard_of(self.source, [self.recipe, *self.made_with], force, samples)) as file:
+            if suffix in (".json", ".html"):
+                file.write(json_bytes(self.to_dict()) if suffix == ".json" else standalone_html(self).encode())
+            else:
+                save_figure(self, file, row, suffix[1:] or "png")
 
     def _repr_html_(self) -> str:
         from vlm_inspector.render.html import notebook_html
@@ -60,14 +62,18 @@ class Result(Inspection):
 
 
 class DrawnComparison(Comparison):
-    def save_plot(self, path: FilePath) -> None:
+    source: Dataset | None = None
+
+    def save_plot(self, path: FilePath, *, force: bool = False) -> None:
         """Visual tokens against image size and against video length, with this sample marked."""
         from vlm_inspector.render.curves import draw_curves
 
-        try:
-            draw_curves(self).savefig(path, dpi=130)
-        except (OSError, ValueError) as error:
-            raise InspectorError(f"The plot cannot be saved: {error}") from error
+        recipes = [column.recipe for column in self.columns]
+        with writing(path, guard_of(self.source, recipes, force, [self.sample])) as file:
+            try:
+                draw_curves(self).savefig(file, format=Path(path).suffix[1:] or "png", dpi=130)
+            except ValueError as error:
+                raise InspectorError(f"The plot cannot be saved: {error}") from error
 
 
 def inspect(
@@ -122,8 +128,8 @@ def audit(
 ) -> "DrawnReport":
     """Every row's fate in the recipe's trainer. The first arguments are as for `inspect`.
 
-    `settings` are the command's flags: deep, headers_only, ignore, findings, clean, batch_size, advice, workers, ray
-    and timeout.
+    `settings` are the command's flags: deep, headers_only, ignore, findings, clean, force, batch_size, advice,
+    workers, ray and timeout.
     """
     from vlm_inspector.auditing.run import Audit
     from vlm_inspector.render.report import DrawnReport
@@ -151,7 +157,11 @@ def inspect_batch(
         pass
 
     loaded = read_dump(batch) if isinstance(batch, str | PathLike) else batch
-    return BatchResult(loaded, tokenizer, max_length=max_length, mask_history=mask_history, ranks=ranks, ignore=ignore)
+    result = BatchResult(
+        loaded, tokenizer, max_length=max_length, mask_history=mask_history, ranks=ranks, ignore=ignore
+    )
+    result.made_with = [each for each in (batch, tokenizer) if isinstance(each, str | PathLike | Recipe)]
+    return result
 
 
 def guard(
@@ -193,7 +203,9 @@ def compare(
     pairs = [entry if isinstance(entry, tuple) else (entry, {}) for entry in recipes]
     chosen = [(trusted_name(name), own) for name, own in pairs] or [(each.name, {}) for each in ready_recipes()]
     dataset = open_dataset(rows_or_path, media_root)
-    return DrawnComparison(dataset.sample(row), _with_shared(chosen, options or {}))
+    comparison = DrawnComparison(dataset.sample(row), _with_shared(chosen, options or {}))
+    comparison.source = dataset
+    return comparison
 
 
 def _name(recipe: FilePath | None) -> str | None:

@@ -23,7 +23,7 @@ def open_inputs(
 ) -> tuple[Dataset, Recipe[Any], list[str]]:
     """The dataset, the recipe, and notes on the config. A source and options that are given win over the config's."""
     notes: list[str] = []
-    read_as = None
+    read_as, config_files = None, []
     if recipe is None and not config and isinstance(source, str | PathLike):
         from vlm_inspector.configs import has_config_name
 
@@ -36,6 +36,7 @@ def open_inputs(
         read = read_config(config, allowed)
         if recipe not in (None, read.recipe):
             raise InspectorError(f"The config is for {read.recipe}, not {recipe}. Leave the recipe out.")
+        config_files = read.files
         read_as = None if source is None else read.entry_for(source)
         source = read.datasets if source is None else source
         recipe, options, notes = read.recipe, {**read.options, **(options or {})}, read.notes
@@ -43,4 +44,5 @@ def open_inputs(
         raise InspectorError("Name a dataset and a recipe (--recipe), or a trainer's config (--config).")
     loaded = load_recipe(recipe, options)
     dataset = open_dataset(source, media_root, format=format, columns=columns, allowed=allowed, read_as=read_as)
+    dataset.config_files += config_files
     return dataset, loaded, notes

@@ -196,7 +196,7 @@ def test_a_cleaned_index_names_the_files_beside_it(visitor):
     (visitor.folder / "meta.json").write_text(json.dumps({"d": {"annotation": "rows.jsonl", "root": "."}}))
     visitor.audit(visitor.uploaded("meta.json", "rows.jsonl", "a.jpg"))
     with zipfile.ZipFile(visitor.file("clean")) as archive:
-        assert json.loads(archive.read("clean.json"))["d"]["annotation"] in archive.namelist()
+        assert json.loads(archive.read("meta.json"))["d"]["annotation"] in archive.namelist()
 
 
 def test_rows_are_not_read_from_a_file_that_has_changed(visitor):

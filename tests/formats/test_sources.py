@@ -12,7 +12,7 @@ from PIL import Image
 
 from tests.support import DATA, llava_row, write_image
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats import open_dataset, read_samples, split_dataset
+from vlm_inspector.formats import open_dataset, read_samples
 from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.media import decode_image
 
@@ -88,15 +88,6 @@ def test_a_hub_id_and_a_loaded_dataset(tmp_path, monkeypatch):
         assert [sample.turns for sample in read_samples(source)] == expected
     with pytest.raises(InspectorError, match="not found"):
         open_dataset("owner/name", allowed=[tmp_path])
-
-
-def test_split_keeps_bytes_and_spares_the_source(tmp_path):
-    source = shutil.copy(FOLDER / "llava_crlf.jsonl", tmp_path / "a.jsonl")
-    split_dataset(open_dataset(source), {0}, tmp_path / "kept", tmp_path / "removed")
-    assert (tmp_path / "removed").read_bytes() + (tmp_path / "kept").read_bytes() == source.read_bytes()
-    (tmp_path / "link").symlink_to(source)
-    with pytest.raises(InspectorError, match="never overwritten"):
-        split_dataset(open_dataset(source), {0}, tmp_path / "link", tmp_path / "removed")
 
 
 def test_nothing_outside_allowed_is_opened_or_revealed(tmp_path):

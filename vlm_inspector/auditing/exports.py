@@ -1,85 +1,116 @@
-"""The files that an audit writes. Each appears whole or not at all."""
+"""The files that an audit writes."""
 
-import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 import msgspec
 
 from vlm_inspector.auditing.tally import has_error
 from vlm_inspector.checks.remedies import Change
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.findings import Finding
-from vlm_inspector.formats import Dataset, check_destinations, split_dataset
+from vlm_inspector.findings import NOT_CHECKED, Finding
+from vlm_inspector.formats import Dataset
+from vlm_inspector.formats.split import Split
+from vlm_inspector.json_text import json_bytes
+from vlm_inspector.outputs import Guard, Writer, check_folder_of, failing_as
 from vlm_inspector.sample import Origin
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the path's place once it is complete. Close it early to leave the path as it is."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            abandoned = file.closed
-        if not abandoned:
-            draft.replace(path)
-    except OSError as error:
-        raise InspectorError(f"{path} cannot be written: {error.strerror}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def beside(clean: Path) -> tuple[Path, Path]:
-    """Where the removed rows and their reasons go."""
-    suffix = "".join(clean.suffixes[-2:]) if clean.suffix == ".gz" else clean.suffix
-    stem = clean.name.removesuffix(suffix)
-    return clean.with_name(f"{stem}.removed{suffix}"), clean.with_name(f"{stem}.reasons.jsonl")
+def check_report_name(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".json"):
+        raise InspectorError(f"A report is saved as .html or .json, not as {path.name}.")
 
 
 class Exports(ExitStack):
-    """Every finding as a line of JSON, and the dataset split into rows with and without errors."""
+    """Every finding as a line of JSON, and the dataset split into rows with and without errors.
 
-    def __init__(self, dataset: Dataset, findings: Path | None, clean: Path | None) -> None:
+    Whatever can be refused is refused as this is made. `report` is only checked here, along with the others.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        guard: Guard,
+        findings: Path | None = None,
+        clean: Path | None = None,
+        report: Path | None = None,
+        ignore: Collection[str] = (),
+    ) -> None:
         super().__init__()
-        self._dataset, self._findings_path, self._clean = dataset, findings, clean
-        self._paths = [*([findings] if findings else []), *([clean, *beside(clean)] if clean else [])]
-        check_destinations(dataset, *self._paths)
+        for path in filter(None, (findings, clean, report)):
+            check_folder_of(path)
+        if report:
+            check_report_name(report)
+        if findings:
+            guard.check(findings)
+            _check_findings_name(findings)
+        if clean and not clean.is_dir():
+            guard.check(clean)  # even if the files go into a folder of that name
+        self.split = Split(dataset, clean, ignore) if clean else None
+        self._findings_path, self._reasons_path = findings, self.split.reasons if self.split else None
+        guard.check(*filter(None, [findings, report, self._reasons_path]), *(self.split.paths if self.split else ()))
+        self._writer, self._streams = Writer(guard), ExitStack()
         self._removed: set[int] = set()
-        self._findings: IO[bytes] | None = None
-        self._reasons: IO[bytes] | None = None
-
-    def check_report_path(self, path: Path) -> None:
-        if path.suffix.lower() not in (".html", ".json"):
-            raise InspectorError(f"A report is saved as .html or .json, not as {path.name}.")
-        check_destinations(self._dataset, path, *self._paths)
+        self._unchecked = self.split.rows_unread if self.split else 0
+        self._files: dict[Path, BinaryIO] = {}
 
     def open(self) -> None:
-        self._findings = self.enter_context(replacing(self._findings_path)) if self._findings_path else None
-        self._reasons = self.enter_context(replacing(beside(self._clean)[1])) if self._clean else None
+        self.enter_context(self._writer)
+        self.enter_context(self._streams)
+        for path in filter(None, (self._findings_path, self._reasons_path)):
+            self._files[path] = self._streams.enter_context(self._writer.open(path))
 
     def add_row(self, origin: Origin, findings: list[Finding], saved_by: Change | None) -> None:
-        if not (self._findings or self._reasons):
+        if not self._files:
             return
         where: dict[str, object] = {"row": origin.index, "file": origin.file, "line": origin.line, "id": origin.id}
         self.add_findings(findings, where)
-        if self._reasons and has_error(findings):
+        if self._reasons_path and has_error(findings):
             self._removed.add(origin.index)
-            self._reasons.write(msgspec.json.encode(where | {"findings": findings, "saved_by": saved_by}) + b"\n")
+            self._add_line(self._reasons_path, where | {"findings": findings, "saved_by": saved_by})
+        else:
+            self._unchecked += any(finding.code == NOT_CHECKED for finding in findings)
 
     def add_findings(self, findings: list[Finding], where: dict[str, object]) -> None:
-        if self._findings:
+        if self._findings_path:
             for finding in findings:
-                self._findings.write(msgspec.json.encode(where | msgspec.to_builtins(finding)) + b"\n")
+                self._add_line(self._findings_path, where | msgspec.to_builtins(finding))
+
+    def notes(self, partial: bool) -> list[str]:
+        """What the user must know of the clean rows."""
+        if not self.split:
+            return []
+        if partial:
+            return ["No clean rows were written, because the audit was stopped."]
+        notes = []
+        if self.split.folder:
+            notes.append(f"The clean rows are in {self.split.folder}/, each file under its own name.")
+        if count := self._unchecked:
+            notes.append(f"{count:,} of the clean rows {'was' if count == 1 else 'were'} not checked.")
+        if self.split.leaves_media_behind:
+            notes.append("Media were not copied. To find them from the clean rows' folder, give --media-root.")
+        return notes
 
     def finish(self, partial: bool) -> list[Path]:
-        """What is written. Rows that were never checked cannot be called clean, so a partial audit splits nothing."""
+        """What is written. An audit that was stopped splits nothing."""
+        self._streams.close()
         written = [self._findings_path] if self._findings_path else []
-        if self._reasons and partial:
-            self._reasons.close()
-        elif self._clean:
-            removed, reasons = beside(self._clean)
-            written += [*split_dataset(self._dataset, self._removed, self._clean, removed), reasons]
+        if self.split and not partial:
+            self.split.write(self._writer, self._removed)
+            written += [*self.split.paths, self.split.reasons]
+        self._writer.commit(*written)
         return written
+
+    def _add_line(self, path: Path, value: object) -> None:
+        try:
+            self._files[path].write(json_bytes(value) + b"\n")
+        except OSError:
+            with failing_as(path):
+                raise
+
+
+def _check_findings_name(path: Path) -> None:
+    if path.suffix.lower() not in (".jsonl", ".ndjson", ".txt", ".log", ""):
+        raise InspectorError(f"Findings are written as JSONL, not as {path.name}. End the name in .jsonl.")

@@ -16,6 +16,7 @@ from vlm_inspector.auditing.trials import accepted_length
 from vlm_inspector.checks.words import trainer_name
 from vlm_inspector.findings import Finding, Severity, any_as_bad_as
 from vlm_inspector.formats import Dataset
+from vlm_inspector.json_text import json_bytes
 from vlm_inspector.pipeline import SCHEMA
 from vlm_inspector.recipes import Recipe
 
@@ -60,7 +61,7 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         described = {"schema": SCHEMA, **self._described, "written": self.written}
-        return msgspec.json.decode(msgspec.json.encode(described))  # type: ignore[no-any-return]
+        return msgspec.json.decode(json_bytes(described))  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<Report of {self.rows:,} rows under {self.recipe.name}: {self.findings or 'no findings'}>"

@@ -20,6 +20,7 @@ from vlm_inspector.auditing.local import tally_locally
 from vlm_inspector.auditing.tally import Job, Piece, Tally
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Dataset
+from vlm_inspector.input_files import guard_of
 from vlm_inspector.pipeline import check_depth, dataset_findings, recipe_findings
 from vlm_inspector.recipes import Recipe, own
 
@@ -41,7 +42,8 @@ class Progress(Struct, frozen=True):
 class Audit:
     """Every row of a dataset under one recipe. Other threads may read `progress` and call `cancel` while it runs.
 
-    With `on_server`, its workers run at low priority and under a cap on memory.
+    With `on_server`, its workers run at low priority and under a cap on memory. `report` is where the caller will
+    save the report, so that a bad place is refused before the work starts.
     """
 
     def __init__(
@@ -57,6 +59,8 @@ class Audit:
         advice: bool = True,
         findings: str | PathLike[str] | None = None,
         clean: str | PathLike[str] | None = None,
+        force: bool = False,
+        report: Path | None = None,
         workers: int | None = None,
         ray: str | None = None,
         timeout: float = TIMEOUT,
@@ -70,7 +74,8 @@ class Audit:
         codes = checks.known_codes(ignore, [remark.code for remark in recipe.remarks()])
         name = str(own.file_of(recipe.name) or recipe.name)
         self._job = Job(name, asdict(recipe.options), deep, codes, advice, timeout, headers_only)
-        self.exports = Exports(dataset, Path(findings) if findings else None, Path(clean) if clean else None)
+        findings_path, clean_path = (Path(path) if path else None for path in (findings, clean))
+        self.exports = Exports(dataset, guard_of(dataset, [recipe], force), findings_path, clean_path, report, codes)
         self._batch_size, self._workers, self._ray, self._on_server = batch_size, workers, ray, on_server
         self._cancelled = False
         self._shares: deque[float] = deque()  # how much of the dataset is done after each piece under way
@@ -93,7 +98,7 @@ class Audit:
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             about = {
                 "files": [str(path) for path in self.dataset.paths],
-                "notes": self.notes,
+                "notes": self.notes + exports.notes(partial),
                 "deep": self._job.deep,
                 "headers_only": self._job.headers_only,
                 "partial": partial,

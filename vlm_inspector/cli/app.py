@@ -1,6 +1,5 @@
 """`vlm-inspector app`"""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -50,5 +49,4 @@ def command(
     if file or config:
         source, name, options = opening(file, config, media_root, name, options)
     app = launch(host, port, browser, policy, name or OPENING_RECIPE, options, source, auth, share)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the uploads are deleted on the way out
     app.block_thread()

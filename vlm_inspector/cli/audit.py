@@ -50,6 +50,7 @@ def command(
     clean: Annotated[
         Path | None, _file("--clean", "Write the rows without errors, and the others beside them.")
     ] = None,
+    force: shared.Force = False,
     batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="For the padding waste.")] = 8,
     advice: Annotated[bool, typer.Option(help="Try other tile, pixel and frame settings.")] = True,
     workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Processes; one a core by default.")] = None,
@@ -72,6 +73,7 @@ def command(
         format=layout,
         columns=tables.get("columns", {}) | shared.parse_settings(columns, "--column"),
     )
+    inputs[0].config_files += [str(settings_file)] if settings_file else []
     audit = Audit(
         *inputs,
         deep=deep,
@@ -79,21 +81,21 @@ def command(
         ignore=ignore or (),
         findings=findings,
         clean=clean,
+        force=force,
+        report=save,
         batch_size=batch_size,
         advice=advice,
         workers=workers,
         ray=ray,
         timeout=timeout,
     )
-    if save:
-        audit.exports.check_report_path(save)
     with _progress_line() as on_progress:
         report = audit.run(on_progress)
     if save:
         from vlm_inspector.render.report import DrawnReport
 
         report.written.append(str(save))
-        DrawnReport(report).save(save)
+        DrawnReport(report).save(save, force=force)
     if as_json:
         shared.print_json(report.to_dict())
     else:
@@ -101,10 +103,6 @@ def command(
         from vlm_inspector.render.terminal import print_lines
 
         print_lines(report_lines(report.to_dict()))
-    if report.partial and clean:
-        print("--clean wrote nothing, because some rows were not checked.", file=sys.stderr)
-    elif clean and clean.resolve().parent not in {Path(path).resolve().parent for path in report.dataset.paths}:
-        print("Media were not copied. To find them from another folder, give --media-root.", file=sys.stderr)
     raise typer.Exit(INTERRUPTED if report.partial else shared.FOUND_FAULT if report.fails(fail_on) else 0)
 
 

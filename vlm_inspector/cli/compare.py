@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from vlm_inspector.cli.arguments import AsJson, Dataset, MediaRoot, parse_settings, print_json
+from vlm_inspector.cli.arguments import AsJson, Dataset, Force, MediaRoot, parse_settings, print_json
 from vlm_inspector.errors import InspectorError
 
 
@@ -26,6 +26,7 @@ def command(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save visual tokens against size and length (PNG, SVG).")
     ] = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Set one row side by side under several recipes, or under several sets of options."""
@@ -35,7 +36,7 @@ def command(
     columns = [_column(text) for text in recipes or []]
     comparison = api.compare(file, columns, options=parse_settings(settings), media_root=media_root, row=row)
     if plot:
-        comparison.save_plot(plot)
+        comparison.save_plot(plot, force=force)
     if as_json:
         print_json(comparison.to_dict())
     else:

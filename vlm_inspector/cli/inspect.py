@@ -26,6 +26,7 @@ def command(
     save: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also save the viewer (.html) or a figure (.png, .svg).")
     ] = None,
+    force: shared.Force = False,
     as_json: shared.AsJson = False,
 ) -> None:
     """Show what a trainer feeds the model for each row."""
@@ -48,7 +49,7 @@ def command(
     for note in result.notes:
         print(f"note: {printable(note)}", file=sys.stderr)
     if save:
-        result.save(save)
+        result.save(save, force=force)
     if as_json:
         shared.print_json(result.to_dict())
     else:

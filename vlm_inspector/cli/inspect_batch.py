@@ -37,6 +37,7 @@ def command(
     ignore: shared.Ignore = None,
     fail_on: shared.FailOn = Severity.ERROR,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save the viewer (.html).")] = None,
+    force: shared.Force = False,
     as_json: shared.AsJson = False,
 ) -> None:
     """Show and check a batch that your own trainer saved, and diff it with a recipe."""
@@ -55,12 +56,13 @@ def command(
     result = api.inspect_batch(
         dump, tokenizer or loaded, max_length=max_length, mask_history=mask_history, ranks=ranks, ignore=ignore or ()
     )
+    result.made_with = [*result.made_with, loaded]
     diffs = []
     if loaded and against:
-        dataset = open_dataset(against, media_root)
+        result.source = dataset = open_dataset(against, media_root)
         diffs = diff_rows(result, list(range(len(result.rows))), loaded, dataset.samples())
     if save:
-        result.save(save)
+        result.save(save, force=force)
     if as_json:
         shared.print_json(result.to_dict() | ({"diffs": msgspec.to_builtins(diffs)} if against else {}))
     else:

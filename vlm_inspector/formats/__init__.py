@@ -12,7 +12,6 @@ from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.formats.layouts import COLUMNS, LAYOUTS, Reading
 from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
 from vlm_inspector.formats.sources import Shard, Sources, checked_media_root
-from vlm_inspector.formats.split import check_destinations, split_dataset
 from vlm_inspector.formats.unpack import Scratch
 from vlm_inspector.media import Locator
 from vlm_inspector.media.locate import Pathname
@@ -23,11 +22,9 @@ __all__ = [
     "Chunk",
     "Dataset",
     "Rows",
-    "check_destinations",
     "open_dataset",
     "read_samples",
     "samples_from_text",
-    "split_dataset",
 ]
 
 Rows: TypeAlias = Pathname | Selection | Mapping[str, Any] | Iterable[Any]

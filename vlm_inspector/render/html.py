@@ -5,10 +5,9 @@ from contextlib import suppress
 from functools import cache
 from typing import TypedDict
 
-import msgspec
-
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.geometry.regions import content_size
+from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media.previews import preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.batch import BatchPayload, batch_payload
@@ -64,7 +63,7 @@ def page(title: str, body: str) -> str:
 
 def script_literal(value: object) -> str:
     """JSON that is safe inside a script element."""
-    return msgspec.json.encode(value).decode().replace("<", "\\u003c")
+    return json_bytes(value).decode().replace("<", "\\u003c")
 
 
 def _fragment(inspection: Inspection, count: int, pixels: int) -> str:

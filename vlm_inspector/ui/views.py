@@ -12,6 +12,7 @@ import msgspec
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.render.html import script_literal
 
@@ -66,7 +67,7 @@ def _served(call: Callable[[Any], object]) -> Callable[[str], Awaitable[str]]:
         except Exception:
             logging.getLogger(__name__).exception("%s failed", call.__name__)
             reply = {"error": "Something went wrong inside VLM Inspector. Its log has the details."}
-        return msgspec.json.encode(reply).decode()
+        return json_bytes(reply).decode()
 
     serve.__name__ = call.__name__
     return serve

@@ -30,6 +30,7 @@ class Config:
     ) -> None:
         self.recipe, self.options, self._usual = recipe, options, usual
         self.notes = settings.notes  # what was assumed or left out, to be shown to the user
+        self.files = settings.files
         self._datasets: Selection | InspectorError
         try:
             self._datasets = select()
@@ -57,6 +58,7 @@ class Settings:
         self._uploaded, self._repairs = uploaded, list[Remark]()
         self.path, self.allowed = Path(os.path.abspath(os.path.expanduser(path))), allowed
         self.notes: list[str] = []
+        self.files: list[str] = []  # those that were read
         self._permits = Locator(allowed=allowed).permits
         if not (self._is_allowed(self.path) and os.path.isfile(self.path)):
             raise InspectorError(f"The config {path} is not a file{self._where}.")
@@ -148,6 +150,7 @@ class Settings:
         return folder
 
     def content_of(self, path: Path) -> bytes:
+        self.files.append(str(path))
         try:
             if path.stat().st_size > MOST_BYTES or not path.is_file():
                 raise InspectorError(f"{path.name} is not a config: it is no file of at most {MOST_BYTES:,} bytes.")

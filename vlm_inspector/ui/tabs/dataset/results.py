@@ -6,29 +6,30 @@ import secrets
 import shutil
 import threading
 import weakref
-import zipfile
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
 from gradio.utils import get_upload_folder
 from msgspec import Meta, Struct
 
 from vlm_inspector import limits
-from vlm_inspector.auditing.exports import Exports, replacing
+from vlm_inspector.auditing.exports import Exports
 from vlm_inspector.auditing.report import Report
 from vlm_inspector.auditing.table import Numbers
 from vlm_inspector.checks.diagnose import diagnose
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Chunk, Dataset
+from vlm_inspector.formats.split import write_download
 from vlm_inspector.formats.unpack import Scratch
+from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media import measure
+from vlm_inspector.outputs import Guard, writing
 from vlm_inspector.render.report_html import report_page
 from vlm_inspector.sample import IMAGE_MARKER, USER, VIDEO_MARKER, Remark, Sample
-from vlm_inspector.ui.tabs.dataset.files import link_or_copy
 
 GIST_CHARACTERS = 140
 Kind = Literal["html", "json", "findings", "clean"]
@@ -48,23 +49,18 @@ class Downloads(Exports):
 
     def __init__(self, dataset: Dataset) -> None:
         self._scratch = Scratch()
-        suffix = ".json" if len(dataset.sources.indexes) == 1 else dataset.sources.parts[0].container.suffix
         self.findings = Path(self._scratch.path, "findings.jsonl")
-        self._first = Path(self._scratch.path, f"clean{suffix}")
-        super().__init__(dataset, self.findings, self._first)
+        super().__init__(dataset, Guard(), self.findings)
+        self._dataset, self._reasons = dataset, Path(self._scratch.path, "reasons.jsonl")
+        self._reasons_path = self._reasons
 
     def finish(self, partial: bool) -> list[Path]:
+        self._streams.close()
+        self._writer.commit(self.findings, self._reasons)
         return []
 
-    def zip_clean_rows(self, path: Path) -> None:
-        written = [file for file in super().finish(partial=False) if file != self.findings]
-        with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for each in written:
-                if each.suffix == ".json" and self._dataset.sources.indexes and each.stat().st_size < 1 << 20:
-                    # An InternVL index names its files by their whole path.
-                    archive.writestr(each.name, each.read_bytes().replace(os.fsencode(f"{each.parent}/"), b""))
-                else:
-                    archive.write(each, each.name)
+    def zip_clean_rows(self, file: BinaryIO) -> None:
+        write_download(file, self._dataset, self._removed, self._reasons)
 
     def findings_of(self, row: int) -> Iterator[dict[str, Any]]:
         """For a row that has some."""
@@ -135,21 +131,23 @@ class Results:
         with self._writing:
             self._served.mkdir(parents=True, exist_ok=True)
             if not path.exists():
-                self._write(kind, path)
+                with writing(path, Guard()) as file:
+                    self._write(kind, file)
         return path
 
-    def _write(self, kind: Kind, path: Path) -> None:
+    def _write(self, kind: Kind, file: BinaryIO) -> None:
         if kind == "html":
-            path.write_text(report_page(self.described), encoding="utf-8")
+            file.write(report_page(self.described).encode())
         elif kind == "json":
-            path.write_bytes(msgspec.json.encode(self.described))
+            file.write(json_bytes(self.described))
         elif kind == "findings":
-            link_or_copy(self._downloads.findings, path)
+            with self._downloads.findings.open("rb") as findings:
+                shutil.copyfileobj(findings, file)
         elif self._report.partial:
             raise InspectorError("The audit was stopped, and rows that were never checked cannot be called clean.")
         else:
             self._check_unchanged()
-            self._downloads.zip_clean_rows(path)
+            self._downloads.zip_clean_rows(file)
 
     def _read(self, row: int) -> tuple[Chunk, Sample]:
         if not 0 <= row < self._report.rows:

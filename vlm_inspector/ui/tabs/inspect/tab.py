@@ -4,11 +4,11 @@ from collections.abc import Callable
 from io import BytesIO
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media.previews import Look, preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.html import standalone_html
@@ -89,7 +89,7 @@ class _InspectCalls:
         inspection = self._inspection(request.current, remedies=True)
         file = BytesIO()
         if request.format == "json":
-            file.write(msgspec.json.encode(inspection.to_dict()))
+            file.write(json_bytes(inspection.to_dict()))
         elif request.format == "html":
             file.write(standalone_html(inspection).encode())
         else:
