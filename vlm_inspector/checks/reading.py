@@ -22,6 +22,15 @@ def entry_skipped() -> None:
     """
 
 
+@declared(NOTE, once=True)
+def output_passed_over() -> None:
+    """The folder or zip holds reports or removed rows of an earlier audit, or clean copies of its other files. They
+    were not read, so that no row counts twice.
+
+    Fix: Name such a file to audit it. Move it away before a trainer reads the whole folder.
+    """
+
+
 @declared(WARNING, once=True)
 def length_mismatch() -> None:
     """A meta file states another number of rows than its annotation file has.

@@ -19,11 +19,12 @@ def _file(flag: str, meaning: str) -> Any:
     return typer.Option(flag, metavar="FILE", help=meaning)
 
 
-def _take_defaults(context: typer.Context, path: Path | None) -> None:
+def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
     if path:
         from vlm_inspector.cli.settings_file import defaults_in
 
         context.default_map, context.meta["tables"] = defaults_in(path, context.command.params)
+    return path
 
 
 def command(

@@ -23,12 +23,12 @@ class PipeClosed(InspectorError):
 class _Stream:
     """Raises InspectorError. An OSError would be a traceback or, from Typer and Rich, the status of a finding."""
 
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, failures: list[InspectorError]) -> None:
+        self._stream, self._failures = stream, failures
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(self._stream, name)
-        return _Stream(value) if name == "buffer" else value
+        return _Stream(value, self._failures) if name == "buffer" else value
 
     def write(self, data: Any) -> Any:
         return self._checked(self._stream.write, data)
@@ -43,7 +43,8 @@ class _Stream:
             with suppress(OSError), open(os.devnull, "wb") as nowhere:  # or Python fails again, as it exits
                 os.dup2(nowhere.fileno(), self._stream.fileno())
             kind = PipeClosed if error.errno == errno.EPIPE else InspectorError
-            raise kind(f"The output cannot be written: {error.strerror}.") from None
+            self._failures.append(kind(f"The output cannot be written: {error.strerror}."))
+            raise self._failures[-1] from None
 
 
 @contextmanager
@@ -52,13 +53,16 @@ def checked_streams() -> Iterator[None]:
         raise InspectorError("The output cannot be written: it is closed.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has a code page
-    out: Any = _Stream(sys.stdout)
-    err: Any = _Stream(sys.stderr or io.StringIO())
+    failures: list[InspectorError] = []
+    out: Any = _Stream(sys.stdout, failures)
+    err: Any = _Stream(sys.stderr or io.StringIO(), [])
     with redirect_stdout(out), redirect_stderr(err):
         try:
             yield
         finally:
             out.flush()
+            if failures:  # Typer swallows one as it probes the stream
+                raise failures[0]
 
 
 @contextmanager

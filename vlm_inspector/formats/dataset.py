@@ -57,6 +57,7 @@ class Dataset:
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
         self.paths = sources.paths
+        self.config_files: list[str] = []  # the config, its index and the settings that chose these rows
         self.remarks = sources.remarks = list(dict.fromkeys(sources.remarks))  # complete once all chunks are found
         self._chunks: list[Chunk] = []
         self._unread = _find_chunks(sources)

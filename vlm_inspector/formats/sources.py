@@ -19,6 +19,7 @@ from vlm_inspector.media import Locator
 from vlm_inspector.media.headers import numeric_order
 from vlm_inspector.media.locate import Found, Pathname
 from vlm_inspector.media.problems import MediaError
+from vlm_inspector.outputs.record import earlier_outputs
 from vlm_inspector.sample import Remark
 
 
@@ -31,6 +32,7 @@ class Shard(Struct):
     locator: Locator
     entry: Entry | None = None
     scratch: Scratch | None = None  # holds its media
+    path: str = ""  # the file itself, which the container may read from an unpacked copy
 
 
 class Sources:
@@ -112,6 +114,7 @@ class Sources:
     ) -> None:
         """An index among them speaks for the files that it lists. A file that plainly holds no rows is passed over."""
         before, others = len(self.parts), []
+        paths = paths if entry else self._without_outputs(paths)  # a trainer reads all of an entry's folder
         for path in sorted(paths, key=lambda path: (not self._is_index(path), numeric_order(path))):
             try:
                 if (entry or path not in self._added) and not _is_zip_of_media(path):
@@ -123,6 +126,14 @@ class Sources:
         if len(self.parts) == before:
             raise InspectorError(f"{name} holds no dataset. {' '.join((unread or others)[:3])}".strip())
         self.remarks += [Remark("entry-skipped", why) for why in unread]
+
+    def _without_outputs(self, paths: list[str]) -> list[str]:
+        outputs = set(earlier_outputs(paths))
+        if outputs:
+            names = ", ".join(map(self._name, sorted(outputs)[:5]))
+            names += f" and {len(outputs) - 5:,} more" if len(outputs) > 5 else ""
+            self.remarks.append(Remark("output-passed-over", f"VLM Inspector's own outputs were not read: {names}"))
+        return [path for path in paths if path not in outputs]
 
     def _is_index(self, path: str) -> bool:
         try:
@@ -157,7 +168,7 @@ class Sources:
         self._added.add(path)
         place = os.path.dirname(path), id(entry), base  # the shards of a folder share what their locator remembers
         locator = self._locators[place] = self._locators.get(place) or self._locator(place[0], entry, base)
-        self.parts.append(Shard(name, container, reading, locator, entry, self._zip[0] if self._zip else None))
+        self.parts.append(Shard(name, container, reading, locator, entry, self._zip[0] if self._zip else None, path))
         return None
 
     def _add_zip(self, path: str) -> None:

@@ -24,6 +24,7 @@ class Scratch:
 
     def __init__(self, prefix: str = "vlm-inspector-") -> None:
         self.path = os.path.realpath(tempfile.mkdtemp(prefix=prefix))
+        self.origin = ""  # the zip that was unpacked here, if any
         weakref.finalize(self, _remove, self.path, os.getpid())
 
 
@@ -55,6 +56,7 @@ def decompress(path: str, name: str, head: bytes, scratch: Scratch) -> str:
 
 def unpack_zip(path: str, name: str, scratch: Scratch) -> None:
     """`zipfile` keeps every member inside the folder, writes links as plain files, and stops at the stated size."""
+    scratch.origin = path
     try:
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if not member.filename.startswith("__MACOSX/")]

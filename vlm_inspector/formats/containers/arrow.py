@@ -83,10 +83,6 @@ class _Columnar(Container):
         except InspectorError as error:
             return [Record(LostRowError(str(error).rstrip(".")))] * extent.rows
 
-    def shape(self) -> object:
-        with self._explained():
-            return self.format, self.schema()
-
     def write(self, file: BinaryIO, pieces: Pieces) -> None:
         with self._writer(file) as writer:
             for container, extent, chosen in pieces:

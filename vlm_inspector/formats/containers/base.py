@@ -70,10 +70,6 @@ class Container(_Described):
     def size(self) -> int:
         return os.path.getsize(self.path) if self.path else 1
 
-    def shape(self) -> object:
-        """Containers of one shape can be written to one file."""
-        return self.format
-
     def write(self, file: BinaryIO, pieces: Iterable[tuple["Container", Extent, list[int]]]) -> None:
         """Write the chosen rows of each extent, unchanged."""
         raise NotImplementedError

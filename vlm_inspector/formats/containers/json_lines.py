@@ -36,5 +36,9 @@ class JsonLines(Container):
         return parse_row(record, strict=True)
 
     def write(self, file: BinaryIO, pieces: Pieces) -> None:
-        whole = ((lines, Extent(0, extent.start, extent.detail, 0), chosen) for lines, extent, chosen in pieces)
-        file.writelines(record.data + b"\n" for record in chosen_records(whole))
+        file.writelines(record.data + b"\n" for record in chosen_records(uncut(pieces)))
+
+
+def uncut(pieces: Pieces) -> Pieces:
+    """With the whole of a line that is past the limit."""
+    return ((lines, Extent(0, extent.start, extent.detail, 0), chosen) for lines, extent, chosen in pieces)

@@ -54,9 +54,6 @@ class JsonValues(Container):
             raise RowError(f"broken JSON at line {record.line}: the file is cut off before the array's `]`")
         return parse_row(record, strict=not self.is_array)
 
-    def shape(self) -> object:
-        return self.format, self.is_array
-
     def write(self, file: BinaryIO, pieces: Pieces) -> None:
         file.write(b"[" * self.is_array)
         for number, record in enumerate(chosen_records(pieces)):

@@ -153,9 +153,6 @@ class Delimited(Container):
         except (TypeError, ValueError):
             raise RowError(f"the list in `{key}` holds something other than turns") from None
 
-    def shape(self) -> object:
-        return self.delimiter, self.keys
-
     def write(self, file: BinaryIO, pieces: Pieces) -> None:
         file.write(self.preamble)
         for record in chosen_records(pieces):

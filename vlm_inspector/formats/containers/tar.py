@@ -60,9 +60,6 @@ class Tar(Container):
         fields = {member.field: data[member.data : member.data + member.size] for member in members}
         return row_of(members[0].key, fields, self.field_map)
 
-    def shape(self) -> object:
-        return self.format, self.field_map
-
     def write(self, file: BinaryIO, pieces: Pieces) -> None:
         for record in chosen_records(pieces):
             data, members = record.data
