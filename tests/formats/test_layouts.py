@@ -41,6 +41,6 @@ def test_pickled_chunks_and_single_rows_give_the_same(name):
 @pytest.mark.parametrize("name", [name for name in EXPECTED if len(EXPECTED[name]) > 1 and "energon_vqa" not in name])
 def test_split_adds_up_to_the_input(name, tmp_path):
     suffix = name[name.index(".") :]
-    kept, removed = split_rows(FOLDER / name, tmp_path / f"kept{suffix}", {0})[:2]
+    kept, removed = split_rows(FOLDER / name, tmp_path / f"kept{suffix}", {0})
     root = (FOLDER / name).parent if "llamafactory/" in name else FOLDER
     assert described(read_samples(removed, root)) + described(read_samples(kept, root)) == EXPECTED[name]

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import warnings
+import weakref
 from contextlib import suppress
 
 from vlm_inspector.auditing.tally import Auditor, Job, Piece, Tally
@@ -35,6 +36,7 @@ class Worker:
         self._lock = threading.Lock()
         self._closed = self._hung = False
         handle, self._state_file = tempfile.mkstemp(prefix="vlm-inspector-")
+        self._remove_state = weakref.finalize(self, os.unlink, self._state_file)  # even if it never starts
         os.write(handle, bytes(_STATE.size))
         os.close(handle)
         self._state = _mapped(self._state_file)
@@ -57,7 +59,7 @@ class Worker:
             self._closed = True
             self._child.end()
         with suppress(OSError):
-            os.unlink(self._state_file)
+            self._remove_state()
 
     def _start(self, fork: bool) -> None:
         _STATE.pack_into(self._state, 0, 0, _NO_ROW, 1)

@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 from vlm_inspector.formats.dataset import Dataset
-from vlm_inspector.formats.indexes import Index, read_index
+from vlm_inspector.formats.indexes import REMOTE_KEYS, Index, read_index
 from vlm_inspector.formats.split.rows import DataFile, Side
 
 
 def indexes_of_config(dataset: Dataset) -> dict[str, Index]:
-    """With only the entries that the config selects, since the others have no clean rows."""
+    """Without the local entries that the config does not select, since those have no clean rows."""
     selected = {part.entry.name for part in dataset.sources.parts if part.entry}
     found = {}
     for path in dataset.config_files:
         if (index := read_index(Path(path).read_bytes())) and selected & index.written.keys():
-            found[path] = Index({key: each for key, each in index.written.items() if key in selected}, index.file_key)
+            kept = {
+                name: entry for name, entry in index.written.items() if name in selected or entry.keys() & REMOTE_KEYS
+            }
+            found[path] = Index(kept, index.file_key)
     return found
 
 
