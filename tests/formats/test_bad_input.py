@@ -97,6 +97,7 @@ def test_broken_cells_cost_their_row(tmp_path):
         (b"[]", "has no rows"),
         (b'{"model_type": "x"}', "its keys are model_type"),
         (b"image,caption\na.jpg,A cat\n", "only a caption"),
+        (f"```json\n[\n  {ROW}\n]\n```".encode(), "text above its JSON"),
         (b"Dear reader", "not a dataset"),
         (ROW.encode("utf-16"), "UTF-16"),
         (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from tests.formats.test_bad_input import tar_of
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import open_dataset
 from vlm_inspector.formats.indexes import Entry, Selection
@@ -138,6 +139,8 @@ def test_what_is_no_data_is_passed_over(folder, pattern):
         "trainer_log.jsonl": b'{"loss": 1}\n{"loss": 0}\n',
         "model.safetensors": b"\0\0",
         "images.zip": zipped("a.jpg", "x"),
+        "extras.zip": zipped("sizes.json", '{"small": 3}'),
+        "images.tar": tar_of(jpg=b"x", png=b"x"),
         "images/a.jpg": b"x",
     }
     for name, content in others.items():

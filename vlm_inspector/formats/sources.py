@@ -124,7 +124,8 @@ class Sources:
             except InspectorError as error:
                 unread.append(str(error))
         if len(self.parts) == before:
-            raise InspectorError(f"{name} holds no dataset. {' '.join((unread or others)[:3])}".strip())
+            refusal = InspectorError if unread else NotDataError
+            raise refusal(f"{name} holds no dataset. {' '.join((unread or others)[:3])}".strip())
         self.remarks += [Remark("entry-skipped", why) for why in unread]
 
     def _without_outputs(self, paths: list[str]) -> list[str]:

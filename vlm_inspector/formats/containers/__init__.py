@@ -17,6 +17,7 @@ CONTAINERS = ("json", "jsonl", "csv", "parquet", "arrow", "tar")
 HEAD_BYTES = 1 << 20
 
 _starts_a_row = re.compile(rb'^\{\s*"', re.MULTILINE).search
+_starts_an_array = re.compile(rb'^\[\s*\{\s*"', re.MULTILINE).search
 _is_named_a_table = re.compile(r"\.[ct]sv(\.\w+)?$", re.IGNORECASE).search
 _starts_with_cells = re.compile(rb'\[\s*\[\s*["\d\[n]').match
 _starts_with_labels = re.compile(rb'\[\s*["\d][^{]*\Z').match
@@ -38,6 +39,8 @@ def _open(kind: str, path: str, name: str, head: bytes, reading: Reading) -> Con
     if kind == "json":
         text = head.removeprefix(BOM).lstrip()
         return JsonValues(path, text.startswith(b"[") and not _is_turn_list(text))
+    if kind == "tar" and Tar(path).has_only_media():
+        raise NotDataError(f"{name} is not a dataset: it holds only images and videos.")
     return Tar(path) if kind == "tar" else JsonLines(path)
 
 
@@ -63,8 +66,11 @@ def _recognise(name: str, head: bytes) -> str:
         return "jsonl" if _has_a_row_a_line(text) else "json"
     if text.count(b"\0", 0, 1024) > 1:
         raise InspectorError(f"{name} is not a dataset: it is binary, and not Parquet, Arrow, tar or a known archive.")
-    # JSONL may have a stray first line, and a table's cell may hold a line of JSON.
-    return "jsonl" if _starts_a_row(text[:4096]) and not _is_named_a_table(name) else "csv"
+    if _is_named_a_table(name):  # a cell may hold a line of JSON
+        return "csv"
+    if _starts_an_array(text[:4096]):
+        raise InspectorError(f"{name} has text above its JSON, such as a comment or a code fence. Delete it.")
+    return "jsonl" if _starts_a_row(text[:4096]) else "csv"
 
 
 def _has_a_row_a_line(text: bytes) -> bool:

@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.parsing import RowError
+from vlm_inspector.media.locate import SUFFIXES
 
 EXTENT_BYTES = 256 << 10
 EXTENT_ROWS = 500
+MEDIA_SUFFIXES = (*SUFFIXES["image"], *SUFFIXES["video"])
 BOM = b"\xef\xbb\xbf"
 
 

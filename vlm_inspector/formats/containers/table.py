@@ -11,19 +11,26 @@ from typing import Any, BinaryIO, ClassVar
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats.containers.base import BOM, EXTENT_BYTES, Container, Extent, Pieces, Record, chosen_records
+from vlm_inspector.formats.containers.base import (
+    BOM,
+    EXTENT_BYTES,
+    MEDIA_SUFFIXES,
+    Container,
+    Extent,
+    Pieces,
+    Record,
+    chosen_records,
+)
 from vlm_inspector.formats.containers.cells import converted, parse_list
 from vlm_inspector.formats.layouts import COLUMNS, SIGNS, Reading, no_known_keys
 from vlm_inspector.formats.layouts.conversations import TURN_KEYS
 from vlm_inspector.formats.parsing import RowError, not_utf8
-from vlm_inspector.media.locate import SUFFIXES
 
 _TITLE_LINES = 20  # that may stand above the header
 _TYPED_ROWS = 10_000  # from which `datasets` takes each column's type
 _TEXT_COLUMNS = ("question", "answer", "query", "response", "instruction", "output", "prompt", "completion")
 _LIST_COLUMNS = ("images", "videos", "answers", "history", "texts", "width_list", "height_list", *TURN_KEYS)
 _DELIMITERS = {",": "commas", "\t": "tabs", ";": "semicolons"}
-_MEDIA_SUFFIXES = (*SUFFIXES["image"], *SUFFIXES["video"])
 _is_number = re.compile(r"\s*+(?:[-+]?(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?|true|false)\s*", re.IGNORECASE).fullmatch
 _is_printed_list = re.compile(r"""\[(?:\]|['"].*['"]\]|\{['"](?:role|from|content)['"].*\}\])""", re.DOTALL).fullmatch
 
@@ -100,7 +107,7 @@ class Delimited(Container):
         if len(rows) < 2 or any(len(cells) != len(self.keys) for cells in rows):
             return False
         columns = zip(*rows, strict=True)
-        has_paths = any(all(cell.endswith(_MEDIA_SUFFIXES) for cell in column) for column in columns)
+        has_paths = any(all(cell.endswith(MEDIA_SUFFIXES) for cell in column) for column in columns)
         return self.delimiter == "\t" or has_paths or '"' in rows[0]
 
     def _split(self, line: str) -> list[str]:

@@ -9,7 +9,15 @@ from typing import Any, BinaryIO, ClassVar
 from msgspec import Struct
 
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats.containers.base import EXTENT_ROWS, Container, Extent, Pieces, Record, chosen_records
+from vlm_inspector.formats.containers.base import (
+    EXTENT_ROWS,
+    MEDIA_SUFFIXES,
+    Container,
+    Extent,
+    Pieces,
+    Record,
+    chosen_records,
+)
 from vlm_inspector.formats.containers.energon import row_of
 from vlm_inspector.formats.parsing import RowError
 
@@ -47,6 +55,11 @@ class Tar(Container):
             yield Extent(rows, start, stop, 1)
         if not is_whole or size < stop + _BLOCK or any(self.read(size - _BLOCK, size)):  # a tar ends in a blank block
             raise InspectorError(f"{self.name} is cut off or damaged, so its last rows were not read.")
+
+    def has_only_media(self) -> bool:
+        with open(self.path, "rb") as file:
+            is_media = (f".{member.field}".endswith(MEDIA_SUFFIXES) for member in _members(file, self.size()))
+            return next(is_media, False) and all(is_media)
 
     def records(self, extent: Extent) -> list[Record]:
         data = self.read(extent.start, extent.stop)
