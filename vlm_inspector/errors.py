@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InspectorError(ValueError):
@@ -11,6 +12,12 @@ class InspectorError(ValueError):
 def how_to_install(extra: str) -> str:
     """By the clone's path: the name is not this project's on PyPI."""
     return f'In a clone of VLM Inspector, run: pip install ".[{extra}]"'
+
+
+def require(module: str, purpose: str) -> None:
+    """Call this before importing a library that `pip install ./core` does not bring."""
+    if find_spec(module) is None:
+        raise InspectorError(f"{purpose} needs {module}. Run: pip install {module}")
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> InspectorError:

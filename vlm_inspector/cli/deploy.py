@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from vlm_inspector.errors import InspectorError, unknown_name
+from vlm_inspector.errors import InspectorError, require, unknown_name
 
 NEEDED = ("README.md", "app.py", "requirements.txt", "vlm_inspector", "assets")
 UPLOADED = (*NEEDED, "LICENSE", "docs")  # the README links to these
@@ -20,6 +20,7 @@ def command(
     public: Annotated[bool, typer.Option("--public", help="Let anyone visit. A new Space is private.")] = False,
 ) -> None:
     """Upload the checkout in this folder to a Hugging Face Space."""
+    require("huggingface_hub", "Deploying")
     from huggingface_hub import HfApi, SpaceHardware, get_token
 
     offered = [each.value for each in SpaceHardware]

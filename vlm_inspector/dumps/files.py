@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from vlm_inspector import limits
-from vlm_inspector.errors import InspectorError, how_to_install
+from vlm_inspector.errors import InspectorError, how_to_install, require
 
 JSON_BYTES = 256 << 20
 
@@ -68,6 +68,7 @@ def _npz(file: Path) -> object:
 
 
 def _safetensors(file: Path) -> object:
+    require("safetensors", f"Reading {file.name}")
     from safetensors import deserialize
 
     _refuse_large(file, file.stat().st_size, limits.DUMP_BYTES)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from vlm_inspector.comparing import Comparison
 from vlm_inspector.comparing.curves import USUAL, extent, scaled, subject, visual_tokens
+from vlm_inspector.errors import require
 from vlm_inspector.render.text import printable
 from vlm_inspector.sample import MediaKind
 
@@ -22,6 +23,7 @@ INK = "#77777F"
 
 
 def draw_curves(comparison: Comparison, stacked: bool = False, ink: str = INK) -> Figure:
+    require("matplotlib", "A plot")
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(4.6, 7.6) if stacked else (12, 4.2), layout="constrained")
