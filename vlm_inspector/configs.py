@@ -1,6 +1,5 @@
 """A trainer's own config file, as a recipe, its options and the datasets."""
 
-import re
 from collections.abc import Sequence
 from os import PathLike
 
@@ -11,9 +10,7 @@ from vlm_inspector.recipes.llamafactory import config as llamafactory
 from vlm_inspector.recipes.ms_swift import config as ms_swift
 from vlm_inspector.recipes.options import describe
 
-__all__ = ["Config", "has_config_name", "read_config"]
-
-has_config_name = re.compile(r"(\.ya?ml|(^|[\\/])args\.json)$", re.IGNORECASE).search
+__all__ = ["Config", "read_config"]
 
 
 def read_config(

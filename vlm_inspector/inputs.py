@@ -1,13 +1,19 @@
 """What to audit: a dataset and a recipe, named directly or by a trainer's config."""
 
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Dataset, Rows, open_dataset
 from vlm_inspector.media.locate import Pathname
 from vlm_inspector.recipes import Recipe, load_recipe, recipe_names
+
+if TYPE_CHECKING:  # it loads YAML, which most runs do not need
+    from vlm_inspector.configs import Config
+
+has_config_name = re.compile(r"(\.ya?ml|(^|[\\/])args\.json)$", re.IGNORECASE).search
 
 
 def open_inputs(
@@ -22,27 +28,40 @@ def open_inputs(
     allowed: Sequence[Pathname] | None = None,
 ) -> tuple[Dataset, Recipe[Any], list[str]]:
     """The dataset, the recipe, and notes on the config. A source and options that are given win over the config's."""
-    notes: list[str] = []
-    read_as, config_files = None, []
-    if recipe is None and not config and isinstance(source, str | PathLike):
-        from vlm_inspector.configs import has_config_name
-
-        if not has_config_name(fspath(source)):
-            raise InspectorError(f"Name a recipe (--recipe): {', '.join(recipe_names())}.")
-        source, config = None, source
-    if config:
-        from vlm_inspector.configs import read_config
-
-        read = read_config(config, allowed)
+    source, read = told_apart(source, config, allowed)
+    if read:
         if recipe not in (None, read.recipe):
             raise InspectorError(f"The config is for {read.recipe}, not {recipe}. Leave the recipe out.")
-        config_files = read.files
-        read_as = None if source is None else read.entry_for(source)
-        source = read.datasets if source is None else source
-        recipe, options, notes = read.recipe, {**read.options, **(options or {})}, read.notes
-    if source is None or recipe is None:
+        recipe, options = read.recipe, {**read.options, **(options or {})}
+    elif source is None:
         raise InspectorError("Name a dataset and a recipe (--recipe), or a trainer's config (--config).")
+    if recipe is None:
+        raise InspectorError(f"Name a recipe (--recipe): {', '.join(recipe_names())}.")
     loaded = load_recipe(recipe, options)
-    dataset = open_dataset(source, media_root, format=format, columns=columns, allowed=allowed, read_as=read_as)
-    dataset.config_files += config_files
-    return dataset, loaded, notes
+    dataset = open_data(source, read, media_root, format=format, columns=columns, allowed=allowed)
+    return dataset, loaded, read.notes if read else []
+
+
+def told_apart(
+    source: Rows | None, config: Pathname | None, allowed: Sequence[Pathname] | None = None, uploaded: bool = False
+) -> tuple[Rows | None, "Config | None"]:
+    """The rows and the config, which may have been given in their place."""
+    if isinstance(source, str | PathLike) and has_config_name(fspath(source)):
+        if config:
+            raise InspectorError(f"There is more than one config: {fspath(config)}, {fspath(source)}. Keep one.")
+        source, config = None, source
+    if not config:
+        return source, None
+    from vlm_inspector.configs import read_config
+
+    return source, read_config(config, allowed, uploaded)
+
+
+def open_data(source: Rows | None, config: "Config | None", media_root: Pathname | None, **reading: Any) -> Dataset:
+    """The rows as the config has its trainer read them, or else the config's own. `reading` is `open_dataset`'s."""
+    if config is None:
+        return open_dataset("" if source is None else source, media_root, **reading)
+    read_as = None if source is None else config.entry_for(source)
+    dataset = open_dataset(config.datasets if source is None else source, media_root, read_as=read_as, **reading)
+    dataset.config_files += config.files
+    return dataset

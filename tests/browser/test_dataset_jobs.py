@@ -135,6 +135,8 @@ def test_the_command_line_wins_over_its_config(visitor):
     config.write_text(TRAIN_YAML)
     _, recipe, options = opening(str(visitor.folder / "rows.jsonl"), config, None, None, {"max_length": "77"})
     assert (recipe, options["max_length"]) == ("llamafactory", 77)
+    with pytest.raises(InspectorError, match="The config is for llamafactory, not nvila"):
+        opening(str(config), None, None, "nvila", {})
     with pytest.raises(InspectorError, match="was not found"):
         opening(str(visitor.folder / "absent.jsonl"), None, None, None, {})
 

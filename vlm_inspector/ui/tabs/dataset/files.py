@@ -10,12 +10,11 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from vlm_inspector.configs import Config, has_config_name, read_config
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import OPENING_RECIPE
-from vlm_inspector.formats import Dataset, open_dataset
+from vlm_inspector.formats import Dataset
 from vlm_inspector.formats.unpack import Scratch, unpack_zip
-from vlm_inspector.inputs import open_inputs
+from vlm_inspector.inputs import has_config_name, open_data, open_inputs, told_apart
 from vlm_inspector.recipes import recipe_class
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.ui.namesakes import check_one_path_each
@@ -122,11 +121,9 @@ def link_or_copy(file: Path, target: Path) -> None:
 
 
 class Files:
-    """`earlier` is used again if it holds the same uploads."""
-
-    def __init__(self, source: Source, policy: Policy, earlier: Folder | None = None) -> None:
+    def __init__(self, source: Source, policy: Policy, folder: Folder | None = None) -> None:
         self._source = source
-        self.folder = earlier if earlier and earlier.uploads == source.uploads else Folder(source.uploads, policy)
+        self.folder = folder or Folder(source.uploads, policy)
         named = [path for path in (source.path, source.config) if path]
         if not (named or source.uploads):
             raise InspectorError("Choose a dataset first.")
@@ -134,27 +131,23 @@ class Files:
             policy.path(path)
         allowed = policy.allowed(named)
         self._allowed = None if allowed is None else [Path(self.folder.path), *allowed]
+        configs = sorted(filter(None, [source.config, *self.folder.configs]))
+        if len(configs) > 1:
+            raise InspectorError(f"There is more than one config: {', '.join(configs[:5])}. Keep one.")
+        config, uploaded = next(iter(configs), None), bool(self.folder.configs)
+        self._rows, self.config = told_apart(source.path or None, config, self._allowed, uploaded)
 
-    def config(self) -> Config | None:
-        source = self._source
-        paths = [source.config] if source.config else [source.path] if has_config_name(source.path) else []
-        paths += self.folder.configs
-        if len(paths) > 1:
-            raise InspectorError(f"There is more than one config: {', '.join(sorted(paths)[:5])}. Keep one.")
-        return read_config(paths[0], self._allowed, bool(self.folder.configs)) if paths else None
-
-    def dataset(self, config: Config | None) -> Dataset:
+    def dataset(self) -> Dataset:
         source, folder = self._source, self.folder
-        named = None if has_config_name(source.path) else source.path
         uploaded_root = os.path.join(folder.path, source.media_root)
-        dataset = open_dataset(
-            named or (config.datasets if config else folder.path),
+        dataset = open_data(
+            self._rows or (None if self.config else folder.path),
+            self.config,
             uploaded_root if source.media_root and source.uploads and self._has(uploaded_root) else source.media_root,
             format=source.format or None,
             columns=source.columns,
             allowed=self._allowed,
             files=folder.loose,
-            read_as=config.entry_for(named) if config and named else None,
         )
         for part in dataset.sources.parts:
             part.name = part.name and folder.shorten(part.name)

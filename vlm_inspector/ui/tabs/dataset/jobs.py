@@ -77,15 +77,17 @@ class AuditJob(jobs.Job):
     def _take_turn(self) -> None:
         request, choice = self._request, self._request.choice
         self._tell(stage="opening")
+        if not self.folder or self.folder.uploads != request.source.uploads:
+            self.folder = Folder(request.source.uploads, self._policy)
         files = Files(request.source, self._policy, self.folder)
-        self.folder, config = files.folder, files.config()
+        config = files.config
         notes = [self._shorten(note) for note in config.notes] if config else []
         if config:
             adopted = choice_of(config.recipe, config.options)
             choice = choice if adopted == request.adopted else adopted
             self._tell(adopted=adopted, notes=notes)
         self._tell(choice=choice)
-        recipe, dataset = self._policy.recipe(choice.recipe, choice.options), files.dataset(config)
+        recipe, dataset = self._policy.recipe(choice.recipe, choice.options), files.dataset()
         self._audit = audit = Audit(dataset, recipe, notes, deep=request.deep, on_server=True)
         audit.exports = downloads = Downloads(dataset)
         if not self.stop.is_set():

@@ -44,7 +44,7 @@ class Message(Struct):
 
 def build(policy: Policy, opening: Source | None = None) -> None:
     """`opening` is audited as soon as the page shows, under the header's recipe and options."""
-    config = Files(opening, policy).config() if opening else None
+    config = Files(opening, policy).config if opening else None
     calls = DatasetCalls(policy)
     of_jobs: list[Callable[[Any], object]] = [calls.start, calls.status, calls.cancel, calls.forget]
     mount(
