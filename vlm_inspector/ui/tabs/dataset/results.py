@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal
 
 import msgspec
-from gradio.utils import get_upload_folder
 from msgspec import Meta, Struct
 
 from vlm_inspector import limits
@@ -80,7 +79,7 @@ class Results:
         self._last = Query(), report.table.select()
         self._writing = threading.Lock()
         # Gradio serves what lies in its upload folder to whoever knows the path.
-        self._served = Path(get_upload_folder(), secrets.token_hex(24))
+        self._served = Path(upload_folder(), secrets.token_hex(24))
         weakref.finalize(self, shutil.rmtree, self._served, ignore_errors=True)
 
     def select(self, query: Query) -> Numbers:
