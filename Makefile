@@ -67,6 +67,11 @@ benchmark-gpu: setup
 test-shipping: setup browser
 	$(BIN)/python -m tests.shipping
 
+# Installs ./core beside each trainer and beside transformers 4, and uses it there.
+.PHONY: test-core
+test-core: setup
+	$(BIN)/python -m tests.shipping.beside_trainers
+
 .PHONY: benchmark
 benchmark: setup browser
 	$(BIN)/python -m benchmarks

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 import torch
-import typer
 from PIL import Image
 
 import vlm_inspector
@@ -90,7 +89,7 @@ def test_commands(page, batch, run_cli, monkeypatch):
             del words[-2:]
         name, *arguments = words[start + 1 :]
         if name in ONLY_PARSED:
-            typer.main.get_command(cli.build()).commands[name].make_context(name, arguments)
+            cli.build().commands[name].make_context(name, arguments)
             continue
         done = run_cli(name, *arguments, *(["--model", TINY] if name in ("chat", "score") else []))
         assert done.status in (0, 1) and done.out, f"{line}\n{done.err}"

@@ -4,6 +4,13 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
 
+_PACKAGES_OF_EXTRA = {
+    "hub": "datasets",
+    "model": "jinja2 torch torchvision transformers",
+    "ray": '"ray[data]"',
+    "sglang": "sglang==0.5.23",
+}
+
 
 class InspectorError(ValueError):
     """Bad input. The message names the cause and is shown without a traceback."""
@@ -11,6 +18,10 @@ class InspectorError(ValueError):
 
 def how_to_install(extra: str) -> str:
     """By the clone's path: the name is not this project's on PyPI."""
+    from importlib.metadata import distributions
+
+    if any(distributions(name="vlm-inspector-core")):  # an extra would bring the whole app into a trainer's environment
+        return f"Run: pip install {_PACKAGES_OF_EXTRA[extra]}"
     return f'In a clone of VLM Inspector, run: pip install ".[{extra}]"'
 
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from tests.checks.planting import clean_sample, with_image
 from vlm_inspector import InspectorError

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from tests.inference.support import EXPECTED, FIXTURES, about, tiny
 from tests.support import llava_row

@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-import typer
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
@@ -42,7 +41,7 @@ def test_both_images_run_alike_and_not_as_root():
 
 def test_the_images_command_is_one_that_the_program_takes():
     name, *arguments = json.loads(dict(stages()["cpu"])["CMD"])
-    app = typer.main.get_command(cli.build()).commands[name]
+    app = cli.build().commands[name]
     assert app.make_context(name, arguments).params["port"] == int(dict(stages()["cpu"])["EXPOSE"])
 
 

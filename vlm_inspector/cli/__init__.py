@@ -8,41 +8,23 @@ import sys
 import warnings
 from contextlib import suppress
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 from vlm_inspector import __version__
 from vlm_inspector.cli.arguments import USAGE_ERROR
+from vlm_inspector.cli.flags import command_of
 from vlm_inspector.cli.process import PipeClosed, checked_streams, stopping_as_on_ctrl_c
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.render.text import printable
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(__version__)
-        raise typer.Exit
-
-
-def _common_options(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
-    pass
-
-
-def build() -> typer.Typer:
-    app = typer.Typer(
-        help="See exactly what your trainer feeds a vision-language model.",
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    app.callback()(_common_options)
+def build() -> click.Group:
+    app = click.Group(help="See exactly what your trainer feeds a vision-language model.")
+    click.version_option(__version__, message="%(version)s", help="Print the version.")(app)
     for module in pkgutil.iter_modules(__path__):
         if command := getattr(import_module(f"{__name__}.{module.name}"), "command", None):
-            app.command(module.name.replace("_", "-"))(command)
+            app.add_command(command_of(module.name.replace("_", "-"), command))
     return app
 
 

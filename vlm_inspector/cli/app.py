@@ -3,41 +3,53 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from vlm_inspector.cli import flags
 from vlm_inspector.cli.arguments import Config, MediaRoot, OptionalDataset, Settings, parse_settings
+from vlm_inspector.errors import InspectorError
+
+
+def _require_gradio() -> None:
+    from importlib.metadata import distributions
+
+    # LLaMA-Factory installs an older one.
+    if not any(found.version.startswith("6.") for found in distributions(name="gradio")):
+        raise InspectorError(
+            "The app needs Gradio 6 and an environment of its own. Make one, and in a clone of VLM Inspector, run: "
+            "pip install ."
+        )
 
 
 def command(
     file: OptionalDataset = None,
     recipe: Annotated[
-        str | None, typer.Option("--recipe", "-r", metavar="NAME", help="Open on this recipe, or on your own .py file.")
+        str | None, flags.Option("--recipe", "-r", metavar="NAME", help="Open on this recipe, or on your own .py file.")
     ] = None,
     settings: Settings = None,
     media_root: MediaRoot = None,
     config: Config = None,
     host: Annotated[
-        str, typer.Option(help="The address to listen on. On any but loopback, visitors reach only their uploads.")
+        str, flags.Option(help="The address to listen on. On any but loopback, visitors reach only their uploads.")
     ] = "127.0.0.1",
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="By default, the first free from 7860.")] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
-    share: Annotated[bool, typer.Option("--share", help="Also open a public link, through Gradio's tunnel.")] = False,
+    port: Annotated[int | None, flags.Option(min=1, max=65535, help="By default, the first free from 7860.")] = None,
+    browser: Annotated[bool, flags.Option(help="Open the page in a browser.")] = True,
+    share: Annotated[bool, flags.Option("--share", help="Also open a public link, through Gradio's tunnel.")] = False,
     public: Annotated[
-        bool, typer.Option("--public", help="Treat visitors as strangers even on loopback, as behind a proxy.")
+        bool, flags.Option("--public", help="Treat visitors as strangers even on loopback, as behind a proxy.")
     ] = False,
     allow: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", envvar="VLM_INSPECTOR_ALLOW", help="A folder that strangers may read."),
+        flags.Option(metavar="DIR", envvar="VLM_INSPECTOR_ALLOW", help="A folder that strangers may read."),
     ] = None,
     model: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", envvar="VLM_INSPECTOR_MODELS", help="A model or tokenizer that they may load."),
+        flags.Option(metavar="NAME", envvar="VLM_INSPECTOR_MODELS", help="A model or tokenizer that they may load."),
     ] = None,
     auth: Annotated[
-        str | None, typer.Option(metavar="[USER:]PASSWORD", envvar="VLM_INSPECTOR_AUTH", help="Ask for a password.")
+        str | None, flags.Option(metavar="[USER:]PASSWORD", envvar="VLM_INSPECTOR_AUTH", help="Ask for a password.")
     ] = None,
 ) -> None:
     """Open the app. With a dataset or a config, it starts on its audit."""
+    _require_gradio()
     from vlm_inspector.examples import OPENING_RECIPE
     from vlm_inspector.recipes import trusted_name
     from vlm_inspector.ui.app import launch

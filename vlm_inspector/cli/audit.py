@@ -4,22 +4,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+import click
 
 from vlm_inspector.cli import arguments as shared
+from vlm_inspector.cli import flags
 from vlm_inspector.findings import Severity
 
 if TYPE_CHECKING:
     from vlm_inspector.auditing.run import Progress
 
-INTERRUPTED = 130
-
 
 def _file(flag: str, meaning: str) -> Any:
-    return typer.Option(flag, metavar="FILE", help=meaning)
+    return flags.Option(flag, metavar="FILE", help=meaning)
 
 
-def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
+def _take_defaults(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
     if path:
         from vlm_inspector.cli.settings_file import defaults_in
 
@@ -28,7 +27,7 @@ def _take_defaults(context: typer.Context, path: Path | None) -> Path | None:
 
 
 def command(
-    context: typer.Context,
+    context: click.Context,
     file: shared.OptionalDataset = None,
     recipe: shared.OptionalRecipe = None,
     settings: shared.Settings = None,
@@ -36,7 +35,7 @@ def command(
     config: shared.Config = None,
     settings_file: Annotated[
         Path | None,
-        typer.Option("--settings", metavar="FILE", is_eager=True, callback=_take_defaults, help="Flags, as TOML."),
+        flags.Option("--settings", metavar="FILE", is_eager=True, callback=_take_defaults, help="Flags, as TOML."),
     ] = None,
     deep: shared.Deep = False,
     headers_only: shared.HeadersOnly = False,
@@ -45,18 +44,18 @@ def command(
     layout: shared.Format = None,
     columns: shared.Columns = None,
     save: Annotated[
-        Path | None, typer.Option("--save", "--html", metavar="FILE", help="Also save the report (.html, .json).")
+        Path | None, flags.Option("--save", "--html", metavar="FILE", help="Also save the report (.html, .json).")
     ] = None,
     findings: Annotated[Path | None, _file("--findings", "Write every finding as JSONL.")] = None,
     clean: Annotated[
         Path | None, _file("--clean", "Write the rows without errors, and the others beside them.")
     ] = None,
     force: shared.Force = False,
-    batch_size: Annotated[int, typer.Option(metavar="N", min=1, help="For the padding waste.")] = 8,
-    advice: Annotated[bool, typer.Option(help="Try other tile, pixel and frame settings.")] = True,
-    workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Processes; one a core by default.")] = None,
-    ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on Ray; `local` starts its own.")] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="When a row's decoder counts as hung.")] = 30.0,
+    batch_size: Annotated[int, flags.Option(metavar="N", min=1, help="For the padding waste.")] = 8,
+    advice: Annotated[bool, flags.Option(help="Try other tile, pixel and frame settings.")] = True,
+    workers: Annotated[int | None, flags.Option(metavar="N", min=1, help="Processes; one a core by default.")] = None,
+    ray: Annotated[str | None, flags.Option(metavar="ADDRESS", help="Run on Ray; `local` starts its own.")] = None,
+    timeout: Annotated[float, flags.Option(metavar="SECONDS", help="When a row's decoder counts as hung.")] = 30.0,
     as_json: shared.AsJson = False,
 ) -> None:
     """Check every row of a dataset, and advise on its token budget."""
@@ -104,7 +103,7 @@ def command(
         from vlm_inspector.render.terminal import print_lines
 
         print_lines(report_lines(report.to_dict()))
-    raise typer.Exit(INTERRUPTED if report.partial else shared.FOUND_FAULT if report.fails(fail_on) else 0)
+    raise SystemExit(flags.INTERRUPTED if report.partial else shared.FOUND_FAULT if report.fails(fail_on) else 0)
 
 
 @contextmanager

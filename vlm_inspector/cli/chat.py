@@ -3,8 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from vlm_inspector.cli import flags
 from vlm_inspector.cli.arguments import AsJson, MediaRoot, RowNumber, Settings, parse_settings, print_json
 from vlm_inspector.cli.models import Device, Dtype, EngineName, ModelName, Yes, note, open_model
 from vlm_inspector.errors import InspectorError
@@ -15,17 +14,17 @@ if TYPE_CHECKING:
 
 
 def command(
-    file: Annotated[str | None, typer.Argument(metavar="[FILE]", help="A dataset, to ask about one row.")] = None,
+    file: Annotated[str | None, flags.Argument(metavar="[FILE]", help="A dataset, to ask about one row.")] = None,
     row: RowNumber = None,
-    image: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="An image, in place of FILE.")] = None,
-    video: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="A video, in place of FILE.")] = None,
-    ask: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A question. Repeat it to follow up.")] = None,
+    image: Annotated[list[Path] | None, flags.Option(metavar="PATH", help="An image, in place of FILE.")] = None,
+    video: Annotated[list[Path] | None, flags.Option(metavar="PATH", help="A video, in place of FILE.")] = None,
+    ask: Annotated[list[str] | None, flags.Option(metavar="TEXT", help="A question. Repeat it to follow up.")] = None,
     model: ModelName = None,
     engine: EngineName = "torch",
     device: Device = None,
     dtype: Dtype = None,
     max_new_tokens: int = 256,
-    temperature: Annotated[float, typer.Option(help="0 takes the likeliest token.")] = 0.0,
+    temperature: Annotated[float, flags.Option(help="0 takes the likeliest token.")] = 0.0,
     top_p: float = 1.0,
     seed: int | None = None,
     settings: Settings = None,

@@ -1,8 +1,7 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from vlm_inspector.cli import flags
 from vlm_inspector.cli.arguments import AsJson, Dataset, Force, MediaRoot, parse_settings, print_json
 from vlm_inspector.errors import InspectorError
 
@@ -11,7 +10,7 @@ def command(
     file: Dataset,
     recipes: Annotated[
         list[str] | None,
-        typer.Option(
+        flags.Option(
             "--recipe",
             "-r",
             metavar="NAME[:KEY=VALUE,...]",
@@ -19,12 +18,12 @@ def command(
         ),
     ] = None,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set an option in each column that has it.")
+        list[str] | None, flags.Option("--set", metavar="KEY=VALUE", help="Set an option in each column that has it.")
     ] = None,
     media_root: MediaRoot = None,
-    row: Annotated[int, typer.Option(metavar="N", min=0, help="The row, counted from 0.")] = 0,
+    row: Annotated[int, flags.Option(metavar="N", min=0, help="The row, counted from 0.")] = 0,
     plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save visual tokens against size and length (PNG, SVG).")
+        Path | None, flags.Option(metavar="FILE", help="Save visual tokens against size and length (PNG, SVG).")
     ] = None,
     force: Force = False,
     as_json: AsJson = False,

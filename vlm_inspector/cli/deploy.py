@@ -6,8 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
+from vlm_inspector.cli import flags
 from vlm_inspector.errors import InspectorError, require, unknown_name
 
 NEEDED = ("README.md", "app.py", "requirements.txt", "vlm_inspector", "assets")
@@ -15,9 +14,9 @@ UPLOADED = (*NEEDED, "LICENSE", "docs")  # the README links to these
 
 
 def command(
-    space: Annotated[str, typer.Argument(metavar="USER/NAME", help="The Space. It is created if need be.")],
-    hardware: Annotated[str | None, typer.Option(metavar="NAME", help="zero-a10g is ZeroGPU. Most cost money.")] = None,
-    public: Annotated[bool, typer.Option("--public", help="Let anyone visit. A new Space is private.")] = False,
+    space: Annotated[str, flags.Argument(metavar="USER/NAME", help="The Space. It is created if need be.")],
+    hardware: Annotated[str | None, flags.Option(metavar="NAME", help="zero-a10g is ZeroGPU. Most cost money.")] = None,
+    public: Annotated[bool, flags.Option("--public", help="Let anyone visit. A new Space is private.")] = False,
 ) -> None:
     """Upload the checkout in this folder to a Hugging Face Space."""
     require("huggingface_hub", "Deploying")

@@ -1,13 +1,12 @@
 import sys
 from typing import Annotated
 
-import typer
-
+from vlm_inspector.cli import flags
 from vlm_inspector.cli.arguments import AsJson, print_json
 from vlm_inspector.errors import InspectorError
 
 Message = Annotated[
-    list[str] | None, typer.Argument(metavar="[MESSAGE]", help="A message or traceback. Without it, stdin is read.")
+    list[str] | None, flags.Argument(metavar="[MESSAGE]", help="A message or traceback. Without it, stdin is read.")
 ]
 
 

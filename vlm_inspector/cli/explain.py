@@ -1,9 +1,9 @@
 from typing import Annotated
 
-import typer
+from vlm_inspector.cli import flags
 
 
-def command(code: Annotated[str | None, typer.Argument(metavar="[CODE]")] = None) -> None:
+def command(code: Annotated[str | None, flags.Argument(metavar="[CODE]")] = None) -> None:
     """Say what a finding means and how to fix it, or list every code."""
     from rich.console import Console
 

@@ -2,9 +2,8 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from vlm_inspector.cli import arguments as shared
+from vlm_inspector.cli import flags
 from vlm_inspector.findings import Severity, any_as_bad_as
 from vlm_inspector.render.text import printable
 
@@ -16,7 +15,7 @@ def command(
     media_root: shared.MediaRoot = None,
     config: shared.Config = None,
     row: shared.RowNumber = None,
-    collate: Annotated[bool, typer.Option("--collate", help="Also put the rows through the collator.")] = False,
+    collate: Annotated[bool, flags.Option("--collate", help="Also put the rows through the collator.")] = False,
     deep: shared.Deep = False,
     headers_only: shared.HeadersOnly = False,
     ignore: shared.Ignore = None,
@@ -24,7 +23,7 @@ def command(
     layout: shared.Format = None,
     columns: shared.Columns = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also save the viewer (.html) or a figure (.png, .svg).")
+        Path | None, flags.Option(metavar="FILE", help="Also save the viewer (.html) or a figure (.png, .svg).")
     ] = None,
     force: shared.Force = False,
     as_json: shared.AsJson = False,
@@ -56,4 +55,4 @@ def command(
         from vlm_inspector.render.terminal import print_inspection
 
         print_inspection(result)
-    raise typer.Exit(shared.FOUND_FAULT if any_as_bad_as(result.findings, fail_on) else 0)
+    raise SystemExit(shared.FOUND_FAULT if any_as_bad_as(result.findings, fail_on) else 0)

@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from vlm_inspector.cli import arguments as shared
+from vlm_inspector.cli import flags
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Severity, any_as_bad_as
 
@@ -12,13 +11,13 @@ if TYPE_CHECKING:
     from vlm_inspector.pipeline import Inspection
     from vlm_inspector.recipes import Recipe
 
-Dump = Annotated[str, typer.Argument(metavar="DUMP", help="A saved batch: .json, .npz, .safetensors or .pt.")]
+Dump = Annotated[str, flags.Argument(metavar="DUMP", help="A saved batch: .json, .npz, .safetensors or .pt.")]
 Tokenizer = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A Hub id, a folder or a recipe's name. By default, --recipe's.")
+    str | None, flags.Option(metavar="NAME", help="A Hub id, a folder or a recipe's name. By default, --recipe's.")
 ]
-RecipeName = Annotated[str | None, typer.Option("--recipe", "-r", metavar="NAME", help="The recipe to diff with.")]
+RecipeName = Annotated[str | None, flags.Option("--recipe", "-r", metavar="NAME", help="The recipe to diff with.")]
 Against = Annotated[
-    str | None, typer.Option("--against", metavar="FILE", help="The dataset that holds the batch's rows, for the diff.")
+    str | None, flags.Option("--against", metavar="FILE", help="The dataset that holds the batch's rows, for the diff.")
 ]
 
 
@@ -29,14 +28,14 @@ def command(
     against: Against = None,
     settings: shared.Settings = None,
     media_root: shared.MediaRoot = None,
-    max_length: Annotated[int | None, typer.Option(metavar="N", min=1, help="Where the trainer cuts a row.")] = None,
+    max_length: Annotated[int | None, flags.Option(metavar="N", min=1, help="Where the trainer cuts a row.")] = None,
     mask_history: Annotated[
-        bool, typer.Option("--mask-history", help="Only the last answer is meant to be trained.")
+        bool, flags.Option("--mask-history", help="Only the last answer is meant to be trained.")
     ] = False,
-    ranks: Annotated[int, typer.Option(metavar="N", min=1, help="The sequence-parallel size.")] = 1,
+    ranks: Annotated[int, flags.Option(metavar="N", min=1, help="The sequence-parallel size.")] = 1,
     ignore: shared.Ignore = None,
     fail_on: shared.FailOn = Severity.ERROR,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save the viewer (.html).")] = None,
+    save: Annotated[Path | None, flags.Option(metavar="FILE", help="Also save the viewer (.html).")] = None,
     force: shared.Force = False,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -67,7 +66,7 @@ def command(
         shared.print_json(result.to_dict() | ({"diffs": msgspec.to_builtins(diffs)} if against else {}))
     else:
         _print(result, loaded, diffs)
-    raise typer.Exit(shared.FOUND_FAULT if any_as_bad_as(result.findings, fail_on) else 0)
+    raise SystemExit(shared.FOUND_FAULT if any_as_bad_as(result.findings, fail_on) else 0)
 
 
 def _print(result: "Inspection", recipe: "Recipe[Any] | None", diffs: "list[RowDiff]") -> None:

@@ -3,8 +3,9 @@
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
 
+from vlm_inspector.cli import flags
 from vlm_inspector.render.text import printable
 
 if TYPE_CHECKING:
@@ -12,12 +13,12 @@ if TYPE_CHECKING:
 
 ModelName = Annotated[
     str | None,
-    typer.Option("--model", "-m", metavar="NAME", help="A Hub id or folder. The default suits this machine."),
+    flags.Option("--model", "-m", metavar="NAME", help="A Hub id or folder. The default suits this machine."),
 ]
-EngineName = Annotated[str, typer.Option("--engine", metavar="NAME", help="torch or sglang.")]
-Device = Annotated[str | None, typer.Option(metavar="NAME", help="cuda, mps or cpu. The default is the best there is.")]
-Dtype = Annotated[str | None, typer.Option(metavar="NAME", help="float32 (on a CPU), bfloat16 (on a GPU) or float16.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Download without asking.")]
+EngineName = Annotated[str, flags.Option("--engine", metavar="NAME", help="torch or sglang.")]
+Device = Annotated[str | None, flags.Option(metavar="NAME", help="cuda, mps or cpu. The default is the best there is.")]
+Dtype = Annotated[str | None, flags.Option(metavar="NAME", help="float32 (on a CPU), bfloat16 (on a GPU) or float16.")]
+Yes = Annotated[bool, flags.Option("--yes", "-y", help="Download without asking.")]
 
 
 def note(text: str) -> None:
@@ -36,7 +37,7 @@ def open_model(name: str | None, engine: str, device: str | None, dtype: str | N
     offered = offer(default_model(device) if name is None else name)
     note(str(offered))
     if offered.download_bytes and not yes and sys.stdin.isatty():
-        typer.confirm("Download it?", default=True, abort=True, err=True)
+        click.confirm("Download it?", default=True, abort=True, err=True)
     columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
     with Progress(*columns, console=Console(stderr=True), disable=not offered.download_bytes) as bar:
         task = bar.add_task("", total=offered.download_bytes)

@@ -1,9 +1,9 @@
 from typing import Annotated
 
-import typer
+from vlm_inspector.cli import flags
 
 
-def command(name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None) -> None:
+def command(name: Annotated[str | None, flags.Argument(metavar="[NAME]")] = None) -> None:
     """List the recipes, or one recipe's options."""
     from rich.console import Console
     from rich.table import Table

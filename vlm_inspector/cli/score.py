@@ -1,7 +1,6 @@
 from typing import Annotated
 
-import typer
-
+from vlm_inspector.cli import flags
 from vlm_inspector.cli.arguments import AsJson, Dataset, MediaRoot, RowNumber, Settings, parse_settings, print_json
 from vlm_inspector.cli.models import Device, Dtype, EngineName, ModelName, Yes, open_model
 
@@ -15,10 +14,10 @@ def command(
     dtype: Dtype = None,
     settings: Settings = None,
     media_root: MediaRoot = None,
-    alternatives: Annotated[int, typer.Option(metavar="N", help="How many of the likeliest tokens to show.")] = 3,
-    blank: Annotated[bool, typer.Option("--blank", help="Score again with every picture grey.")] = False,
+    alternatives: Annotated[int, flags.Option(metavar="N", help="How many of the likeliest tokens to show.")] = 3,
+    blank: Annotated[bool, flags.Option("--blank", help="Score again with every picture grey.")] = False,
     tiles: Annotated[
-        int | None, typer.Option(metavar="POSITION", help="Show which tiles the token at this position needs.")
+        int | None, flags.Option(metavar="POSITION", help="Show which tiles the token at this position needs.")
     ] = None,
     yes: Yes = False,
     as_json: AsJson = False,

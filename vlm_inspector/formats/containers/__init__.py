@@ -3,7 +3,7 @@
 import json
 import re
 
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, require
 from vlm_inspector.formats.containers.base import BOM, Container, NotDataError
 from vlm_inspector.formats.containers.json_lines import JsonLines
 from vlm_inspector.formats.containers.json_values import JsonValues
@@ -31,6 +31,7 @@ def open_container(path: str, name: str, head: bytes, reading: Reading, forced: 
 
 def _open(kind: str, path: str, name: str, head: bytes, reading: Reading) -> Container:
     if kind in ("parquet", "arrow"):
+        require("pyarrow", f"Reading {name}")
         from vlm_inspector.formats.containers.arrow import Arrow, Parquet
 
         return Parquet(path) if kind == "parquet" else Arrow(path)
