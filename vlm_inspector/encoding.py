@@ -79,6 +79,7 @@ class Visual(Struct):
     features: int  # the embeddings that come out
     arithmetic: str  # how that number comes about
     frames: Sequence[int] | None = None  # a video's sampled frames
+    is_counted: bool = True  # if not, `features` only repeats the placeholders, and is shown as unknown
 
     @property
     def pictures(self) -> int:

@@ -33,7 +33,8 @@ def as_torch(batch):
     import torch
 
     return {name: torch.from_numpy(value) for name, value in batch.items()} | {
-        "pixel_values": torch.zeros(2, 3, 8, 8, dtype=torch.bfloat16)
+        "pixel_values": torch.zeros(192, 8, dtype=torch.bfloat16),
+        "image_grid_thw": torch.tensor([[1, 8, 12]] * 2),
     }
 
 
@@ -166,7 +167,7 @@ def test_what_the_user_says_of_the_trainer_is_believed():
 def test_text_without_a_template_is_shown_and_said_to_be_unchecked():
     ids = QWEN.encode(f"{PICTURE}A plain caption.")
     result = inspect_batch({"input_ids": ids, "labels": ids}, "qwen2-vl")
-    assert {finding.code for finding in result.findings} == {"template-unknown", "media-labelled"}
+    assert {finding.code for finding in result.findings} == {"template-unknown", "not-checked", "media-labelled"}
     assert result.rows[0].encoding.input_ids() == ids
 
 
@@ -177,7 +178,6 @@ def test_text_without_a_template_is_shown_and_said_to_be_unchecked():
         (without(padded(), "input_ids"), "no token ids"),
         (padded() | {"labels": padded()["labels"][:, :-1]}, rf"labels is \[3, {LENGTHS[0] - 1}\], and input_ids is"),
         (padded() | {"attention_mask": [[1]]}, "shapes differ: attention_mask"),
-        (padded() | {"position_ids": [[0, 1]] * 3}, "shapes differ: position_ids"),
         ({"input_ids": [[1, 2], [3]], "labels": [[1, 2], [3, 4]]}, "in row 1, labels has 2"),
         ({"input_ids": [[1, 999_999]], "labels": [[1, 2]]}, r"input_ids\[0\]\[1\] is 999999, which is outside the voc"),
         ({"input_ids": [[1, 2]], "labels": [[1, 999_999]]}, r"labels\[0\]\[1\] is 999999"),

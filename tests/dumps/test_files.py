@@ -34,6 +34,7 @@ def save(path, batch):
 @pytest.mark.parametrize("suffix", [".json", ".npz", ".safetensors", ".pt"])
 def test_each_format_and_its_damaged_file(tmp_path, suffix):
     batch = padded() | {"pixel_values": np.zeros(PIXELS), "loss_mask": (padded()["labels"] != -100) * 1.0}
+    batch["image_grid_thw"] = np.array([[1, 8, 12]] * 2)
     path = save(tmp_path / f"batch{suffix}", batch)
     result = inspect_batch(path, "qwen2-vl")
     assert texts_of(result) == TEXTS

@@ -14,6 +14,24 @@ def batch_rejected() -> None:
     """
 
 
+@declared(ERROR)
+def shapes_differ() -> None:
+    """A tensor that has a value for each token, such as the position ids or the token types, has another shape than the
+    ids, or than the model takes. The model raises.
+
+    Fix: Cut, pad and pack every such tensor together with the ids.
+    """
+
+
+@declared(WARNING)
+def positions_flat() -> None:
+    """The model numbers a picture's tokens by time, height and width (M-RoPE), and the batch gives it the positions of
+    plain text. Nothing is logged, and the model is trained on other positions than it gets when it answers.
+
+    Fix: Make the position ids with the model's `get_rope_index` or, if rows are not packed, leave them out.
+    """
+
+
 @BATCHES.check(ERROR)
 def padding_labelled(collated: Collated) -> Hit | None:
     """A padding position counts in the loss, which then varies with the batch size.

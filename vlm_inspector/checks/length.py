@@ -1,6 +1,6 @@
 """Length"""
 
-from vlm_inspector.checks.registry import ERROR, WARNING, Hit
+from vlm_inspector.checks.registry import ERROR, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import TOO_LONG, Encoded, within
 from vlm_inspector.checks.words import counted, listed, named_turns, trainer_name
 from vlm_inspector.encoding import Encoding, Intent, Kind, Span, Stretch, merged, outside, total
@@ -84,6 +84,15 @@ def over_length(row: Encoded) -> Hit | None:
         f"The row has {encoding.length:,} tokens, {encoding.length - limit:,} over {name} {limit:,}, and is not cut."
     )
     return Hit(message, _raise_limit(row), positions=[(limit, encoding.full_length)])
+
+
+@declared(WARNING)
+def placeholder_unexpanded() -> None:
+    """An image or video stands in the batch as one id, such as LLaVA's -200. The model puts hundreds of features in its
+    place and cuts the row only then, so a row that looks short may lose its answer.
+
+    Fix: Leave room under the limit for each image's features: 576 in LLaVA-1.5, and up to 2,928 in LLaVA-NeXT.
+    """
 
 
 def needed_length(encoding: Encoding, recipe: Traits) -> int:

@@ -8,16 +8,19 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 from msgspec.structs import replace
 
-from vlm_inspector.checks import CHECKS
+from vlm_inspector import checks
+from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.dumps.inspection import OwnTrainer
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
-from vlm_inspector.readback.tensors import Tensors
+from vlm_inspector.readback.tensors import ShapesDiffer, Tensors
 
 Arguments = ParamSpec("Arguments")
 Collated = TypeVar("Collated")
 
 LOGGED_IN_FULL = 10  # of each code; after that only the 100th, the 1,000th and so on
+# These warnings are about the collator, or about what the guard cannot see, and every batch would repeat them.
+SAID_ONCE = ("template-unknown", "not-checked", "placeholder-unexpanded", "positions-flat", "video-timing")
 
 _log = logging.getLogger("vlm_inspector.guard")
 
@@ -55,6 +58,8 @@ class Guard(Generic[Arguments, Collated]):
         batch = self.collate_fn(*args, **kwargs)
         try:
             found = self._findings(Tensors(batch))
+        except ShapesDiffer as error:
+            found = checks.ordered([CHECKS["shapes-differ"].finding(Hit(str(error)))], self._trainer.ignore)
         except Exception as error:  # a run must not die of its guard
             if self.strict:
                 raise
@@ -85,9 +90,12 @@ class Guard(Generic[Arguments, Collated]):
         for number, findings in enumerate(trainer.row_findings(rows)):
             found += [replace(finding, rows=[number]) for finding in findings]
         # Lists of every id cost more than all the rest, and padding can hold an error only if it has a label.
-        found += trainer.batch_findings(rows, rows.as_batch() if rows.labels_outside else None)
-        errors = [finding for finding in found if finding.severity is Severity.ERROR]
-        return errors if rows.template or self.batches else [*trainer.template_findings(rows), *errors]
+        found += trainer.batch_findings(rows, trainer.counts(rows), rows.as_batch() if rows.labels_outside else None)
+        return [
+            finding
+            for finding in [*trainer.template_findings(rows), *found]
+            if finding.severity is Severity.ERROR or (finding.code in SAID_ONCE and not self.counts[finding.code])
+        ]
 
     def _report(self, finding: Finding) -> None:
         if self.on_finding:

@@ -6,11 +6,15 @@ from typing import Any
 from vlm_inspector import checks
 from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.checks.words import named_rows
+from vlm_inspector.dumps.counts import Counts
+from vlm_inspector.dumps.masking import explain_mask
+from vlm_inspector.dumps.positions import position_findings, timing_findings
 from vlm_inspector.encoding import Batch, Encoding, Kind, Shift
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.readback.lexicon import Lexicon
+from vlm_inspector.readback.processor import processor_of
 from vlm_inspector.readback.rows import BatchRows, FoundRow
 from vlm_inspector.readback.templates import Template
 from vlm_inspector.readback.tensors import GRIDS, Tensors
@@ -43,7 +47,10 @@ class OwnTrainer(Traits):
     ) -> None:
         if isinstance(tokenizer, str) and tokenizer in recipe_names():
             tokenizer = load_recipe(tokenizer)
-        self.lexicon = Lexicon(tokenizer.vocabulary if isinstance(tokenizer, Traits) else tokenizer)
+        if isinstance(tokenizer, Traits):
+            self.lexicon, self.processor = Lexicon(tokenizer.vocabulary), tokenizer.processor_settings
+        else:
+            self.lexicon, self.processor = Lexicon(tokenizer), processor_of(tokenizer)
         self.max_length, self.mask_history = max_length, mask_history
         self.ignore = checks.known_codes(ignore)
         self.reserved_text = tuple(self.lexicon.pieces[token].decode() for token in self.lexicon.stops)
@@ -63,7 +70,11 @@ class OwnTrainer(Traits):
         self._template = rows.template
         return rows
 
+    def counts(self, rows: BatchRows) -> list[Counts]:
+        return [Counts(kind, rows, self.processor, self.lexicon) for kind in GRIDS]
+
     def row_findings(self, rows: BatchRows) -> Iterator[list[Finding]]:
+        has_labelled_text = any(row.encoding.trained and not row.encoding.runs for row in rows.found)
         for row, is_cut in zip(rows.found, self._cuts(rows), strict=True):
             found = self._checker.check(row.sample, row.encoding, None)
             if found and row.sample.turns[0].role == UNKNOWN:  # a cut left it, or no template is known
@@ -73,9 +84,11 @@ class OwnTrainer(Traits):
                 found = [_misaligned(row.encoding), *(each for each in found if each.code != "answer-unlabelled")]
             if is_cut:
                 found = self._as_cut(row, found)
+            elif found and not others:
+                explain_mask(row.encoding, found, has_labelled_text)
             yield checks.ordered(found, self.ignore) if found else found
 
-    def batch_findings(self, rows: BatchRows, batch: Batch | None) -> list[Finding]:
+    def batch_findings(self, rows: BatchRows, counts: list[Counts], batch: Batch | None) -> list[Finding]:
         """Without `batch`, the checks of its padding and its mask are left out."""
         found = checks.check_batch(batch, [row.encoding for row in rows.found]) if batch else []
         if rows.unparted:
@@ -86,11 +99,17 @@ class OwnTrainer(Traits):
             )
             fix = "Start the position ids again at each row, or pass cu_seqlens."
             found.append(CHECKS["packed-rows-mix"].finding(Hit(message, fix, rows=numbers)))
-        return checks.ordered([*found, *self._feature_counts(rows)], self.ignore)
+        found += [finding for each in counts for finding in each.findings(self.max_length)]
+        found += [*position_findings(rows, self.processor), *timing_findings(rows)]
+        return checks.ordered(found, self.ignore)
 
     def template_findings(self, rows: BatchRows) -> list[Finding]:
-        message = "No known chat template's markers are in the ids, so the labels were not checked against the turns."
-        return [] if rows.template else checks.ordered([CHECKS["template-unknown"].finding(Hit(message))], self.ignore)
+        if rows.template or "template-unknown" in self.ignore:
+            return []
+        cause = CHECKS["template-unknown"].finding(Hit("No known chat template's markers are in the ids."))
+        unchecked = CHECKS["not-checked"].finding(Hit("The labels were not checked against the turns.", cause.fix))
+        unchecked.caused_by = cause.code
+        return checks.ordered([cause, unchecked], self.ignore)
 
     def _cuts(self, rows: BatchRows) -> list[bool]:
         """A row that ends inside a turn was cut, or lacks its stop token. Only the longest can have been cut."""
@@ -144,37 +163,6 @@ class OwnTrainer(Traits):
             found.insert(0, CHECKS["truncated-media"].finding(hit))
         return found
 
-    def _feature_counts(self, rows: BatchRows) -> Iterator[Finding]:
-        """Qwen's grids say how many features its encoder will make."""
-        for kind, name in GRIDS.items():
-            grids = rows.tensors.grids(name)
-            if grids is None:
-                continue
-            features = rows.tensors.features(name, self.lexicon.merge_size)
-            runs = [
-                (row, run)
-                for row in rows.found
-                for run in row.encoding.runs
-                if row.sample.media[run.media].kind == kind
-            ]
-            placeholders = sum(run.count for _, run in runs)
-            if placeholders == features or rows.has_media_outside:
-                continue
-            blocks = sum(media.kind == kind for row in rows.found for media in row.sample.media)
-            is_cut = any(run.stop == row.encoding.full_length for row, run in runs)
-            code = (
-                "truncated-media"
-                if is_cut
-                else "feature-count-mismatch"
-                if blocks == len(grids)
-                else "placeholder-mismatch"
-            )
-            message = (
-                f"The batch has {placeholders:,} {kind} placeholders in {blocks:,} blocks, "
-                f"and {name} makes {features:,} features of {len(grids):,} {kind}s."
-            )
-            yield CHECKS[code].finding(Hit(message, rows=list(range(len(rows.found)))))
-
 
 class BatchInspection(Inspection):
     """The rows that a collator's output holds, their findings, and the batch itself."""
@@ -199,19 +187,30 @@ class BatchInspection(Inspection):
             self.rows.append(Row(row.sample, row.encoding, None, findings))
         self.batch = rows.as_batch()
         self.batch.sequence_parallel_size = ranks
-        self.batch_findings = trainer.batch_findings(rows, self.batch)
+        self._counts = trainer.counts(rows)
+        self.batch_findings = trainer.batch_findings(rows, self._counts, self.batch)
+        if any(each.is_unexpanded for each in self._counts):
+            trainer.max_length = None  # how much of it a row takes is unknown
         self.template = rows.template.name if rows.template else None
         self.shift = max((row.encoding.shift for row in rows.found), key=list(Shift).index)
         self.recipe_findings = trainer.template_findings(rows)
 
     @property
     def reading(self) -> str:
-        """What was worked out, in a sentence."""
+        """What was worked out, in a few sentences."""
         turns = f"Turns are read from {self.template} markers" if self.template else "No chat template is recognised"
-        return f"{turns}; the labels are {'not ' * (self.shift is Shift.NONE)}shifted."
+        labels = f"{turns}; the labels are {'not ' * (self.shift is Shift.NONE)}shifted."
+        return " ".join([labels, *(each.reading for each in self._counts if each.reading)])
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"template": self.template, "shift": self.shift.value}
+        described = super().to_dict()
+        for row, shown in zip(self.rows, described["rows"], strict=True):
+            assert row.encoding
+            for media, visual in zip(shown["media"], row.encoding.visuals, strict=True):
+                media["width"] = media["height"] = None
+                media["placeholders"] = sum(run.count for run in row.encoding.runs if run.media == visual.media)
+                media["features"] = visual.features if visual.is_counted else None
+        return described | {"template": self.template, "shift": self.shift.value, "reading": self.reading}
 
 
 def _misaligned(encoding: Encoding) -> Finding:

@@ -37,11 +37,12 @@ def any_resolution(width: int, height: int) -> AnyResolution:
 
     columns, rows = canvas_width // PATCH, canvas_height // PATCH
     if width / height > columns / rows:
-        used = [(columns, height * columns // width), (columns, int(height * (columns / width)))]
+        by_processor = _trimmed(columns, rows, columns, height * columns // width)
     else:
-        used = [(width * rows // height, rows), (int(width * (rows / height)), rows)]
-    by_processor, by_model = (_unpad(columns, rows, *size) for size in used)
-    return AnyResolution((Grid("overview", SIDE, SIDE), tiles), by_processor, by_model)
+        by_processor = _trimmed(columns, rows, width * rows // height, rows)
+    by_model = unpadded(width, height, columns, rows, rounds=False)
+    patches = (_centred(columns, rows, *size) for size in (by_processor, by_model))
+    return AnyResolution((Grid("overview", SIDE, SIDE), tiles), *patches)
 
 
 def best_pinpoint(width: int, height: int, pinpoints: Sequence[tuple[int, int]]) -> tuple[int, int]:
@@ -54,7 +55,26 @@ def best_pinpoint(width: int, height: int, pinpoints: Sequence[tuple[int, int]])
     return min(pinpoints, key=cost)
 
 
-def _unpad(columns: int, rows: int, used_columns: int, used_rows: int) -> Patches:
-    left, top = (columns - used_columns) // 2, (rows - used_rows) // 2
+def unpadded(width: int, height: int, columns: int, rows: int, rounds: bool = True) -> tuple[int, int]:
+    """The columns and rows of a canvas's patches that the model keeps. transformers' model `rounds` before it cuts."""
+    is_wide = width / height > columns / rows
+    exact = height * (columns / width) if is_wide else width * (rows / height)
+    used = int(round(exact, 7) if rounds else exact)
+    return _trimmed(columns, rows, *((columns, used) if is_wide else (used, rows)))
+
+
+def shrunk(columns: int, rows: int, most_patches: float) -> tuple[int, int]:
+    """OneVision pools a canvas that has too many patches."""
+    ratio = math.sqrt(columns * rows / most_patches)
+    return (int(columns // ratio), int(rows // ratio)) if ratio > 1.1 else (columns, rows)
+
+
+def _trimmed(columns: int, rows: int, used_columns: int, used_rows: int) -> tuple[int, int]:
+    """As much goes from each side as from the other."""
+    return columns - (columns - used_columns) // 2 * 2, rows - (rows - used_rows) // 2 * 2
+
+
+def _centred(columns: int, rows: int, kept_columns: int, kept_rows: int) -> Patches:
+    left, top = (columns - kept_columns) // 2, (rows - kept_rows) // 2
     box = (left / columns, top / rows, 1 - left / columns, 1 - top / rows)
-    return Patches(1, columns - 2 * left, rows - 2 * top, box=box, newline=True)
+    return Patches(1, kept_columns, kept_rows, box=box, newline=True)

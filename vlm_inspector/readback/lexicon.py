@@ -41,7 +41,6 @@ class Lexicon:
         added = self.vocabulary.added
         self.pieces = _Pieces(self.vocabulary)
         self.templates = [*own_template(tokenizer, list(added))] or [*own_template(inner, list(added))]
-        self.merge_size: int = getattr(getattr(tokenizer, "image_processor", None), "merge_size", None) or 2
 
         def named(*names: str) -> set[int]:
             found = [getattr(owner, name, None) for owner in (tokenizer, inner) for name in names]

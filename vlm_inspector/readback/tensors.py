@@ -1,7 +1,8 @@
 """Finds the ids, labels and masks in whatever a collator returned."""
 
+import math
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from vlm_inspector import limits
 from vlm_inspector.encoding import IGNORE, Batch
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.sample import MediaKind
 
 Line: TypeAlias = NDArray[np.int64]
 
@@ -19,8 +21,18 @@ MASKS = ("attention_mask", "attn_mask")
 LOSS_MASKS = ("loss_mask", "loss_masks", "label_mask", "loss_weight", "loss_weights", "loss_scale")
 POSITIONS = ("text_position_ids", "position_ids", "input_pos")
 BOUNDARIES = ("cu_seqlens", "cu_seq_lens_q", "cu_seqlens_q", "cu_seq_lens", "cumulative_len")
-GRIDS = {"image": "image_grid_thw", "video": "video_grid_thw"}
+TOKEN_FLAGS = ("token_type_ids", "mm_token_type_ids", "completion_mask", "assistant_masks", "cross_attention_mask")
+GRIDS: dict[MediaKind, str] = {"image": "image_grid_thw", "video": "video_grid_thw"}
+PIXELS: dict[MediaKind, str] = {"image": "pixel_values", "video": "pixel_values_videos"}
+_VISION_INPUTS: dict[MediaKind, tuple[str, ...]] = {
+    "image": ("image_sizes", "images", "image_patches", "flattened_patches", "image_pixel_values", "media"),
+    "video": ("pixel_values", "videos", "media"),
+}
 _DEPTH = 3  # of the mappings and tuples that may wrap the tensors
+
+
+class ShapesDiffer(InspectorError):
+    """The labels or a mask do not fit the ids, so no row can be read."""
 
 
 class Tensors:
@@ -49,20 +61,78 @@ class Tensors:
             return self._cumulative(name)
         if self.mask and any(line.max(initial=0) > 1 for line in self.mask):  # it numbers the rows
             return [(np.flatnonzero((line[1:] != line[:-1]) & (line[1:] > 1)) + 1).tolist() for line in self.mask]
-        if name := self._name(POSITIONS):
-            return [np.flatnonzero((line[:-1] == 0) & (line[1:] == 1)).tolist() for line in self._positions(name)]
+        if lines := self.axes(self._name(POSITIONS)):  # under M-RoPE, every axis starts again with a row
+            firsts = [axes[0, : len(ids)] for axes, ids in zip(lines, self.ids, strict=True)]
+            return [np.flatnonzero((line[:-1] == 0) & (line[1:] == 1)).tolist() for line in firsts]
         return [[] for _ in self.ids]
 
-    def grids(self, name: str) -> list[list[int]] | None:
-        """Frames, patches down and patches across, for each image or video."""
-        value = self.named.get(name)
+    def axes(self, name: str) -> list[Line]:
+        """For each line, its position ids as [axes, positions]. It is empty unless each line has some."""
+        if not (name and self._name((name,))):
+            return []
+        value, count = self.named[name], len(self.ids)
         shape = _first_shape(value)
-        return _nested(value) if len(shape) == 2 and shape[1] == 3 and _is_numeric(value) else None
+        if len(shape) == 3 and shape[2] in (3, 4) and shape[:2] == (count, len(self.ids[0])) and shape[1] > 4:
+            lines = [np.array(_lines(name, line)).T for line in value]
+        elif len(shape) == 3 and shape[1] in (count, 1) and (shape[0] in (3, 4) or shape[0] != count):
+            lines = [_stacked(axes) for axes in zip(*(_lines(name, axis) for axis in value), strict=False)]
+        elif len(shape) == 3:
+            lines = [_stacked(_lines(name, line)) for line in value]
+        elif count == 1 and len(shape) == 2 and shape[0] in (3, 4):
+            lines = [_stacked(_lines(name, value))]
+        else:
+            lines = [line[np.newaxis] for line in _lines(name, value)]
+        return lines * count if len(lines) == 1 else lines if len(lines) == count else []
 
-    def features(self, name: str, merge_size: int) -> int | None:
-        """How many the encoder makes of the grids of this name."""
-        grids = self.grids(name)
-        return None if grids is None else sum([t * h * w for t, h, w in grids]) // merge_size**2
+    def misfits(self) -> dict[str, str]:
+        """For each other tensor that should have a value for every id and has not, what is wrong."""
+        widths, found = list(map(len, self.ids)), {}
+        for name in (*POSITIONS, *TOKEN_FLAGS, *LABELS[:2], *MASKS, *LOSS_MASKS):
+            if name in self._read or not self._name((name,)):
+                continue
+            value = self.named[name]
+            shape = _first_shape(value)
+            if name in POSITIONS:
+                own = [axes.shape[1] for axes in self.axes(name)]
+            elif name in MASKS and len(shape) > 2:  # queries by keys, perhaps shared by all lines
+                own = [shape[-1]] * len(widths) if len(set(widths)) == 1 else widths
+            else:
+                own = [len(line) for line in value] if len(shape) > 1 else list(shape)
+            if len(own) != len(widths):
+                found[name] = f"{name} is {list(shape)}, and {self.ids_name} is {[len(widths), max(widths)]}."
+            elif own != widths:
+                one, other = next(pair for pair in zip(own, widths, strict=True) if pair[0] != pair[1])
+                found[name] = f"{name} is {one:,} wide, and {self.ids_name} is {other:,}."
+        return found
+
+    def numbers(self, name: str) -> list[Any]:
+        """Those of a small tensor, in a flat list."""
+        return list(_flat(_nested(self.named.get(name))))
+
+    def table(self, name: str, columns: int) -> list[list[int]] | None:
+        """A row of whole numbers for each image or video, such as its size, however the rows are nested."""
+        shapes = self.shapes(name)
+        if not shapes or any(shape[-1:] != (columns,) for shape in shapes if 0 not in shape):
+            return None
+        numbers = list(map(int, self.numbers(name)))
+        return [numbers[at : at + columns] for at in range(0, len(numbers) - columns + 1, columns)]
+
+    def shapes(self, name: str) -> list[tuple[int, ...]]:
+        return list(_shapes(self.named.get(name)))
+
+    def views(self, name: str) -> list[tuple[int, int]]:
+        """The height and width of each picture in a tensor of pixels, or in a list of them."""
+        shapes = [shape for shape in self.shapes(name) if shape[-3:-2] == (3,)]
+        return [(shape[-2], shape[-1]) for shape in shapes for _ in range(math.prod(shape[:-3]))]
+
+    def painted_views(self, name: str) -> int:
+        """How many of them are not all zeros."""
+        return _painted(self.named[name])
+
+    def vision_inputs(self, kind: MediaKind) -> list[str]:
+        """The names of the tensors that may hold the batch's images, or its videos."""
+        names = (PIXELS[kind], GRIDS[kind], *_VISION_INPUTS[kind])
+        return [name for name in names if any(0 not in shape for shape in self.shapes(name))]
 
     def as_batch(self) -> Batch:
         batch = Batch({}, {}, self.ids_name, labels_name=self.labels_name)
@@ -98,19 +168,11 @@ class Tensors:
             return lines
         if len(own) == len(wanted) and len({*own}) + len({*wanted}) > 2:
             at = next(at for at, (one, other) in enumerate(zip(own, wanted, strict=True)) if one != other)
-            raise InspectorError(
+            raise ShapesDiffer(
                 f"The shapes differ: in row {at}, {name} has {own[at]:,} values and {self.ids_name} {wanted[at]:,}."
             )
         shapes = [[len(lengths), max(lengths, default=0)] for lengths in (own, wanted)]
-        raise InspectorError(f"The shapes differ: {name} is {shapes[0]}, and {self.ids_name} is {shapes[1]}.")
-
-    def _positions(self, name: str) -> list[Line]:
-        value = self.named[name]
-        shape = _first_shape(value)
-        if len(shape) == 3:  # M-RoPE: every axis starts again with a row
-            value = value[0] if shape[1] == len(self.ids) else [line[0] for line in value]
-        lines = _lines(name, value)
-        return self._fitting(name, lines * len(self.ids) if len(lines) == 1 else lines)
+        raise ShapesDiffer(f"The shapes differ: {name} is {shapes[0]}, and {self.ids_name} is {shapes[1]}.")
 
     def _cumulative(self, name: str) -> list[list[int]]:
         lines = [[edge for edge in line.tolist() if edge > 0] for line in _lines(name, self.named[name])]
@@ -124,7 +186,7 @@ class Tensors:
                 for low, width in zip(offsets, widths, strict=False)
             ]
         if len(lines) != len(widths):
-            raise InspectorError(f"The shapes differ: {name} has {len(lines)} rows, and {self.ids_name} {len(widths)}.")
+            raise ShapesDiffer(f"The shapes differ: {name} has {len(lines)} rows, and {self.ids_name} {len(widths)}.")
         for edges, width in zip(lines, widths, strict=True):
             if edges != sorted(edges) or max(edges, default=0) > width:
                 raise InspectorError(
@@ -209,6 +271,25 @@ def _nested(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_nested(each) for each in value]
     return value.tolist() if _is_array(value) else value if isinstance(value, int | float) else []
+
+
+def _flat(value: Any) -> Iterator[Any]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _flat(each)
+    else:
+        yield value
+
+
+def _stacked(axes: Sequence[Line]) -> Line:
+    width = min(map(len, axes))
+    return np.array([axis[:width] for axis in axes])
+
+
+def _painted(pixels: Any) -> int:
+    if len(_first_shape(pixels)) != 3:
+        return sum(map(_painted, pixels))
+    return int(bool(pixels[0][0][0]) or _array(pixels).any())  # the first pixel nearly always tells
 
 
 def _shapes(value: Any) -> Iterator[tuple[int, ...]]:

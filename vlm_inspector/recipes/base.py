@@ -8,6 +8,7 @@ from typing import ClassVar, Generic, Literal, Self, TypeAlias
 from msgspec.structs import asdict
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
+from vlm_inspector.readback.processor import Processor
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import Options, OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample
@@ -35,6 +36,7 @@ class Traits(ABC):
     drops_alpha: bool = True  # as Pillow's convert("RGB") does
     loads_broken_images: bool = False  # it sets Pillow's LOAD_TRUNCATED_IMAGES
     box_frame: BoxFrame | None = None
+    processor_settings: ClassVar[Processor] = Processor()  # count the features of a batch that is read by its name
     fixes: ClassVar[Mapping[str, str]] = {}  # by code, where this trainer calls for its own advice
     pools_features: bool = False  # the model pours a batch's features into its placeholders, and allows spare ones
 

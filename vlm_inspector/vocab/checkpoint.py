@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from tokenizers import Tokenizer
 
 _VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
-_FILES = (*_VOCABULARY_FILES, "merges.txt", "tokenizer_config.json", "added_tokens.json")
+PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+_FILES = (*_VOCABULARY_FILES, "merges.txt", "tokenizer_config.json", "added_tokens.json", *PROCESSOR_FILES)
 _SUBFOLDERS = ("", "llm/")  # VILA keeps the tokenizer with the language model
 
 # Byte-level BPE spells each unprintable byte as a character from U+0100 on.
@@ -62,14 +63,14 @@ class TokenizersVocabulary(Vocabulary):
 
 @lru_cache(maxsize=8)
 def load_vocabulary(hub_id_or_folder: str, add_if_missing: tuple[str, ...] = ()) -> Vocabulary:
-    folder = _find_folder(hub_id_or_folder)
+    folder = find_folder(hub_id_or_folder)
     try:
         return _read(hub_id_or_folder, folder, add_if_missing)
     except Exception as error:  # tokenizers raises plain Exception
         raise InspectorError(f"The tokenizer in {hub_id_or_folder} cannot be read: {error}") from error
 
 
-def _find_folder(hub_id_or_folder: str) -> Path:
+def find_folder(hub_id_or_folder: str) -> Path:
     root = Path(hub_id_or_folder).expanduser()
     if not root.is_dir():
         from huggingface_hub import snapshot_download

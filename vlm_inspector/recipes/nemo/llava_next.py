@@ -17,7 +17,8 @@ from vlm_inspector.encoding import (
     Stretch,
     Visual,
 )
-from vlm_inspector.geometry.any_resolution import PATCHES_ACROSS, SIDE, AnyResolution, any_resolution
+from vlm_inspector.geometry.any_resolution import PATCH, PATCHES_ACROSS, PINPOINTS, SIDE, AnyResolution, any_resolution
+from vlm_inspector.readback.processor import Processor
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, Part, content, find, index_of, media_block, stop, template
 from vlm_inspector.recipes.kit.dialect import llava_dialect
@@ -54,6 +55,12 @@ class LlavaNext(Recipe[LlavaNextOptions]):
     control_tokens = ("<s>", EOS, IMAGE_MARKER, "<pad>")
     bad_media_fate = Fate.SKIPPED
     dialect = llava_dialect("image", layouts=("question-answer",))
+    processor_settings = Processor(
+        "LlavaNextProcessor",
+        patch_size=PATCH,
+        view_side=SIDE,
+        image_grid_pinpoints=tuple((height, width) for width, height in PINPOINTS),
+    )
     reserved_text = (TYPED_PLACEHOLDER,)
     fixes: ClassVar = {
         "answer-unlabelled": "NeMo does not find an answer that has white space at either end, or that starts with a "

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from vlm_inspector.encoding import Box, Grid, Patches
-from vlm_inspector.geometry.any_resolution import best_pinpoint
+from vlm_inspector.geometry.any_resolution import best_pinpoint, shrunk, unpadded
 from vlm_inspector.geometry.smart_resize import is_too_thin, smart_resize
 from vlm_inspector.geometry.tiles import describe_tiles
 
@@ -101,16 +101,11 @@ def _any_resolution(processor: Any, width: int, height: int, side: int, across: 
     scale = min(canvas[0] / width, canvas[1] / height)
     content = centred(width * scale, height * scale, *canvas)
     tiles = Grid("tile", side, side, canvas[0] // side, canvas[1] // side, content)
-    columns, rows = whole = tiles.columns * across, tiles.rows * across
-    if width / height > columns / rows:
-        rows -= (rows - int(round(height * (columns / width), 7))) // 2 * 2
-    else:
-        columns -= (columns - int(round(width * (rows / height), 7))) // 2 * 2
-    box = centred(columns, rows, *whole)
-    if (shrink := math.sqrt(columns * rows / (most_tiles * across * across))) > 1.1:
-        columns, rows = int(columns // shrink), int(rows // shrink)
-    unpadded = Patches(1, columns, rows, box=box, newline=True)
-    run = (across * across, Patches(0, across, across)), ((columns + 1) * rows, unpadded)
+    whole = tiles.columns * across, tiles.rows * across
+    kept = unpadded(width, height, *whole)
+    columns, rows = shrunk(*kept, most_tiles * across * across)
+    patches = Patches(1, columns, rows, box=centred(*kept, *whole), newline=True)
+    run = (across * across, Patches(0, across, across)), ((columns + 1) * rows, patches)
     arithmetic = f"{across * across} overview + {columns} × {rows} patches + {rows} newlines"
     return ImageLayout((Grid("overview", side, side), tiles), (run,), arithmetic)
 
