@@ -13,7 +13,7 @@ from vlm_inspector.recipes.options import as_typed
 from vlm_inspector.render.payload import MediaPayload, media_payload
 from vlm_inspector.render.terminal_tokens import LEGEND, token_lines
 from vlm_inspector.render.text import printable
-from vlm_inspector.render.words import grid_words, headline, media_title
+from vlm_inspector.render.words import count_words, grid_words, headline, media_title
 
 SEVERITY_STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "dim"}
 LISTED_FRAMES = 16
@@ -95,10 +95,14 @@ def _row_title(row: Row) -> str:
 
 def _media_lines(title: str, media: MediaPayload, encoded: bool) -> Iterator[Text]:
     yield Text()
-    size = "unreadable" if media["problem"] else f"{media['width']} × {media['height']}"
-    if media["kind"] == "video" and not media["problem"]:
-        size += f", {media['frameCount']:,} frames at {media['fps']:.4g} fps"
-    yield Text.assemble((title, "bold"), printable(f": {media['name']}, {size}"))
+    facts = [media["name"]]
+    if media["problem"]:
+        facts.append("unreadable")
+    elif media["width"]:  # a batch of tensors does not tell its files' sizes
+        facts.append(f"{media['width']} × {media['height']}")
+        if media["kind"] == "video":
+            facts.append(f"{media['frameCount']:,} frames at {media['fps']:.4g} fps")
+    yield Text.assemble((title, "bold"), printable(f": {', '.join(facts)}"))
     if not media["used"]:
         yield from [Text("  not sent to the encoder")] * encoded
         return
@@ -109,9 +113,8 @@ def _media_lines(title: str, media: MediaPayload, encoded: bool) -> Iterator[Tex
     for grid in media["grids"]:
         yield from _grid_lines(grid, first)
         first += grid.views
-    placeholders, features = media["placeholders"], media["features"]
-    counts = f"  {placeholders:,} placeholders {'=' if placeholders == features else '≠'} {features:,} embeddings"
-    yield Text(f"{counts}: {media['arithmetic']}", "" if placeholders == features else "red")
+    is_wrong = media["features"] not in (None, media["placeholders"])
+    yield Text(f"  {count_words(media)}", "red" if is_wrong else "")
 
 
 def _grid_lines(grid: Grid, first: int) -> Iterator[Text]:

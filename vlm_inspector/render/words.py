@@ -2,6 +2,8 @@
 
 from vlm_inspector.encoding import Grid, total
 from vlm_inspector.pipeline import Row
+from vlm_inspector.checks.words import counted
+from vlm_inspector.render.payload import MediaPayload
 from vlm_inspector.sample import Sample
 
 
@@ -23,6 +25,15 @@ def media_title(sample: Sample, index: int) -> str:
     """Images and videos are each counted from 1."""
     kind = sample.media[index].kind
     return f"{kind} {sample.indices_of(kind).index(index) + 1}"
+
+
+def count_words(media: MediaPayload) -> str:
+    placeholders, features = media["placeholders"], media["features"]
+    if features is None:
+        return f"{counted(placeholders, 'placeholder')}, embeddings unknown"
+    sign = "=" if placeholders == features else "≠"
+    how = media["arithmetic"] or "not sent to the encoder"
+    return f"{placeholders:,} placeholders {sign} {features:,} embeddings: {how}"
 
 
 def grid_words(grid: Grid) -> str:

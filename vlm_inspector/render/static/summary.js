@@ -99,14 +99,14 @@ export function legend(row, sequence) {
 /** @param {RowPayload} row */
 export function countsTable(row) {
   if (!row.encoding || !row.media.length) return null;
-  /** @type {(name: string, placeholders: number, features: number, arithmetic: string) => HTMLElement} */
+  /** @type {(name: string, placeholders: number, features: number | null, arithmetic: string) => HTMLElement} */
   const line = (name, placeholders, features, arithmetic) =>
     h(
-      `tr${placeholders === features ? "" : ".vi-bad"}`,
+      `tr${placeholders === features || features === null ? "" : ".vi-bad"}`,
       h("th", { scope: "row" }, name),
       h("td.vi-figures", number(placeholders)),
-      h("td.vi-sign", placeholders === features ? "=" : "≠"),
-      h("td.vi-figures", number(features)),
+      h("td.vi-sign", features === null ? "" : placeholders === features ? "=" : "≠"),
+      h("td.vi-figures", features === null ? "unknown" : number(features)),
       h("td", arithmetic),
     );
   const lines = row.media.map(({ placeholders, written, features, arithmetic, used }, index) => {
