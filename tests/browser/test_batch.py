@@ -84,6 +84,21 @@ def test_a_shared_app_reads_an_uploaded_dump_but_no_tokenizer_of_the_visitors_ch
         expect(page.get_by_test_id(part)).to_contain_text(words)
 
 
+def test_a_dump_shows_only_the_features_that_were_counted(batch, tmp_path):
+    for name, inputs, words in (
+        ("pixels", {"pixel_values": np.zeros((2, 3, 8, 8))}, "24unknown"),
+        ("grids", {"image_grid_thw": [[1, 8, 14], [1, 8, 12]]}, "24≠28"),
+    ):
+        np.savez(tmp_path / f"{name}.npz", **padded(), **inputs)
+        batch.get_by_test_id("batch-dump").set_input_files(tmp_path / f"{name}.npz")
+        batch.get_by_label("Tokenizer", exact=True).fill("qwen2-vl")
+        batch.keyboard.press("Enter")
+        counts = batch.get_by_test_id("batch-row").locator(".vi-counts")
+        expect(counts).to_contain_text(words)
+        expect(counts).to_be_visible()
+    expect(batch.get_by_test_id("batch-findings")).to_contain_text("feature-count-mismatch")
+
+
 def test_a_saved_report_has_the_picture(blank_page, tmp_path):
     inspect_batch(padded(left=True), "qwen2-vl").save(tmp_path / "batch.html")
     blank_page.goto((tmp_path / "batch.html").as_uri())
