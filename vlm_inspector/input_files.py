@@ -28,7 +28,7 @@ def guard_of(
         named += [place for place in places if isinstance(place, str)]
     if dataset is None:
         return Guard(_with_contents(named), force)
-    inputs = [*dataset.paths, *dataset.config_files, *_with_contents(named)]
+    inputs = [*dataset.paths, *dataset.sources.unread_paths, *dataset.config_files, *_with_contents(named)]
     return Guard(inputs, force, partial(_all_media, dataset))
 
 

@@ -194,6 +194,18 @@ def test_clean_rows_and_the_others_add_up_to_the_upload(visitor):
     assert {json.loads(line)["file"] for line in visitor.file("findings").open() if '"row":1' in line} == {"rows.csv"}
 
 
+def test_the_clean_rows_can_be_uploaded_again(visitor):
+    (visitor.folder / "rows.csv").write_text("question,answer,image\nWhy?,So.,a.jpg\nWhat?,That.,gone.jpg\n")
+    names = "rows.csv", "a.jpg"
+    for rows, errors in ((2, 1), (1, 0), (1, 0)):
+        visitor.audit(visitor.uploaded(*names))
+        report = json.loads(visitor.file("json").read_text())
+        assert (report["rows"], report["findings"].get("media-missing", 0)) == (rows, errors)
+        assert "entry-skipped" not in [finding["code"] for finding in report["dataset_findings"]]
+        names = [f"download{rows}.zip"]
+        (visitor.folder / names[0]).write_bytes(visitor.file("clean").read_bytes())
+
+
 def test_a_cleaned_index_names_the_files_beside_it(visitor):
     (visitor.folder / "meta.json").write_text(json.dumps({"d": {"annotation": "rows.jsonl", "root": "."}}))
     visitor.audit(visitor.uploaded("meta.json", "rows.jsonl", "a.jpg"))

@@ -172,3 +172,11 @@ def test_the_apps_download_opens_as_its_clean_rows(source):
         write_download(file, dataset, {1}, Path("reasons"))
     report = audit("download.zip", "ms-swift", media_root=None if source == "d.zip" else "data")
     assert (report.rows, report.fails()) == (len(dataset) - 1, False)
+
+
+def test_a_file_that_an_earlier_run_left_among_the_clean_rows_is_named():
+    os.unlink("data/dataset_info.json")
+    audit("data", "ms-swift", clean="clean")
+    os.unlink("data/test.jsonl")
+    notes = audit("data", "ms-swift", clean="clean").to_dict()["notes"]
+    assert "That folder also holds test.jsonl, which this audit did not write." in notes

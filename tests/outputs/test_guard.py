@@ -104,3 +104,9 @@ def test_a_file_that_appears_during_the_audit_is_spared():
         Audit(dataset, recipe, clean="clean.jsonl").run(lambda _: write("clean.jsonl", [row(9)]))
     assert ids("clean.jsonl") == ["r9"]
     assert sorted(os.listdir()) == ["clean.jsonl", "data", "train.yaml"]
+
+
+def test_a_shard_that_cannot_be_read_is_an_input_too():
+    Path("data/more.jsonl").write_text(json.dumps(row(9)), encoding="utf-16")
+    with pytest.raises(InspectorError, match="never overwritten"):
+        vlm_inspector.audit("data", "ms-swift", findings="data/more.jsonl", force=True)

@@ -51,6 +51,7 @@ class Exports(ExitStack):
         self.split = Split(dataset, clean, ignore) if clean else None
         self._findings_path, self._reasons_path = findings, self.split.reasons if self.split else None
         guard.check(*filter(None, [findings, report, self._reasons_path]), *(self.split.paths if self.split else ()))
+        self._report_path = report
         self._writer, self._streams = Writer(guard), ExitStack()
         self._removed: set[int] = set()
         self._unchecked = self.split.rows_unread if self.split else 0
@@ -87,6 +88,9 @@ class Exports(ExitStack):
         notes = []
         if self.split.folder:
             notes.append(f"The clean rows are in {self.split.folder}/, each file under its own name.")
+        if others := [path for path in self.split.other_data() if path not in (self._findings_path, self._report_path)]:
+            more = f" and {len(others) - 1:,} more" if others[1:] else ""
+            notes.append(f"That folder also holds {others[0].name}{more}, which this audit did not write.")
         if count := self._unchecked:
             notes.append(f"{count:,} of the clean rows {'was' if count == 1 else 'were'} not checked.")
         if self.split.leaves_media_behind:

@@ -6,7 +6,6 @@ Those modules import what they need inside that function, so that no command pay
 import pkgutil
 import sys
 import warnings
-from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -14,7 +13,7 @@ import click
 from vlm_inspector import __version__
 from vlm_inspector.cli.arguments import USAGE_ERROR
 from vlm_inspector.cli.flags import command_of
-from vlm_inspector.cli.process import PipeClosed, checked_streams, stopping_as_on_ctrl_c
+from vlm_inspector.cli.process import PipeClosed, checked_streams, print_error, stopping_as_on_ctrl_c
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.render.text import printable
 
@@ -35,6 +34,5 @@ def main() -> None:
             build()(prog_name="vlm-inspector")
     except InspectorError as error:
         if not isinstance(error, PipeClosed):
-            with suppress(OSError):
-                print(f"error: {printable(str(error), keep_lines=True)}", file=sys.stderr, flush=True)
+            print_error(printable(str(error), keep_lines=True))
         sys.exit(USAGE_ERROR)

@@ -47,6 +47,12 @@ class _Stream:
             raise self._failures[-1] from None
 
 
+def print_error(message: str) -> None:
+    """If stderr cannot take it either, the exit status must do."""
+    with suppress(InspectorError):
+        print(f"error: {message}", file=_Stream(sys.stderr or io.StringIO(), []), flush=True)
+
+
 @contextmanager
 def checked_streams() -> Iterator[None]:
     if sys.stdout is None:

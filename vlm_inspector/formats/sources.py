@@ -39,6 +39,7 @@ class Sources:
     def __init__(self, given: Locator, media_root: str | None, reading: Reading, container: str | None) -> None:
         self.parts: list[Shard] = []
         self.paths: list[str] = []
+        self.unread_paths: list[str] = []
         self.remarks: list[Remark] = []
         self.indexes: dict[str, Index] = {}
         self.read_as: Entry | None = None  # how a config has files read that it does not list
@@ -123,6 +124,7 @@ class Sources:
                 others.append(str(error))
             except InspectorError as error:
                 unread.append(str(error))
+                self.unread_paths.append(path)
         if len(self.parts) == before:
             refusal = InspectorError if unread else NotDataError
             raise refusal(f"{name} holds no dataset. {' '.join((unread or others)[:3])}".strip())

@@ -40,7 +40,7 @@ class Written(Struct, frozen=True):
 
 def hash_of(path: Path) -> str:
     with path.open("rb") as file:
-        return file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return file_digest(file, xxh3_128).hexdigest()
 
 
 def add_to_record(folder: Path, files: Iterable[Written]) -> None:

@@ -37,9 +37,9 @@ def rewritten(
     own = {(entry.name, entry.file) for entry in index.entries}
     listed: dict[str, list[DataFile]] = defaultdict(list)
     for file in files:
-        for entry in (part.entry for part in file.parts if part.entry):
-            if entry.name in index.written and (not own or (entry.name, entry.file) in own):
-                listed[entry.name].append(file)
+        for read in (part.entry for part in file.parts if part.entry):
+            if read.name in index.written and (not own or (read.name, read.file) in own):
+                listed[read.name].append(file)
     entries: dict[str, Any] = dict(index.written)
     for name, its_files in listed.items():
         entries[name] = entry = dict(entries[name])

@@ -64,6 +64,12 @@ class Split:
             if each.source and format_named(each.kept.name) not in (".zip", ".tar")
         )
 
+    def other_data(self) -> list[Path]:
+        """Files of rows in the kept rows' folder that are none of this split's, such as an earlier run's."""
+        own = set(self.paths)
+        found = self.folder.rglob("*") if self.folder else ()
+        return sorted(path for path in found if format_named(path.name) in _FORMATS and path not in own)
+
     def write(self, writer: Writer, removed: Collection[int]) -> None:
         kept, dropped = sides(removed)
         for output in self._outputs:
