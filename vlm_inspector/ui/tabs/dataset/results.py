@@ -29,6 +29,7 @@ from vlm_inspector.media import measure
 from vlm_inspector.outputs import Guard, writing
 from vlm_inspector.render.report_html import report_page
 from vlm_inspector.sample import IMAGE_MARKER, USER, VIDEO_MARKER, Remark, Sample
+from vlm_inspector.ui.gradio_adapter import upload_folder
 
 GIST_CHARACTERS = 140
 Kind = Literal["html", "json", "findings", "clean"]
