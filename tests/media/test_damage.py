@@ -19,6 +19,8 @@ from vlm_inspector.sample import Media
 PROVEN = {
     "baseline": ("JPEG", "RGB", {}),
     "grey": ("JPEG", "L", {"optimize": True}),
+    "exif": ("JPEG", "RGB", {"exif": b"Exif\0\0II*\0\x08\0\0\0\0\0\0\0\0\0", "icc_profile": bytes(40)}),
+    "profile": ("JPEG", "RGB", {"icc_profile": bytes(40), "comment": "A cat"}),
     "cmyk": ("JPEG", "CMYK", {}),
     "restarts": ("JPEG", "RGB", {"restart_marker_blocks": 2}),
     "progressive": ("JPEG", "RGB", {"progressive": True}),

@@ -83,7 +83,7 @@ def test_the_quick_jpeg_header_never_disagrees_with_pillow():
         data[chance.randrange(200)] = chance.randrange(256)
         if header := jpeg_header(bytes(data)):
             image = Image.open(BytesIO(data))
-            assert (*image.size, image.mode) == header[:3]
+            assert (*image.size, image.mode) == header
             compared += 1
     assert compared > 1000
 

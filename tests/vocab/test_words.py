@@ -1,4 +1,4 @@
-"""Tokenizing word by word gives the ids that the libraries give for the whole text."""
+"""Tokenizing by word, passage or part gives the ids that the libraries give for the whole text."""
 
 import random
 import unicodedata
@@ -24,7 +24,6 @@ def texts(count, atoms=ATOMS):
 
 
 def test_qwen_and_llama3(monkeypatch):
-    monkeypatch.setattr(words, "REMEMBERED_WORDS", 500)
     monkeypatch.setattr(split, "LONGEST_REMEMBERED", 60)
     monkeypatch.setattr(split, "PASSAGE", 3)
     qwen, llama = builtin.qwen_vocabulary(ADDED), builtin.llama3_vocabulary(ADDED)
@@ -35,7 +34,8 @@ def test_qwen_and_llama3(monkeypatch):
         assert llama.encode(text) == whole_llama(text), text
 
 
-def test_mistral():
+def test_mistral(monkeypatch):
+    monkeypatch.setattr(words, "REMEMBERED_WORDS", 500)
     ours, whole = builtin.mistral_vocabulary(ADDED), SentencePieceProcessor(model_proto=builtin._read("mistral"))
     for text in texts(10_000):
         assert ours.encode(text) == whole.encode(text), text

@@ -11,7 +11,7 @@ from vlm_inspector.media.isolation import isolated
 from vlm_inspector.media.jpeg import jpeg_header
 from vlm_inspector.media.memory import remembered
 from vlm_inspector.media.problems import MediaError
-from vlm_inspector.media.soundness import is_proven_sound
+from vlm_inspector.media.soundness import is_proven_sound, jpeg_is_sound
 from vlm_inspector.sample import Remark
 
 _HEADER_BYTES = 8192
@@ -33,8 +33,7 @@ def image_facts(location: str | bytes, headers_only: bool) -> ImageFacts:
 
 
 def _from_header(location: str | bytes) -> ImageFacts:
-    header = jpeg_header(location if isinstance(location, bytes) else first_bytes(location, _HEADER_BYTES))
-    if header and header[0] * header[1] <= (Image.MAX_IMAGE_PIXELS or 0):
+    if header := jpeg_header(location if isinstance(location, bytes) else first_bytes(location, _HEADER_BYTES)):
         return ImageFacts(*header)
     with open_image(location) as image:
         return _facts_of(image)
@@ -43,6 +42,8 @@ def _from_header(location: str | bytes) -> ImageFacts:
 @isolated
 def _examined(location: str | bytes) -> ImageFacts:
     content = contents(location)
+    if isinstance(content, bytes) and (header := jpeg_header(content)) and jpeg_is_sound(content, header[2]):
+        return ImageFacts(*header)
     try:
         image = open_image(content)
     except MediaError as error:

@@ -1,21 +1,22 @@
-"""The header of an ordinary JPEG, several times quicker than Pillow reads it. Anything unusual is left to Pillow."""
+"""The header of a plain JPEG, several times quicker than Pillow reads it. EXIF and all else is left to Pillow."""
 
 import struct
 
+from PIL import Image
+
 _MODES = {1: "L", 3: "RGB", 4: "CMYK"}
 _FRAMES = (0xC0, 0xC1, 0xC2)
-_HUFFMAN, _SCAN, _QUANTIZATION, _JFIF, _EXIF, _PROFILE, _COMMENT = 0xC4, 0xDA, 0xDB, 0xE0, 0xE1, 0xE2, 0xFE
-_ORIENTATION_TAG, _SHORT = 274, 3
+_HUFFMAN, _SCAN, _QUANTIZATION, _JFIF, _PROFILE, _COMMENT = 0xC4, 0xDA, 0xDB, 0xE0, 0xE2, 0xFE
 
 _segment = struct.Struct(">BBH").unpack_from
 _frame = struct.Struct(">BHHB").unpack_from
 
 
-def jpeg_header(head: bytes) -> tuple[int, int, str, int] | None:
-    """Width, height, mode and EXIF orientation, if `head` holds all of a plain header."""
+def jpeg_header(head: bytes) -> tuple[int, int, str] | None:
+    """Width, height and mode, if `head` holds all of a plain header."""
     if not head.startswith(b"\xff\xd8"):
         return None
-    position, orientation = 2, None
+    position = 2
     bits = width = height = layers = 0
     try:
         while True:
@@ -29,15 +30,15 @@ def jpeg_header(head: bytes) -> tuple[int, int, str, int] | None:
                 bits, height, width, layers = _frame(head, body)
                 if length != 8 + 3 * layers:
                     return None
-            elif marker == _EXIF and orientation is None and head.startswith(b"Exif\0\0", body):
-                orientation = _orientation(head[body + 6 : position])
             elif not _is_plain(head, marker, body, length):
                 return None
     except struct.error:
         return None
     if bits != 8 or not width or not height or layers not in _MODES:
         return None
-    return width, height, _MODES[layers], orientation or 1
+    if Image.MAX_IMAGE_PIXELS and width * height > Image.MAX_IMAGE_PIXELS:
+        return None
+    return width, height, _MODES[layers]
 
 
 def _is_plain(head: bytes, marker: int, body: int, length: int) -> bool:
@@ -46,13 +47,3 @@ def _is_plain(head: bytes, marker: int, body: int, length: int) -> bool:
     if marker == _PROFILE:
         return length > 16 and head.startswith(b"ICC_PROFILE\0", body)
     return marker in (_HUFFMAN, _COMMENT) or (marker == _JFIF and length >= 16)
-
-
-def _orientation(tiff: bytes) -> int:
-    order = "<" if tiff.startswith(b"II") else ">"
-    (directory,) = struct.unpack_from(order + "I", tiff, 4)
-    (count,) = struct.unpack_from(order + "H", tiff, directory)
-    for tag, kind, _, value, _ in struct.iter_unpack(order + "HHIHH", tiff[directory + 2 : directory + 2 + 12 * count]):
-        if tag == _ORIENTATION_TAG and kind == _SHORT and 1 <= value <= 8:
-            return int(value)
-    return 1

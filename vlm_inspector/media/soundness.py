@@ -6,7 +6,6 @@ import re
 import struct
 import zlib
 from functools import lru_cache
-from io import BytesIO
 
 from PIL import Image
 
@@ -14,7 +13,7 @@ _FRAMES = (0xC0, 0xC1, 0xC2)  # baseline, extended and progressive, all with Huf
 _TABLES = (0xC4, 0xDB, 0xDD)  # Huffman, quantization, restart interval
 _NOTES = (*range(0xE0, 0xF0), 0xFE)  # application data and comments
 _SCAN, _END = 0xDA, b"\xff\xd9"
-_LONGEST_SIDE = 65_500  # libjpeg's
+_LONGEST_SIDE = (65_500).to_bytes(2)  # libjpeg's
 _ONE_BLOCK = struct.pack(">HH", 8, 8)
 _next_marker = re.compile(rb"\xff[^\x00\xd0-\xd7]").search  # any but an escaped byte or a restart
 
@@ -24,26 +23,30 @@ _LAST_FILTER = 4
 
 def is_proven_sound(data: bytes, image: Image.Image) -> bool:
     """`image` is `data`, opened."""
+    if image.format in ("JPEG", "MPO"):
+        return jpeg_is_sound(data, image.mode)
     try:
-        if image.format in ("JPEG", "MPO"):
-            return max(image.size) <= _LONGEST_SIDE and _jpeg_is_sound(data)
         return image.format == "PNG" and _png_is_sound(data)
     except (struct.error, zlib.error):
         return False
 
 
-def _jpeg_is_sound(data: bytes) -> bool:
+def jpeg_is_sound(data: bytes, mode: str) -> bool:
     """libjpeg only warns of damage inside a scan. It fails on a bad segment, or where the data ends too early.
 
     So a file is sound if it reaches its end marker, and its segments load as a picture of one block with empty scans.
     """
     segments, position = [data[:2]], 2
     while not data.startswith(_END, position):
+        if position + 4 > len(data):
+            return False
         lead, marker, length = struct.unpack_from(">BBH", data, position)
         start, position = position, position + 2 + length
         if lead != 0xFF or length < 2:
             return False
         if marker in _FRAMES:
+            if max(data[start + 5 : start + 7], data[start + 7 : start + 9]) > _LONGEST_SIDE:
+                return False
             segments += data[start : start + 5], _ONE_BLOCK, data[start + 9 : position]
         elif marker in _TABLES:
             segments.append(data[start:position])
@@ -52,14 +55,14 @@ def _jpeg_is_sound(data: bytes) -> bool:
             position = after.start()
         elif marker not in _NOTES:
             return False
-    return _loads(b"".join([*segments, _END]))
+    return _loads(b"".join([*segments, _END]), mode)
 
 
 @lru_cache(maxsize=256)  # the pictures of one encoder share their tables
-def _loads(jpeg: bytes) -> bool:
+def _loads(jpeg: bytes, mode: str) -> bool:
     try:
-        Image.open(BytesIO(jpeg), formats=["JPEG"]).load()
-    except Exception:
+        Image.frombytes(mode, (8, 8), jpeg, "jpeg", mode, "")
+    except (OSError, ValueError):
         return False
     return True
 

@@ -129,7 +129,8 @@ def _as_byte_pairs(name: str, tokenizer: "Tokenizer") -> Vocabulary | None:
     for text, token in ranks.items():
         pieces[token] = text.translate(table).encode("latin-1", "replace")
     encode = TokenizersVocabulary(name, tokenizer).encode
-    return BytePairVocabulary(name, encode, pieces, {each.content: token for token, each in added.items()}, nfc)
+    ids = {each.content: token for token, each in added.items()}
+    return BytePairVocabulary(name, encode, pieces, ids, nfc, by_word=True)
 
 
 def _cuts_as_qwen(tokenizer: "Tokenizer") -> bool:

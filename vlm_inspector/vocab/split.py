@@ -76,18 +76,26 @@ class BytePairVocabulary(SplitVocabulary):
     """Byte-level BPE that first cuts a text as Qwen or Llama 3 does."""
 
     def __init__(
-        self, name: str, encode: Callable[[str], list[int]], pieces: Sequence[bytes], added: dict[str, int], nfc: bool
+        self,
+        name: str,
+        encode: Callable[[str], list[int]],
+        pieces: Sequence[bytes],
+        added: dict[str, int],
+        nfc: bool,
+        by_word: bool = False,
     ) -> None:
+        """`by_word` pays where `encode` is slow."""
 
         def whole(text: str) -> list[int]:
             return encode(self._normalize(text))
 
-        words, passage = Words(whole, lambda text: whole(f" {text}")), _Recent(whole).__getitem__
+        short = Words(whole, lambda text: whole(f" {text}")).encode if by_word else whole
+        passage = _Recent(whole).__getitem__
 
         def remembering(text: str) -> Sequence[int]:
             """An edit to a long text leaves most of its passages as they were."""
             if len(text) <= LONGEST_REMEMBERED:
-                return words.encode(text)
+                return short(text)
             return reduce(iadd, map(passage, _passages(text)), list[int]())
 
         super().__init__(name, pieces, added, remembering)

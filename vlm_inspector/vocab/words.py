@@ -1,4 +1,4 @@
-"""Tokenizing word by word, from memory: most of a dataset's words have been seen before.
+"""Tokenizing word by word, from memory. That is quicker than SentencePiece and tokenizers, though not than tiktoken.
 
 It is exact for a tokenizer in which a space that follows anything but white space always starts a new token, and
 nothing on one side of it changes the tokens on the other.
