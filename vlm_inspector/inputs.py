@@ -33,7 +33,7 @@ def open_inputs(
         if recipe not in (None, read.recipe):
             raise InspectorError(f"The config is for {read.recipe}, not {recipe}. Leave the recipe out.")
         recipe, options = read.recipe, {**read.options, **(options or {})}
-    elif source is None:
+    elif source is None or (recipe is None and not isinstance(source, str | PathLike)):
         raise InspectorError("Name a dataset and a recipe (--recipe), or a trainer's config (--config).")
     if recipe is None:
         raise InspectorError(f"Name a recipe (--recipe): {', '.join(recipe_names())}.")
