@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, require
 from vlm_inspector.vocab.base import Vocabulary
 from vlm_inspector.vocab.builtin import LLAMA3_PATTERN, QWEN_PATTERN
 from vlm_inspector.vocab.split import BytePairVocabulary, SentencePieceVocabulary
@@ -154,6 +154,7 @@ def _added_tokens(folder: Path) -> dict[str, int]:
 
 
 def _sentencepiece(name: str, path: Path, added: dict[str, int]) -> Vocabulary:
+    require("sentencepiece", "A tokenizer.model")
     from sentencepiece import SentencePieceProcessor
 
     model = SentencePieceProcessor(model_file=str(path))
