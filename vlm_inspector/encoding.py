@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
-from vlm_inspector.sample import Remark
+from vlm_inspector.sample import MediaKind, Remark
 
 IGNORE = -100
 ADDED_TURN = -1  # the turn of text that the trainer adds, such as its own system prompt
@@ -78,12 +78,17 @@ class Visual(Struct):
     grids: tuple[Grid, ...]  # in encoder order; the same for every frame
     features: int  # the embeddings that come out
     arithmetic: str  # how that number comes about
-    frames: Sequence[int] | None = None  # a video's sampled frames
+    frames: Sequence[int] = ()  # a video's sampled frames
     is_counted: bool = True  # if not, `features` only repeats the placeholders, and is shown as unknown
+    kind: MediaKind = "image"
+
+    def __post_init__(self) -> None:
+        if self.frames:
+            self.kind = "video"
 
     @property
     def pictures(self) -> int:
-        return 1 if self.frames is None else len(self.frames)
+        return len(self.frames) if self.kind == "video" else 1
 
     @property
     def views(self) -> int:

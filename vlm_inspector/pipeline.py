@@ -44,7 +44,7 @@ class Row(Struct):
                 "input_ids": encoding.input_ids(),
                 "labels": encoding.labels(),
                 "views": encoding.view_sizes(),
-                "frames": [list(visual.frames) for visual in encoding.visuals if visual.frames is not None],
+                "frames": [list(visual.frames) for visual in encoding.visuals if visual.kind == "video"],
             }
         return described | {"findings": msgspec.to_builtins(self.findings)}
 

@@ -116,7 +116,7 @@ class Auditor:
             answers = [turn.role for turn in sample.turns].count(ASSISTANT)
             for each in encoding.visuals:
                 features += each.features
-                if each.frames is None and each.grids:
+                if each.kind == "image" and each.grids:
                     tally.pictures.extend((sample.media[each.media].width, sample.media[each.media].height, each.views))
             if too_long:
                 turns, tokens = answers_lost(sample, encoding) if encoding.is_cut else (0, 0)

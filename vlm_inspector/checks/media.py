@@ -217,7 +217,7 @@ def video_timing() -> None:
 def _sharpest(visual: Visual | None) -> float:
     """The pixels that show a still image in its largest grid."""
     most = 0.0
-    if visual and visual.frames is None:
+    if visual and visual.kind == "image":
         for grid in visual.grids:
             left, top, right, bottom = grid.content
             pixels = grid.columns * grid.view_width * grid.rows * grid.view_height * (right - left) * (bottom - top)

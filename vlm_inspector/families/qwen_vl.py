@@ -56,7 +56,7 @@ class Family(Struct, frozen=True, kw_only=True):
         return self.with_added(numbered(self.first_added_id, self.added_tokens))
 
 
-def cell_visual(index: int, size: tuple[int, int], cell: int, frames: Sequence[int] | None = None) -> Visual:
+def cell_visual(index: int, size: tuple[int, int], cell: int, frames: Sequence[int] = ()) -> Visual:
     """A token for each cell of an image, or of each pair of frames."""
     columns, rows = size[0] // cell, size[1] // cell
     cells = f"{columns} × {rows} cells of {cell} px"
@@ -85,7 +85,7 @@ def vision_tensors(
     grids: dict[str, list[list[int]]] = {}
     pixels: dict[str, list[tuple[int, ...]]] = {}
     for kind, pixels_name in (("image", "pixel_values"), ("video", "pixel_values_videos")):
-        if rows := [grid_thw(visual, patch) for visual in visuals if (visual.frames is None) == (kind == "image")]:
+        if rows := [grid_thw(visual, patch) for visual in visuals if visual.kind == kind]:
             grids[f"{kind}_grid_thw"] = rows
             pixels[pixels_name] = [(sum(t * h * w for t, h, w in rows), 3 * 2 * patch * patch)]
     return grids, pixels

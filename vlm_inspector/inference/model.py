@@ -256,7 +256,7 @@ def _training(sample: Sample, recipe: Recipe[Any]) -> Encoding:
 
 
 def _tiles(visual: Visual) -> list[Blank]:
-    if visual.frames is not None:
+    if visual.kind == "video":
         return [Blank(visual.media, frame=frame) for frame in range(visual.pictures)]
     grid = max(visual.grids, key=lambda grid: grid.views, default=UNTILED)
     grid = grid if grid.views > 1 else UNTILED

@@ -21,8 +21,8 @@ GREY = (128, 128, 128)
 T = TypeVar("T")
 
 
-def decoded(media: Media, frames: Sequence[int] | None = None) -> Iterator[Image.Image]:
-    return iter([decode_image(media)]) if frames is None else decode_frames(media, frames)
+def decoded(media: Media, frames: Sequence[int] = ()) -> Iterator[Image.Image]:
+    return decode_frames(media, frames) if frames else iter([decode_image(media)])
 
 
 def painted(picture: Image.Image, blanks: Iterable[Blank]) -> Image.Image:

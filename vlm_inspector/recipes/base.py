@@ -3,19 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar, Generic, Literal, Self, TypeAlias
+from typing import ClassVar, Generic, Self
 
 from msgspec.structs import asdict
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
+from vlm_inspector.families.qwen_vl import BoxFrame
 from vlm_inspector.readback.processor import Processor
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import Options, OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
-
-# A model's boxes run from 0 to 1000, or count the pixels of the resized image.
-BoxFrame: TypeAlias = Literal["thousandths", "resized"]
 
 
 class Traits(ABC):

@@ -80,7 +80,7 @@ class Vila(Recipe[VilaOptionsT]):
         return []
 
     @abstractmethod
-    def tiled(self, index: int, media: Media, most: int, frames: list[int] | None = None) -> Visual: ...
+    def tiled(self, index: int, media: Media, most: int, frames: Sequence[int] = ()) -> Visual: ...
 
     @abstractmethod
     def image_fills(self, visual: Visual) -> list[list[Fill]]:
@@ -175,14 +175,14 @@ class Vila(Recipe[VilaOptionsT]):
             return self.tiled(index, video, options.max_tiles, frames)
         return self.tiled_video(index, video, frames) if options.video_max_tiles > 1 else self.untiled(index, frames)
 
-    def untiled(self, index: int, frames: list[int] | None = None) -> Visual:
+    def untiled(self, index: int, frames: Sequence[int] = ()) -> Visual:
         """One view for each picture."""
-        grid = Grid("image" if frames is None else "frame", SIDE, SIDE)
+        grid = Grid("frame" if frames else "image", SIDE, SIDE)
         return self._visual(index, (grid,), 1, "1 view", frames)
 
-    def _visual(self, index: int, grids: tuple[Grid, ...], views: int, words: str, frames: list[int] | None) -> Visual:
+    def _visual(self, index: int, grids: tuple[Grid, ...], views: int, words: str, frames: Sequence[int]) -> Visual:
         per_view = self.view_patches.columns * self.view_patches.rows
-        if frames is not None:
+        if frames:
             views, words = views * len(frames), f"{len(frames)} frames × {words}"
         return Visual(index, grids, views * per_view, f"{words} × {per_view}", frames)
 
@@ -244,8 +244,8 @@ class Nvila(Vila[NvilaOptions]):
         message = f"Dynamic-S2 wants at least {S2_MIN_TILES} tiles, so with a lower max_tiles every image gets one."
         return [*super().remarks(), Remark("option-ignored", message)]
 
-    def tiled(self, index: int, media: Media, most: int, frames: list[int] | None = None) -> Visual:
-        if frames is not None and len(frames) < self.options.num_video_frames:
+    def tiled(self, index: int, media: Media, most: int, frames: Sequence[int] = ()) -> Visual:
+        if frames and len(frames) < self.options.num_video_frames:
             why = (
                 f"{media.name} gives {len(frames)} frames at this fps, for {self.options.num_video_frames} image tokens"
             )
@@ -275,7 +275,7 @@ class NvilaLite(Vila[NvilaLiteOptions]):
     options_type = NvilaLiteOptions
     view_patches = Patches(0, 11, 11, overhang=1 / 3)  # 32 patches are padded to 33, then folded by 3
 
-    def tiled(self, index: int, media: Media, most: int, frames: list[int] | None = None) -> Visual:
+    def tiled(self, index: int, media: Media, most: int, frames: Sequence[int] = ()) -> Visual:
         grids = tile_grids(media.width, media.height, self.options.min_tiles, most, SIDE)
         return self._visual(index, grids, sum(grid.views for grid in grids), describe_tiles(grids), frames)
 

@@ -111,7 +111,7 @@ def _panels_of(media: Media, visual: Visual, recipe: Traits) -> list[Panel]:
         pictures = [None] * len(frames)
     panels: list[Panel] = []
     for frame, picture in zip(frames, pictures, strict=True):
-        name = printable(media.name)[-28:] if visual.frames is None else f"frame {frame}, {frame / media.fps:.2f} s"
+        name = printable(media.name)[-28:] if visual.kind == "image" else f"frame {frame}, {frame / media.fps:.2f} s"
         first = 1
         for grid in visual.grids:
             panels.append((f"{name}\n{textwrap.fill(grid_words(grid), 24)}", picture, grid, first))

@@ -140,7 +140,7 @@ def _media(media: Media, visual: Visual | None, written: int, placeholders: int)
         "problem": media.problem.message if media.problem else None,
         "used": visual is not None,
         "grids": visual.grids if visual else (),
-        "frames": list(visual.frames) if visual and visual.frames is not None else None,
+        "frames": list(visual.frames) if visual and visual.kind == "video" else None,
         "features": visual.features if visual else 0,
         "arithmetic": visual.arithmetic if visual else "",
         "written": written,

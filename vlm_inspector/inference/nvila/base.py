@@ -53,8 +53,8 @@ class NvilaEngine(Engine):
             bodies.append(stripped(body))
         draft = Draft(recipe.vocabulary)
         draft.write([*recipe.chat([turn.role for turn in sample.turns], bodies), chatml.header(ASSISTANT, len(bodies))])
-        images = [visual for visual in visuals if visual.frames is None]
-        videos = [visual for visual in visuals if visual.frames is not None]
+        images = [visual for visual in visuals if visual.kind == "image"]
+        videos = [visual for visual in visuals if visual.kind == "video"]
         return draft.finish(recipe.fills(draft, images, videos), visuals)
 
     def prefetch(self, request: Request) -> None:

@@ -32,7 +32,7 @@ class FamilyOptions(Options, frozen=True, kw_only=True):
 def fill(visual: Visual, ids: Mapping[str, int], cell: int, pair: int | None = None) -> Fill:
     """The placeholders of a whole image or video, or of one pair of frames."""
     columns, rows = visual.grids[0].view_width // cell, visual.grids[0].view_height // cell
-    if visual.frames is None:
+    if visual.kind == "image":
         return Fill(ids[PADS["image"]], visual.features, visual.media, Patches(0, columns, rows))
     count = visual.features if pair is None else columns * rows
     return Fill(ids[PADS["video"]], count, visual.media, Patches(0, columns, rows, frames=2), 2 * (pair or 0))

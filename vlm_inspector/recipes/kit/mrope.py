@@ -20,7 +20,7 @@ def blocks_of(visuals: Sequence[Visual], family: Family, times: Callable[[Visual
     videos: list[Block] = []
     for visual in visuals:
         columns, rows = (side // family.cell for side in visual.grids[0].size)
-        if visual.frames is None:
+        if visual.kind == "image":
             images.append(([0], rows, columns))
         elif family.writes_times:
             videos += [([0], rows, columns)] * (visual.pictures // 2)

@@ -131,14 +131,13 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
 
     def _fills(self, draft: Draft, visuals: dict[int, Visual]) -> dict[int, list[Fill]]:
         """The trainer expands markers as text, so a typed placeholder stays one token that stands for nothing."""
-        pads = [self.ids[pad] for pad in qwen_vl.PADS.values()]
-        fills = {index: [Fill(pad, 1, NO_MEDIA)] for pad in pads for index in index_of(draft.tokens, pad)}
+        pads = {kind: self.ids[pad] for kind, pad in qwen_vl.PADS.items()}
+        fills = {index: [Fill(pad, 1, NO_MEDIA)] for pad in pads.values() for index in index_of(draft.tokens, pad)}
         for span in draft.spans if visuals else ():
             if span.media is not None and span.kind is Kind.MEDIA:
                 visual = visuals[span.media]
-                is_video = visual.frames is not None
-                in_pairs = self.family.writes_times and is_video
-                for pair, index in enumerate(index_of(draft.tokens, pads[is_video], span.start, span.stop)):
+                in_pairs = self.family.writes_times and visual.kind == "video"
+                for pair, index in enumerate(index_of(draft.tokens, pads[visual.kind], span.start, span.stop)):
                     fills[index] = [fill(visual, self.ids, self.family.cell, pair if in_pairs else None)]
         return fills
 

@@ -128,6 +128,7 @@ class MiniCpm(Recipe[MiniCpmOptions]):
         if media.kind == "video":
             if round(media.fps) == 0:
                 raise Rejection(Fate.SWAPPED, f"the frame rate of {media.name} rounds to 0")
+            visual.kind = media.kind
             visual.frames = one_a_second(media.frame_count, media.fps, min(options.max_num_frames, MAX_FRAMES))
             visual.arithmetic = f"{visual.pictures} frame{'s' * (visual.pictures > 1)} × {visual.arithmetic}"
         visual.features = visual.views * options.query_num

@@ -34,7 +34,7 @@ class Placeholders:
 
         pictures = {}
         for visual in visuals:
-            if visual.frames is None:
+            if visual.kind == "image":
                 pictures[names[visual.media]] = visual, 0
                 continue
             frames = {f"<image_{len(pictures) + frame:02}>": (visual, frame) for frame in range(visual.pictures)}

@@ -153,7 +153,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
 
     def _expansion(self, sample: Sample, visual: Visual) -> list[Fill]:
         placeholders = partial(fill, visual, self.ids, self.family.cell)
-        if visual.frames is None or not self.family.writes_times:
+        if visual.kind == "image" or not self.family.writes_times:
             return [placeholders()]
         start, end = Fill(self.ids[qwen_vl.VISION_START]), Fill(self.ids[qwen_vl.VISION_END])
         fills = [start]

@@ -75,7 +75,7 @@ class MsSwiftCollator:
 
 def _token_types(encoding: Encoding) -> list[int]:
     """A placeholder that no file was given to counts as text."""
-    kinds = {visual.media: mrope.IMAGE if visual.frames is None else mrope.VIDEO for visual in encoding.visuals}
+    kinds = {visual.media: mrope.IMAGE if visual.kind == "image" else mrope.VIDEO for visual in encoding.visuals}
     types = [mrope.TEXT] * encoding.full_length
     for run in encoding.runs:
         types[run.start : run.stop] = [kinds.get(run.media, mrope.TEXT)] * run.count

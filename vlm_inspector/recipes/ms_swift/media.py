@@ -56,7 +56,7 @@ def surprises(media: Media, visual: Visual, options: MsSwiftOptions, family: Fam
     """Where a picture comes out otherwise than the options suggest."""
     width, height = visual.grids[0].size
     cap, found = options.max_pixels, []
-    if visual.frames is None:
+    if visual.kind == "image":
         if cap and width * height > cap:
             found.append(("resize-differs", f"is rounded to {width} × {height}, which is over max_pixels {cap:,}"))
         elif not cap and visual.features > COSTLY_TOKENS and options.image_max_token_num == _UNCAPPED:
