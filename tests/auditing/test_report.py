@@ -25,8 +25,11 @@ def test_duplicates_ignore_ids_and_are_found_across_chunks(tmp_path):
 def test_mixtures_are_told_once_at_their_first_row(tmp_path):
     rows = [row | {"id": "x" if number > 700 else 1} for number, row in enumerate(plain_rows(tmp_path, 1200))]
     rows += [llava_row("Hi.", "Hello."), llava_row("Bye.", "Goodbye.")]
-    report = audited(write_rows(tmp_path / "rows.jsonl", rows))
-    assert report["findings"] == {"mixed-column-types": 1, "mixed-modality": 1}
+    path = write_rows(tmp_path / "rows.jsonl", rows)
+    for feeds_a_dummy_image in ("llamafactory", "ms-swift", "internvl", "nvila"):
+        assert "mixed-modality" not in audited(path, feeds_a_dummy_image)["findings"]
+    report = audited(path, "qwen2-vl")
+    assert (report["findings"]["mixed-column-types"], report["findings"]["mixed-modality"]) == (1, 1)
     assert examples(report, "mixed-column-types")[0][0] == 701
     assert examples(report, "mixed-modality")[0][0] == 1200
 

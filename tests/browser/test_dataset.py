@@ -96,10 +96,10 @@ def test_the_report_leads_to_missing_media_and_to_a_deep_audit(tab, tmp_path):
     (tmp_path / "far").mkdir()
     whole = write_image(tmp_path / "far/a.jpg", 800, 600).read_bytes()
     (tmp_path / "far/a.jpg").write_bytes(whole[: len(whole) // 2])
-    rows = [llava_row("Hi?", "Hi."), *(llava_row("<image>", answer, image="a.jpg") for answer in "AB")]
+    rows = [llava_row("Hi?", "Hi.", id=1), *(llava_row("<image>", each, image="a.jpg", id=each) for each in "AB")]
     tab.get_by_label("Or its path").fill(str(write_rows(tmp_path / "rows.jsonl", rows)))
     tab.keyboard.press("Enter")
-    expect(tab.locator("[data-finding=mixed-modality] summary")).to_contain_text("told once")
+    expect(tab.locator("[data-finding=mixed-column-types] summary")).to_contain_text("told once")
     tab.locator("[data-finding=media-missing]").get_by_role("button", name="row 2").click()
     expect(tab.get_by_test_id("stepper")).to_contain_text("Row 2media-missing: 2 of 2")
     tab.get_by_role("button", name="← Dataset").click()

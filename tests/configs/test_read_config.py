@@ -155,7 +155,8 @@ def test_a_saved_args_json_opens_with_its_defaults(project):
 
     options = options_of(project(SWIFT | defaults, name="args.json"))
 
-    assert options == load_recipe("ms-swift", {"model": "qwen2.5-vl", "max_length": 128_000}).options
+    wanted = {"model": "qwen2.5-vl", "model_name": SWIFT["model"].removeprefix("Qwen/"), "max_length": 128_000}
+    assert options == load_recipe("ms-swift", wanted).options
 
 
 def test_ms_swift_variables_come_in_its_own_order(project, monkeypatch):
@@ -278,7 +279,11 @@ def test_allowed_confines_paths_and_hides_the_environment(project, checkpoint, t
     allowed = [tmp_path / "examples", tmp_path / "data"]
     inside = SWIFT | {"model": str(checkpoint("qwen3-vl")), "template": "qwen3_vl"}
 
-    assert read_config(project(inside), allowed).options == {"model": "qwen3-vl", "max_length": None}
+    assert read_config(project(inside), allowed).options == {
+        "model": "qwen3-vl",
+        "model_name": "tuned",
+        "max_length": None,
+    }
     (tmp_path / "data/link.txt").symlink_to(tmp_path / "secret.txt")
     for system in ("secret.txt", "data/../secret.txt", "data/link.txt"):
         with pytest.raises(InspectorError, match="allowed folders"):

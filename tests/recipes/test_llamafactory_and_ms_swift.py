@@ -207,3 +207,29 @@ def test_a_tool_turn_is_not_guessed_at(recipe, role):
 def test_options_that_llamafactory_refuses(options, named):
     with pytest.raises(InspectorError, match=named):
         load_recipe(LF, options)
+
+
+def test_a_thinking_checkpoint_is_warned_of_empty_reasoning_and_keeps_its_template():
+    options = {"template": "qwen3_vl", "model_name": "Qwen3-VL-8B-Thinking"}
+    reasoned = sample_of("Why?", "<think>\nBecause.\n</think>\n\nSo.")
+
+    [finding] = inspected(LF, PHOTO, **options).findings
+
+    assert (finding.code, finding.severity) == ("empty-reasoning", Severity.WARNING)
+    assert {"enable_thinking": None} in finding.remedies and "nothink" not in finding.fix + finding.message
+    assert inspected(LF, reasoned, **options).findings == []
+
+
+@pytest.mark.parametrize(
+    ("recipe", "options", "title"),
+    [
+        (LF, {}, "Qwen3-VL"),
+        (SWIFT, OLDER, "Qwen2.5-VL"),
+        (LF, {"model_name": "Qwen3-VL-8B-Instruct"}, "Qwen3-VL-8B-Instruct"),
+        (LF, {"model_name": "tuned"}, "tuned (Qwen3-VL)"),
+        ("trl", {"model": "HuggingFaceTB/SmolVLM-256M-Instruct"}, "SmolVLM-256M-Instruct"),
+        ("nvila", {}, "NVILA"),
+    ],
+)
+def test_a_recipe_names_the_model_that_it_was_set_to(recipe, options, title):
+    assert load_recipe(recipe, options).model_title == title

@@ -88,7 +88,8 @@ class Audit:
         started, ignore = time.perf_counter(), self._job.ignore
         with self.exports as exports:
             exports.open()
-            ledger = Ledger(ignore, exports.add_row)
+            harmless = {"mixed-modality"} if self.recipe.feeds_dummy_image else set()
+            ledger = Ledger(ignore | harmless, exports.add_row)
             with self._cancelling_on_ctrl_c():
                 partial = not self._fill(ledger, on_progress)
             from vlm_inspector.auditing.report import Report  # numpy starts threads, so it loads after the workers

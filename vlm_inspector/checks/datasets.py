@@ -51,7 +51,7 @@ def mixed_column_types() -> None:
 @declared(NOTE, once=True)
 def mixed_modality() -> None:
     """The dataset mixes text-only, image or video rows. On several GPUs, a rank whose batch skips the vision tower can
-    hang the others.
+    hang the others. It is not reported for a trainer that feeds a dummy image itself.
 
     Fix: Feed a dummy image with text-only rows, or freeze the vision tower.
 

@@ -67,6 +67,15 @@ def template_labelled(tokens: Tokens) -> Hit | None:
     return _surplus(tokens, Kind.TEMPLATE, "template token") if tokens.surplus else None
 
 
+@declared(WARNING)
+def empty_reasoning() -> None:
+    """A Thinking checkpoint is trained on an empty think block, which the trainer puts before an answer that has no
+    reasoning. It learns to stop reasoning.
+
+    Fix: Set enable_thinking to null, which masks the added block, or write the reasoning into the answers.
+    """
+
+
 @TOKENS.check(ERROR, FOOLED)
 def media_labelled(tokens: Tokens) -> Hit | None:
     """A media placeholder, or a token that wraps one, is labelled. Those tokens outnumber the text and rule the loss.

@@ -33,6 +33,7 @@ class Traits(ABC):
     applies_exif: bool = False
     drops_alpha: bool = True  # as Pillow's convert("RGB") does
     loads_broken_images: bool = False  # it sets Pillow's LOAD_TRUNCATED_IMAGES
+    feeds_dummy_image: bool = False  # so a batch without media runs the vision tower too
     box_frame: BoxFrame | None = None
     processor_settings: ClassVar[Processor] = Processor()  # count the features of a batch that is read by its name
     fixes: ClassVar[Mapping[str, str]] = {}  # by code, where this trainer calls for its own advice
@@ -48,6 +49,11 @@ class Traits(ABC):
     def remarks(self) -> list[Remark]:
         """What the trainer does to every row under these options."""
         return []
+
+    @property
+    def model_title(self) -> str:
+        """The model that the options choose, where `model` names all that they may."""
+        return self.model
 
     @property
     def least_frames(self) -> int:

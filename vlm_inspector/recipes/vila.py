@@ -59,6 +59,7 @@ class Vila(Recipe[VilaOptionsT]):
     dialect = llava_dialect("image", "images", "video")
     adds_missing_markers = True
     loads_broken_images = True
+    feeds_dummy_image = True
     fixes: ClassVar = {
         "answer-unlabelled": "VILA masks an answer's tokens where they equal the next ones of its template, such as "
         "a lone newline. Reword the answer, or mask by turn in preprocess_conversation."

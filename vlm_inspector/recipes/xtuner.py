@@ -50,6 +50,7 @@ class InternVlOptions(Options, frozen=True, kw_only=True):
 class InternVl(Recipe[InternVlOptions]):
     name = "internvl"
     model = "InternVL2-1B"
+    feeds_dummy_image = True
     trainer = "XTuner 0.2.0"
     options_type = InternVlOptions
     control_tokens = (chatml.END_OF_TEXT, chatml.START, chatml.END, *IMAGE_TOKENS)

@@ -1,7 +1,7 @@
 """Which model a config names and, where it is a local folder, what its files say."""
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from vlm_inspector.families import FAMILIES
@@ -20,7 +20,7 @@ _LIMITS = {"min": "shortest_edge", "max": "longest_edge"}
 class NamedModel:
     def __init__(self, settings: Settings, key: str, model_by_template: str | None) -> None:
         self.settings = settings
-        name = settings.text(key) or ""
+        name = self.name = settings.text(key) or ""
         found = settings.find(f"{name}/config.json") if name else None
         self.folder: Path | None = found.parent if found else None
         self.config = self._file("config.json")
@@ -42,9 +42,12 @@ class NamedModel:
             )
 
     def options(self) -> dict[str, object]:
-        return {"model": self.model} | (
-            {"tokenizer": str(self.settings.wholly_allowed(self.folder))} if self.folder else {}
-        )
+        options: dict[str, object] = {"model": self.model}
+        if parts := PurePath(self.name).parts:
+            # A run's folder, or a cache's, often says more than the step or the hash below it.
+            telling = [part for part in parts if re.search(FAMILIES[self.model].name_pattern, part.lower())]
+            options["model_name"] = (telling or parts)[-1]
+        return options | ({"tokenizer": str(self.settings.wholly_allowed(self.folder))} if self.folder else {})
 
     @property
     def context(self) -> object:

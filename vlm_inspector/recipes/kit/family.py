@@ -1,5 +1,6 @@
 """What the trainers that hold a family share."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -23,10 +24,18 @@ else:
 
 class FamilyOptions(Options, frozen=True, kw_only=True):
     model: Annotated[FamilyName, option("The model family", None)] = "qwen3-vl"
+    model_name: Annotated[str | None, option("The checkpoint's name, for reports and advice", None)] = None
 
     @property
     def family(self) -> Family:
         return FAMILIES[self.model]
+
+    @property
+    def model_title(self) -> str:
+        name, family = self.model_name, self.family
+        if not name:
+            return family.title
+        return name if re.search(family.name_pattern, name.lower()) else f"{name} ({family.title})"
 
 
 def fill(visual: Visual, ids: Mapping[str, int], cell: int, pair: int | None = None) -> Fill:

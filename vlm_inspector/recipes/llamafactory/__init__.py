@@ -40,6 +40,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         keys=("conversations", "messages", "image", "images", "video", "videos", "system"),
     )
     reserved_text = ("<audio>",)
+    feeds_dummy_image = True
     fixes: ClassVar = {
         "video-timing": "Give a row one MP4 video, in its first question. For Qwen2.5-VL, keep video_fps at 2 or less.",
         "option-ignored": "Keep image_max_pixels at the processor's minimum or above.",
@@ -53,6 +54,10 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
     def default_vocabulary(self) -> Vocabulary:
         return self.family.vocabulary()
 
+    @property
+    def model_title(self) -> str:
+        return self.options.model_title
+
     def remarks(self) -> list[Remark]:
         return option_remarks(self.options)
 
@@ -60,6 +65,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         changes: dict[str, dict[str, object]] = {
             "packed-rows-mix": {"neat_packing": True},
             "template-labelled": {"template": self.family.template},
+            "empty-reasoning": {"enable_thinking": None},
             "trainer-cannot-run": {"max_length": round_up(self.options.max_length, MULTIPLE)},
             "attention-mask-wrong": {"neat_packing": True, "flash_attn": "fa2"},
         }

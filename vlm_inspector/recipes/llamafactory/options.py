@@ -58,6 +58,10 @@ class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
         return self.template is not None and self.template == self.family.thinking_template
 
     @property
+    def checkpoint_reasons(self) -> bool:
+        return "thinking" in (self.model_name or "").lower()
+
+    @property
     def packs(self) -> bool:
         return self.packing or self.neat_packing
 
@@ -78,10 +82,10 @@ def option_remarks(options: LlamaFactoryOptions) -> list[Remark]:
             f"minimum of {floor:,} pixels: they lose detail, and save no more tokens.",
         ),
         (
-            options.thinks and options.enable_thinking,
+            options.thinks and options.enable_thinking and not options.checkpoint_reasons,
             "template-labelled",
             f"The template {options.template} trains an empty think block before each answer that has none. "
-            f"An Instruct checkpoint needs {options.family.template}.",
+            f"An Instruct checkpoint needs {options.family.template}, and a Thinking one enable_thinking null.",
         ),
         (
             options.packing and not options.neat_packing,

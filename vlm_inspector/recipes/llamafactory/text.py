@@ -73,7 +73,14 @@ class RoundWriter:
             for _ in range((options.enable_thinking is False) + forgotten):
                 body = _without_thoughts(body)
             if not forgotten and not any("<think>" in part.text or "</think>" in part.text for part in body):
-                self.draft.write([template(EMPTY_THOUGHT, turn)])
+                unlearns = trained and options.enable_thinking and options.checkpoint_reasons
+                self.draft.write([template(EMPTY_THOUGHT, turn, Intent.EITHER if unlearns else Intent.IGNORE)])
+                if unlearns:
+                    message = (
+                        f"Turn {turn + 1} has no reasoning, so the trainer adds an empty think block and trains on it. "
+                        f"{options.model_name} is a Thinking checkpoint, and learns to leave its reasoning empty."
+                    )
+                    self.remarks.append(Remark("empty-reasoning", message, turn))
                 start = start if options.enable_thinking else len(self.draft.tokens)
         self.draft.write([*body, stop(chatml.END, turn, trained), template("\n", turn, Intent.EITHER)])
         return start

@@ -51,6 +51,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
         forms=("content:parts", "turns:string", "turns:loss", "marker:<img>"),
     )
     adds_missing_markers = True
+    feeds_dummy_image = True
     fixes: ClassVar = {
         "option-ignored": "Limit a video's frames with both VIDEO_MAX_TOKEN_NUM and VIDEO_MIN_TOKEN_NUM."
     }
@@ -61,6 +62,10 @@ class MsSwift(Recipe[MsSwiftOptions]):
 
     def default_vocabulary(self) -> Vocabulary:
         return self.family.vocabulary()
+
+    @property
+    def model_title(self) -> str:
+        return self.options.model_title
 
     def remarks(self) -> list[Remark]:
         least, most = self.options.video_min_token_num, self.options.video_max_token_num

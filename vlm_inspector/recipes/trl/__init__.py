@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -74,6 +75,10 @@ class Trl(Recipe[TrlOptions]):
     @cached_property
     def checkpoint(self) -> Checkpoint:
         return load_checkpoint(self.options.model, self.options.tokenizer)
+
+    @property
+    def model_title(self) -> str:
+        return PurePath(self.options.model).name if self.options.model else self.model
 
     @property
     def control_tokens(self) -> tuple[str, ...]:  # type: ignore[override]
