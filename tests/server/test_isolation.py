@@ -10,12 +10,12 @@ from pyarrow import parquet
 
 from vlm_inspector import limits
 from vlm_inspector.formats import read_samples
-from vlm_inspector.media.isolation import _pool, guarded
+from vlm_inspector.media.isolation import _ask, guarded
 from vlm_inspector.media.problems import MediaError
 
 
 def run(function, *arguments):
-    return _pool(os.getpid()).run(function, arguments, {})
+    return _ask(function, arguments, {})
 
 
 def test_the_next_request_works(monkeypatch):

@@ -2,11 +2,11 @@
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
+from queue import LifoQueue
 from typing import Any, ParamSpec, TypeVar
 
 from vlm_inspector import limits
@@ -39,15 +39,15 @@ def isolated(function: Callable[Arguments, Result]) -> Callable[Arguments, Resul
     def call(*arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         if not is_guarded():
             return function(*arguments, **named)
-        return _pool(os.getpid()).run(call, arguments, named)  # type: ignore[no-any-return]
+        return _ask(call, arguments, named)  # type: ignore[no-any-return]
 
     return call
 
 
 def warm_up() -> None:
     """Start a process now, so that the first picture does not wait for one."""
-    if not (idle := _pool(os.getpid()).idle):
-        idle.append(Child.serving(_prepare))
+    pool = _pool(os.getpid())
+    pool.put(pool.get() or Child.serving(_prepare))
 
 
 def cap_memory() -> None:
@@ -70,34 +70,26 @@ def give_way(wholly: bool = False) -> None:
                 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
-class _Pool:
-    def __init__(self) -> None:
-        self.idle: list[Child] = []
-        self._turns = threading.Semaphore(PROCESSES)
-
-    def run(self, *request: object) -> Any:
-        with self._turns:
-            child = self._take()
-            try:
-                return child.ask(request, limits.DECODER_SECONDS)
-            except ChildEnded as ended:
-                why = f"took more than {limits.DECODER_SECONDS} seconds" if ended.hung else "crashed"
-                raise MediaError(f"cannot be read: its decoder {why}") from None
-            finally:
-                self.idle.append(child)
-
-    def _take(self) -> Child:
-        with suppress(IndexError):
-            while True:
-                if (child := self.idle.pop()).is_alive:
-                    return child
-        return Child.serving(_prepare)
-
-
 @cache
-def _pool(pid: int) -> _Pool:
-    """A forked process must not share its parent's pipes."""
-    return _Pool()
+def _pool(pid: int) -> LifoQueue[Child | None]:
+    """Idle processes, and None for each that may yet be started. A fork must not share its parent's."""
+    pool: LifoQueue[Child | None] = LifoQueue()
+    for _ in range(PROCESSES):
+        pool.put(None)
+    return pool
+
+
+def _ask(*request: object) -> Any:
+    pool = _pool(os.getpid())
+    child = pool.get()
+    try:
+        child = child if child and child.is_alive else Child.serving(_prepare)
+        return child.ask(request, limits.DECODER_SECONDS)
+    except ChildEnded as ended:
+        why = f"took more than {limits.DECODER_SECONDS} seconds" if ended.hung else "crashed"
+        raise MediaError(f"cannot be read: its decoder {why}") from None
+    finally:
+        pool.put(child)
 
 
 def _prepare() -> Handler:

@@ -38,12 +38,8 @@ class Worker:
         environment = os.environ | _environment(self.folder, settings["device"])
         self.process = Child([python, str(self.folder / "worker.py")], environment)
         self.stop = weakref.finalize(self, _end, self.process, self.folder)
-        try:
-            self.process.send(settings | {"model_path": str(self.folder)})
-            self._receive()
-        except BaseException:
-            self.stop()
-            raise
+        self.process.send(settings | {"model_path": str(self.folder)})
+        self._receive()
 
     def ask(self, method: str, request: dict[str, Any]) -> Generator[Any, None, None]:
         self.process.send((method, request))
