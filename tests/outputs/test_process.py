@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -69,5 +70,14 @@ def test_a_signal_leaves_nothing_behind(tmp_path, name, send):
         getattr(os, send)(process.pid, getattr(signal, name))
         assert process.wait(60) == 128 + getattr(signal, name)
     assert os.listdir("out") == os.listdir("temporary") == []
-    with pytest.raises(ProcessLookupError):
-        os.killpg(process.pid, 0)
+    assert running_in_session(process.pid) == []
+
+
+def running_in_session(session):
+    """Workers have process groups of their own. One that has ended, and only waits to be collected, does not count."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, _, _, its_session = (line := path.read_text()).rpartition(")")[2].split()[:4]
+            found += [line] if int(its_session) == session and state not in "ZX" else []
+    return found
