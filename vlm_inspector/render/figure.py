@@ -8,7 +8,7 @@ from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
 
 from vlm_inspector.encoding import Encoding, Grid, Stretch, Visual, outside, overlap, total
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, require
 from vlm_inspector.geometry.regions import view_box
 from vlm_inspector.media.previews import previews
 from vlm_inspector.pipeline import Inspection, Row
@@ -43,6 +43,7 @@ def save_figure(
 
 
 def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
+    require("matplotlib", "A figure")
     from matplotlib.figure import Figure
 
     if not 0 <= row < len(inspection.rows):
