@@ -20,7 +20,7 @@ import os, resource, signal
 os.environ["OMP_NUM_THREADS"] = "1"
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 import vlm_inspector.cli
-vlm_inspector.media.video._decord()
+import vlm_inspector.media.video_av, vlm_inspector.media.video_decord
 vlm_inspector.inspect([{"question": "Q", "answer": "A"}], "qwen2-vl")
 signal.setitimer(signal.ITIMER_PROF, 1)
 vlm_inspector.cli.main()

@@ -147,6 +147,7 @@ def inspect_sample(
     remedies: bool = False,
     ignore: frozenset[str] = frozenset(),
 ) -> Row:
+    sample = recipe.measured(sample)
     if recipe.loads_broken_images:
         sample = filled_in(sample)
     encoding, rejection = encode(sample, recipe)
@@ -190,6 +191,7 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
         if not sample.turns:
             raise Rejection(Fate.UNREAD, "it has no turns", "unreadable-row")
         _ = recipe.ids  # a tokenizer that lacks a control token fails every row
+        sample = recipe.measured(sample)
         misses_system = recipe.dialect and recipe.dialect.misses_system(sample)
         encoding = _without_first_turn(sample, recipe) if misses_system else recipe.encode(sample)
         if encoding.full_length > limits.ROW_TOKENS:

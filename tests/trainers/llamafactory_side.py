@@ -108,13 +108,23 @@ def run(rows, options, folder):
 
 
 def _described(feature, plugin, processor):
-    videos, frames = feature["videos"] or [], []
-    for video in videos:
-        taken = plugin._get_qwen_video_stream_metadata(video, processor.video_fps, processor.video_maxlen)
-        indices = taken["sample_indices"].tolist()
-        frames.append(indices + indices[-1:] * (len(indices) % 2))
+    videos = feature["videos"] or []
+    frames = [_frames(video, plugin, processor) for video in videos]
     media = plugin._get_mm_inputs(feature["images"] or [], videos, [], processor)
     return encoded_row(feature["input_ids"], feature["labels"], media, processor.image_processor.patch_size, frames)
+
+
+def _frames(video, plugin, processor):
+    import av
+
+    if isinstance(video, list):
+        taken = list(range(len(video)))
+    else:
+        with av.open(video) as container:
+            stream = container.streams.video[0]
+            asked = plugin._get_video_sample_indices(stream, processor.video_fps, processor.video_maxlen)
+            taken = [index for index, _ in enumerate(container.decode(stream)) if index in asked]
+    return taken + taken[-1:] * (len(taken) % 2)
 
 
 def _collate(features, options, parts, model):

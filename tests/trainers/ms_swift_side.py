@@ -95,6 +95,8 @@ def run(rows, options, folder):
 def _frames(video):
     from qwen_vl_utils.vision_process import VIDEO_READER_BACKENDS
 
+    if isinstance(video, list):
+        return [*range(len(video)), *[len(video) - 1] * (len(video) % 2)]
     return VIDEO_READER_BACKENDS["decord"]({"video": video})[1]["frames_indices"]
 
 

@@ -76,7 +76,10 @@ def random_model(checkpoint):
 
 
 def media_paths(row, folder):
-    return {f"{kind}s": [str(folder / name) for name in row.get(kind, [])] for kind in ("image", "video")}
+    def located(names):
+        return [located(name) if isinstance(name, list) else str(folder / name) for name in names]
+
+    return {f"{kind}s": located(row.get(kind, [])) for kind in ("image", "video")}
 
 
 def encoded_row(input_ids, labels, media_inputs, patch, frames):

@@ -2,8 +2,11 @@
 
 from tests.random_text import random_size, random_turns
 from tests.support import write_image, write_video
+from tests.videos import write_kind
 
 IMAGES, VIDEOS = 150, 20
+# Decoders disagree on these. All get the suffix .mp4, since none goes by it.
+ODD_VIDEOS = ("fragmented", "trimmed", "turned", "matroska", "webm", "streamed", "avi", "flv", "asf", "gif")
 SPEAKERS = {"user": "human", "assistant": "gpt", "system": "system"}
 # ms-swift honours these keys of an answer, and the other trainers do not.
 OWN_LOSSES = (
@@ -15,6 +18,9 @@ OWN_LOSSES = (
 def random_batches(random, folder, row_count, with_video):
     images = [write_image(folder / f"{number}.jpg", *random_size(random)).name for number in range(IMAGES)]
     videos = [_random_video(random, folder / f"{number}.mp4") for number in range(VIDEOS * with_video)]
+    if with_video:
+        videos += [_odd_video(random, folder, kind) for kind in ODD_VIDEOS * 2]
+        videos += [[write_image(folder / "frame.png", 200, 120).name] * count for count in (1, 4, 7)]
     rows = [_random_row(random, images, videos) for _ in range(row_count)]
     batches = []
     while rows:
@@ -28,6 +34,11 @@ def _random_video(random, path):
     # decord cannot decode a batch of some narrower frames.
     size = 2 * random.randint(40, 240), 2 * random.randint(12, 180)
     return write_video(path, *size, random.choice([1, 2, 3, 7, 30, 61, 150]), random.choice([2, 10, 24, 25, 30])).name
+
+
+def _odd_video(random, folder, kind):
+    path = folder / f"{kind}-{random.getrandbits(32)}.mp4"
+    return write_kind(path, kind, 160, 96, random.choice([7, 40, 150]), random.choice([10, 25, 30])).name
 
 
 def _random_row(random, images, videos):

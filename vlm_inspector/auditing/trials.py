@@ -103,7 +103,9 @@ class Budget:
 
 def _size(media: Media) -> Hashable:
     facts = media.width, media.height, media.orientation, media.converted
-    return facts if media.kind == "image" else (facts, media.frame_count, media.fps, isinstance(media.location, list))
+    if media.kind == "image":
+        return facts
+    return facts, media.frame_count, media.fps, media.stated_frames, media.stated_seconds, type(media.location)
 
 
 def _placing(encoding: Encoding) -> Hashable:

@@ -54,14 +54,18 @@ def media_size_mismatch(file: File) -> Hit | None:
 
 @FILES.check(WARNING)
 def exif_rotated(file: File) -> Hit | None:
-    """The image has an orientation from 2 to 8, in its EXIF or XMP data. Viewers turn it upright, but many
-    trainers do not.
+    """The image has an orientation from 2 to 8, in its EXIF or XMP data, or the video has a rotation tag. Viewers turn
+    it upright, but many trainers do not.
 
     Fix: Rotate the pixels and clear the tag.
     """
     media = file.media
     if media.orientation == 1:
         return None
+    if media.kind == "video" and not isinstance(media.location, list):
+        clause = "with a rotation tag. This trainer's decoder does not apply the tag, so the model sees it turned"
+        fix = "Encode the video again, which turns its frames: ffmpeg -i IN OUT."
+        return _hit(file, clause, fix) if file.visual else None
     upright = f" (upright, {media.height} × {media.width})" * (media.orientation > 4)
     effect = (
         "This trainer applies the tag, though other loaders may not"

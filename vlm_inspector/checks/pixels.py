@@ -28,7 +28,9 @@ def decoded(sample: Sample, encoding: Encoding | None, recipe: Recipe[Any]) -> S
                 losses = _losses(decode_image(media), media, recipe.drops_alpha)
                 remarks += [Remark("pixels-lost", loss, media=index) for loss in losses]
             else:
-                for _ in decode_frames(media, sorted(set(frames.get(index) or (0, media.frame_count - 1)))):
+                for _ in decode_frames(
+                    media, sorted(set(frames.get(index) or (0, media.frame_count - 1))), in_full=True
+                ):
                     pass
         except MediaError as error:
             files[index] = replace(media, problem=Remark(error.code, str(error)))

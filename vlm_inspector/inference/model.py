@@ -71,11 +71,13 @@ class Model:
         if why := pipeline.past_limit(sample):
             raise InspectorError(f"The sample is too large: {why}.")
         with refusals():
-            return self.engine.prompt(unanswered(sample), self.recipe(options))
+            recipe = self.recipe(options)
+            return self.engine.prompt(unanswered(recipe.measured(sample)), recipe)
 
     def prefetch(self, sample: Sample, options: Options = None) -> None:
         """Prepare the sample's media in the background, such as while the user types."""
         with suppress(InspectorError):  # the request itself will say what is wrong
+            sample = self.recipe(options).measured(sample)
             request = Request(self.prompt(with_question(sample, ""), options), sample.media)
             self._check(request.encoding, 0)
             self.engine.prefetch(request)
@@ -85,6 +87,7 @@ class Model:
     ) -> Generator[Reply, None, None]:
         """Answer the sample's last question. Each Reply holds the whole text so far."""
         started = time.perf_counter()
+        sample = self.recipe(options).measured(sample)
         encoding, sampling = self.prompt(sample, options), sampling or Sampling()
         self._check(encoding, 1)
         most = min(sampling.max_new_tokens, self.engine.context - encoding.length)
@@ -120,6 +123,7 @@ class Model:
         if not 0 <= alternatives <= MOST_ALTERNATIVES:
             raise InspectorError(f"alternatives must be from 0 to {MOST_ALTERNATIVES}, not {alternatives}.")
         recipe = self.recipe(options)
+        sample = recipe.measured(sample)
         encoding = _training(sample, recipe)
         positions = [position for stretch in encoding.scored for position in range(*stretch)]
         targets, vocabulary = encoding.full_targets(), recipe.vocabulary
@@ -144,6 +148,7 @@ class Model:
         self, sample: Sample, position: int, options: Options = None, stop: Event | None = None
     ) -> Iterator[TileEffect]:
         """Which tiles a trained token needs: one pass for each, with that tile grey at every scale."""
+        sample = self.recipe(options).measured(sample)
         encoding = _training(sample, self.recipe(options))
         if not any(position in range(*stretch) for stretch in encoding.scored):
             raise InspectorError(f"The token at position {position} is not trained, so it has no loss.")

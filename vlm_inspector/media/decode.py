@@ -10,7 +10,7 @@ from PIL import Image
 from vlm_inspector.media.files import open_image
 from vlm_inspector.media.isolation import is_guarded, isolated
 from vlm_inspector.media.problems import MediaError
-from vlm_inspector.media.video import open_video
+from vlm_inspector.media.video import decoder_for
 from vlm_inspector.sample import Media
 
 if TYPE_CHECKING:
@@ -26,8 +26,13 @@ def decode_image(media: Media, at_least: tuple[int, int] | None = None) -> Image
     return _decode(media, location[0] if isinstance(location, list) else location, at_least)
 
 
-def decode_frames(media: Media, indices: Sequence[int], size: tuple[int, int] | None = None) -> Iterator[Image.Image]:
-    """Frames of a measured video, one at a time. With `size`, they may come out that small."""
+def decode_frames(
+    media: Media, indices: Sequence[int], size: tuple[int, int] | None = None, in_full: bool = False
+) -> Iterator[Image.Image]:
+    """Frames of a video, one at a time, from the decoder that measured it. With `size`, they may come out that small.
+
+    `in_full` also decodes the frames that the trainer passes through on its way to these.
+    """
     if is_guarded():
         for start in range(0, len(indices), _FRAMES_AT_ONCE):
             yield from _some_frames(media, indices[start : start + _FRAMES_AT_ONCE], size)
@@ -37,14 +42,15 @@ def decode_frames(media: Media, indices: Sequence[int], size: tuple[int, int] | 
         for index in indices:
             yield _decode(media, location[index], size)
         return
-    assert isinstance(location, str | bytes)
-    reader = open_video(location, *(size or ()))
-    for index in indices:
-        try:
-            pixels = reader[index].asnumpy()
-        except Exception as error:
-            raise MediaError(f"{media.name}: frame {index} cannot be decoded") from error
-        yield Image.fromarray(pixels)
+    assert isinstance(location, str | bytes) and media.decoder, "Recipe.measured comes first"
+    done = 0
+    try:
+        for frame in decoder_for(media.decoder, location).frames(location, indices, size, in_full):
+            yield frame
+            done += 1
+    except Exception as error:  # the libraries raise many kinds
+        where = f"frame {indices[done]}" if done < len(indices) else "its end"
+        raise MediaError(f"{media.name}: {where} cannot be decoded") from error
 
 
 @isolated

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from vlm_inspector.media.images import ImageFacts, image_facts
 from vlm_inspector.media.locate import SUFFIXES, Locator
 from vlm_inspector.media.problems import MediaError
-from vlm_inspector.media.video import measure_video
+from vlm_inspector.media.video import check_container
 from vlm_inspector.sample import Media, Remark, Sample
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def measure(media: Media, locator: Locator, headers_only: bool = False) -> list[
         if isinstance(location, list):
             _measure_frames(media, location, remarks, headers_only)
         elif media.kind == "video" and isinstance(location, str | bytes):
-            measure_video(media, location, headers_only)
+            remarks += check_container(media, location, headers_only)
         else:
             _note_damage(media, _measure_image(media, location, headers_only))
     except MediaError as error:
@@ -91,9 +91,6 @@ def _measure_frames(media: Media, frames: list[Source], remarks: list[Remark], h
             return
         sizes.add((media.width, media.height))
     media.frame_count, media.fps = len(frames), ASSUMED_FPS
-    if not media.converted:
-        assumed = f"{media.name} is made of frames and has no frame rate; {ASSUMED_FPS:g} a second was assumed"
-        remarks.append(Remark("frame-rate-assumed", assumed))
     if len(sizes) > 1:
         assumed = (
             f"{media.name} has frames of {len(sizes)} sizes; the first, {media.width} × {media.height}, was assumed"

@@ -13,7 +13,8 @@ from vlm_inspector import limits
 from vlm_inspector.media.decode import decode_frames, decode_image
 from vlm_inspector.media.isolation import isolated
 from vlm_inspector.media.problems import MediaError
-from vlm_inspector.sample import Media
+from vlm_inspector.media.video import measured_video
+from vlm_inspector.sample import Media, VideoDecoder
 
 IMAGE_SIDE, FRAME_SIDE = 1024, 384
 
@@ -25,6 +26,7 @@ class Look(Struct, frozen=True):
 
     upright: bool = False  # rotated as its EXIF tag says
     on_white: bool = False
+    decoder: VideoDecoder | None = None
 
 
 AS_STORED = Look()
@@ -36,6 +38,10 @@ def previews(
     """An image, or these frames of a video: resized to `size`, or else small enough for a screen."""
     if size and (pixels := size[0] * size[1] * len(frames or [0])) > limits.PREVIEW_PIXELS:
         raise MediaError(f"This is too large to draw: {pixels:,} pixels, and the limit is {limits.PREVIEW_PIXELS:,}")
+    if media.kind == "video" and not media.decoder:  # a page names the file and the look, but no recipe
+        media = measured_video(media, look.decoder or "av")
+    if media.problem:
+        raise MediaError(media.problem.message)
     if any(frame >= media.frame_count for frame in frames or ()):
         raise MediaError(f"{media.name} has only {media.frame_count:,} frames")
     is_video = media.kind == "video"

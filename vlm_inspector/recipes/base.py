@@ -9,10 +9,11 @@ from msgspec.structs import asdict
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
 from vlm_inspector.families.qwen_vl import BoxFrame
+from vlm_inspector.media.video import with_videos_measured
 from vlm_inspector.readback.processor import Processor
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import Options, OptionsT, parse_options
-from vlm_inspector.sample import Media, Remark, Sample
+from vlm_inspector.sample import Media, Remark, Sample, VideoDecoder
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
 
 
@@ -71,6 +72,8 @@ class Recipe(Traits, Generic[OptionsT]):
     options_type: type[OptionsT]
     options: OptionsT
     bad_media_fate: ClassVar[Fate] = Fate.SWAPPED
+    video_decoder: ClassVar[VideoDecoder] = "av"  # the trainer's own: they count and turn frames differently
+    frame_list_fps: float | None = None  # the rate that the trainer gives a video that is stored as frames
 
     def __init__(self, options: OptionsT) -> None:
         self.options = options
@@ -106,6 +109,10 @@ class Recipe(Traits, Generic[OptionsT]):
             why = f"the tokenizer has no single id for {', '.join(missing)}"
             raise Rejection(Fate.STOPS, why, "tokenizer-mismatch")
         return {text: token for text, token in found.items() if token is not None}
+
+    def measured(self, sample: Sample) -> Sample:
+        """The sample with its videos as this trainer's decoder sees them."""
+        return with_videos_measured(sample, self.video_decoder, self.frame_list_fps)
 
     def opened(self, media: Media) -> Media:
         """Call this wherever the trainer opens a file."""

@@ -60,6 +60,7 @@ class Vila(Recipe[VilaOptionsT]):
     adds_missing_markers = True
     loads_broken_images = True
     feeds_dummy_image = True
+    video_decoder = "opencv"
     fixes: ClassVar = {
         "answer-unlabelled": "VILA masks an answer's tokens where they equal the next ones of its template, such as "
         "a lone newline. Reword the answer, or mask by turn in preprocess_conversation."

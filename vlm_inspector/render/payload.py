@@ -10,7 +10,7 @@ from msgspec import Struct
 from vlm_inspector.encoding import Encoding, Grid, Kind, Run, Shift, Stretch, Visual, overlap, total
 from vlm_inspector.findings import Finding
 from vlm_inspector.geometry.regions import Block, blocks
-from vlm_inspector.media.previews import AS_STORED, Look, fingerprint
+from vlm_inspector.media.previews import Look, fingerprint
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.sample import Media
@@ -121,11 +121,12 @@ def media_payload(row: Row) -> list[MediaPayload]:
 
 
 def look_of(media: Media, recipe: Traits) -> Look:
-    return Look(media.orientation != 1 and recipe.applies_exif, media.has_alpha and not recipe.drops_alpha)
+    upright = media.orientation != 1 and recipe.applies_exif
+    return Look(upright, media.has_alpha and not recipe.drops_alpha, media.decoder)
 
 
 def _drawn(media: Media, recipe: Traits, described: MediaPayload) -> DrawnMedia:
-    look = look_of(media, recipe) if described["used"] else AS_STORED
+    look = look_of(media, recipe) if described["used"] else Look(decoder=media.decoder)
     return {**described, "key": fingerprint(media, look), "look": look}
 
 

@@ -15,12 +15,12 @@ from vlm_inspector.recipes.llamafactory.media import (
     frame_size,
     image_size,
     sampling,
-    states_no_frame_count,
+    stated_seconds,
 )
 from vlm_inspector.recipes.llamafactory.options import MULTIPLE, LlamaFactoryOptions, option_remarks
 from vlm_inspector.recipes.llamafactory.text import RoundWriter
 from vlm_inspector.recipes.padding import round_up
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
 
 TOOL_ROLES = frozenset({"observation", "function_call"})
@@ -50,6 +50,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
     def __init__(self, options: LlamaFactoryOptions) -> None:
         super().__init__(options)
         self.family, self.box_frame = options.family, options.family.box_frame
+        self.frame_list_fps = options.video_fps
 
     def default_vocabulary(self) -> Vocabulary:
         return self.family.vocabulary()
@@ -94,10 +95,18 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
             for index in images
         }
         samplings = [sampling(self.opened(no_folder(media[index], Fate.STOPS)), options) for index in videos]
+        # Where every header states a duration, the placeholders are counted without decoding.
+        by_header = all(stated_seconds(media[index]) is not None for index in videos)
+        written = dict(visuals)
         for index, taken in zip(videos, samplings, strict=True):
-            size = frame_size(media[index], len(taken.frames), options)
-            visuals[index] = qwen_vl.cell_visual(index, size, family.cell, taken.frames)
-        video_blocks, remarks = self._video_blocks(sample, samplings, video_turns, first)
+            visuals[index] = self._video(index, media[index], taken.frames)
+            written[index] = self._video(index, media[index], range(taken.asked)) if by_header else visuals[index]
+        video_blocks, remarks = self._video_blocks(sample, samplings, video_turns, first, written)
+        remarks += [
+            _miscounted(media[index], written[index], visuals[index])
+            for index in videos
+            if written[index].features != visuals[index].features
+        ]
         blocks = {
             "image": map(media_block, [qwen_vl.BLOCKS["image"]] * len(images), image_turns, images),
             "video": iter(video_blocks),
@@ -106,22 +115,31 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         draft = Draft(self.vocabulary)
         writer = RoundWriter(draft, sample, blocks, options)
         rounds = writer.rounds(first, family.system if options.default_system is None else options.default_system)
-        encoding = draft.finish(self._fills(draft, visuals), list(visuals.values()))
+        encoding = draft.finish(self._fills(draft, written), list(visuals.values()))
         encoding.remarks = remarks + writer.remarks + unmodelled_keys(sample, "tools")
         self._label_and_cut(encoding, [(draft.position(a), draft.position(b), draft.position(c)) for a, b, c in rounds])
         return encoding
 
+    def _video(self, index: int, video: Media, frames: Sequence[int]) -> Visual:
+        return qwen_vl.cell_visual(index, frame_size(video, len(frames), self.options), self.family.cell, frames)
+
     def _video_blocks(
-        self, sample: Sample, samplings: Sequence[TakenFrames], turns: Sequence[int], first: int
+        self,
+        sample: Sample,
+        samplings: Sequence[TakenFrames],
+        turns: Sequence[int],
+        first: int,
+        written: dict[int, Visual],
     ) -> tuple[list[Part], list[Remark]]:
         blocks, remarks = [], []
-        for index, taken, turn in zip(sample.indices_of("video"), samplings, turns, strict=True):
+        videos = sample.indices_of("video")
+        for index, taken, turn in zip(videos, samplings, turns, strict=True):
             video, text = sample.media[index], qwen_vl.BLOCKS["video"]
             faults = []
             if self.family.writes_times:
-                stamps = _borrowed_stamps(samplings, turn - first, video.name)
+                stamps = _borrowed_stamps(samplings, written[videos[0]].pictures // 2, turn - first, video.name)
                 text = text.join([*stamps, ""])
-                if stamps != qwen_vl.time_stamps(taken.seconds)[: len(taken.frames) // 2]:
+                if stamps != qwen_vl.time_stamps(taken.seconds)[: written[index].pictures // 2]:
                     faults.append(
                         f"is written with the length of the row's first video and the times of video {turn - first + 1}"
                     )
@@ -129,7 +147,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
                 faults.append(
                     f"is sampled {taken.rate:.3g} times a second; above 2, all frames share one time position"
                 )
-            if states_no_frame_count(video) and video.frame_count > len(taken.frames):
+            if video.stated_frames == 0 and video.frame_count > len(taken.frames):
                 faults.append(f"states no frame count, so only its first {self.options.video_maxlen} frames are taken")
             blocks.append(media_block(text, turn, index))
             remarks += [Remark("video-timing", f"{video.name} {fault}.", turn, index) for fault in faults]
@@ -186,9 +204,18 @@ def _marked_turns(sample: Sample, first: int, kind: str, files: int) -> list[int
     return turns
 
 
-def _borrowed_stamps(samplings: Sequence[TakenFrames], message: int, name: str) -> list[str]:
+def _miscounted(video: Media, written: Visual, decoded: Visual) -> Remark:
+    cause = f"states {video.stated_frames:,} frames" if video.stated_frames else "states no frame count"
+    message = (
+        f"{video.name} {cause}, and {video.frame_count:,} decode. The trainer writes {written.features:,} placeholders "
+        f"for {written.pictures} frames, but gets {decoded.features:,} features from {decoded.pictures}, and the run "
+        "stops. Encode the video again as a plain MP4."
+    )
+    return Remark("feature-count-mismatch", message, media=written.media)
+
+
+def _borrowed_stamps(samplings: Sequence[TakenFrames], pairs: int, message: int, name: str) -> list[str]:
     """The trainer takes the length from the first video, and looks the times up by the number of the message."""
-    pairs = len(samplings[0].frames) // 2
     stamps = qwen_vl.time_stamps(samplings[message].seconds)[:pairs] if message < len(samplings) else []
     if len(stamps) < pairs:
         why = (

@@ -12,12 +12,14 @@ from vlm_inspector.geometry.qwen_trainers import evenly_spaced_rounding_down, sc
 from vlm_inspector.geometry.smart_resize import smart_resize
 from vlm_inspector.recipes.kit.family import is_frame_list
 from vlm_inspector.recipes.llamafactory.options import LlamaFactoryOptions
+from vlm_inspector.recipes.padding import round_up
 from vlm_inspector.sample import Media
 
 
 class TakenFrames(Struct, frozen=True):
-    frames: Sequence[int]  # an odd last one is repeated
-    seconds: Sequence[float]  # the times that the trainer gives them
+    frames: Sequence[int]  # those that decode; an odd last one is repeated
+    asked: int  # how many the trainer asks for, made even
+    seconds: Sequence[float]  # the times that the trainer gives those
     rate: float  # frames a second, as the trainer reckons it
 
     @property
@@ -25,28 +27,32 @@ class TakenFrames(Struct, frozen=True):
         return int(2 / self.rate)
 
 
-def states_no_frame_count(video: Media) -> bool:
-    """Matroska has no such field, and the trainer then takes the video to be endless."""
-    return video.name.lower().endswith((".webm", ".mkv")) and not is_frame_list(video)
+def stated_seconds(video: Media) -> float | None:
+    """The duration in a video file's header. One that no decoder has read is taken to have a true header."""
+    if is_frame_list(video):
+        return None
+    return video.frame_count / video.fps if video.stated_frames is None else video.stated_seconds
 
 
 def sampling(video: Media, options: LlamaFactoryOptions) -> TakenFrames:
-    count, rate = video.frame_count, options.video_fps
+    """The trainer chooses frames by the header, and gets those of them that exist."""
+    count, rate, duration = video.frame_count, options.video_fps, stated_seconds(video)
+    stated = count if video.stated_frames is None else video.stated_frames
     if is_frame_list(video):
-        frames, seconds = list(range(count)), [frame / rate for frame in range(count)]
-        return TakenFrames(frames + frames[-1:] * (count % 2), seconds, rate)
-    if states_no_frame_count(video):
-        frames = list(range(options.video_maxlen))
+        asked, seconds = list(range(count)), [frame / rate for frame in range(count)]
     else:
-        duration = count / video.fps
-        frames = evenly_spaced_rounding_down(
-            count, min(count, options.video_maxlen, max(1, math.floor(duration * rate)))
-        )
-        rate = len(frames) / duration
-    # Multiplying and dividing again moves some times across a rounding edge.
-    seconds = [frame / video.fps * options.video_fps / options.video_fps for frame in frames]
-    del frames[count:]
-    return TakenFrames(frames + frames[-1:] * (len(frames) % 2), seconds, rate)
+        if not stated:  # it takes the video to be endless
+            asked = list(range(options.video_maxlen))
+        elif duration:
+            wanted = min(stated, options.video_maxlen, max(1, math.floor(duration * rate)))
+            asked = evenly_spaced_rounding_down(stated, wanted)
+        else:
+            raise Rejection(Fate.STOPS, f"the video {video.name} states no duration", "media-corrupt")
+        # Multiplying and dividing again moves some times across a rounding edge.
+        seconds = [frame / video.fps * rate / rate for frame in asked]
+    frames = [frame for frame in asked if frame < count]
+    frames += frames[-1:] * (len(frames) % 2)
+    return TakenFrames(frames, round_up(len(asked), 2), seconds, len(asked) / duration if duration else rate)
 
 
 def image_size(image: Media, options: LlamaFactoryOptions) -> tuple[int, int]:

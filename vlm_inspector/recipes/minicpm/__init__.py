@@ -178,6 +178,7 @@ class MiniCpmV(MiniCpm):
     name = "minicpm-v"
     model = "MiniCPM-V 2.6"
     options_type = MiniCpmOptions
+    video_decoder = "decord"
     control_tokens = (chatml.END_OF_TEXT, chatml.START, chatml.END, *MEDIA_TOKENS)
     end_token = chatml.END
     slices_have_own_tags = True

@@ -52,6 +52,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
     )
     adds_missing_markers = True
     feeds_dummy_image = True
+    video_decoder = "decord"
     fixes: ClassVar = {
         "option-ignored": "Limit a video's frames with both VIDEO_MAX_TOKEN_NUM and VIDEO_MIN_TOKEN_NUM."
     }
@@ -59,6 +60,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
     def __init__(self, options: MsSwiftOptions) -> None:
         super().__init__(options)
         self.family, self.box_frame = options.family, options.family.box_frame
+        self.frame_list_fps = options.fps
 
     def default_vocabulary(self) -> Vocabulary:
         return self.family.vocabulary()

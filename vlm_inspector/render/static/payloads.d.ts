@@ -133,6 +133,7 @@ export type Kind = "template" | "text" | "media" | "stop";
 export type Look = {
   upright: boolean;
   on_white: boolean;
+  decoder: "av" | "decord" | "opencv" | null;
 };
 
 export type Overlay = {
