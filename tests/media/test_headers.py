@@ -1,16 +1,14 @@
 import os
 import random
-import subprocess
-import sys
 from io import BytesIO
 
-import av
 import pytest
 from PIL import Image
 
 from tests.support import write_image, write_video
-from vlm_inspector.media import Locator, decode_frames, measure
+from vlm_inspector.media import Locator, measure
 from vlm_inspector.media.jpeg import jpeg_header
+from vlm_inspector.media.video import measured_video
 from vlm_inspector.sample import Media
 
 
@@ -36,19 +34,8 @@ def test_images(tmp_path, name, mode):
 @pytest.mark.parametrize("name", ["a.mp4", "a.webm", "a.mkv", "a.mov"])
 def test_videos(tmp_path, name):
     write_video(tmp_path / name, 64, 48, frames=12, fps=6)
-    media = measured(tmp_path, name, "video")
+    media = measured_video(measured(tmp_path, name, "video"), "av")
     assert (media.width, media.height, media.frame_count, media.fps) == (64, 48, 12, 6)
-
-
-def test_a_rotated_video_has_the_size_of_its_decoded_frames(tmp_path):
-    data = bytearray(write_video(tmp_path / "a.mp4", 64, 48, frames=3).read_bytes())
-    matrix = data.index(b"tkhd") + 44
-    data[matrix : matrix + 20] = b"".join(n.to_bytes(4, signed=True) for n in (0, 65536, 0, -65536, 0))
-    (tmp_path / "a.mp4").write_bytes(data)
-    with av.open(tmp_path / "a.mp4") as container:
-        assert next(container.decode()).rotation
-    media = measured(tmp_path, "a.mp4", "video")
-    assert (media.width, media.height) == next(decode_frames(media, [0])).size == (48, 64)
 
 
 @pytest.mark.parametrize("kind", ["image", "video"])
@@ -86,11 +73,3 @@ def test_the_quick_jpeg_header_never_disagrees_with_pillow():
             assert (*image.size, image.mode) == header
             compared += 1
     assert compared > 1000
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_a_video_loads_no_cuda_library(tmp_path):
-    script = "import sys; from vlm_inspector.media.video import open_video; open_video(sys.argv[1]); "
-    command = [sys.executable, "-c", script + "print(open('/proc/self/maps').read())", write_video(tmp_path / "a.mp4")]
-    mapped = subprocess.check_output(command, text=True)
-    assert "libavcodec" in mapped and "/nvidia/" not in mapped

@@ -172,7 +172,7 @@ def test_a_list_of_frames_is_taken_whole_at_the_sampling_rate(recipe, last_time)
 
 
 def test_llamafactory_takes_only_the_start_of_a_webm():
-    video = Media("video", "clip.webm", "clip.webm", width=320, height=240, frame_count=900, fps=30.0)
+    video = Media("video", "clip.webm", "clip.webm", width=320, height=240, frame_count=900, fps=30.0, stated_frames=0)
 
     row = inspected(LF, sample_of("<video>", "A.", media=[video]), video_maxlen=8).rows[0]
 
