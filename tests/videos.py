@@ -13,6 +13,7 @@ KINDS = {
     "matroska": ("matroska", "libx264", {}),
     "webm": ("webm", "libvpx", {}),
     "streamed": ("webm", "libvpx", {"live": "1"}),
+    "av1": ("mp4", "libsvtav1", {}),
     "avi": ("avi", "mpeg4", {}),
     "flv": ("flv", "libx264", {}),
     "ogg": ("ogg", "libvpx", {}),

@@ -14,9 +14,9 @@ SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
 IMAGE_MARKER, VIDEO_MARKER = "<image>", "<video>"
 
 MediaKind: TypeAlias = Literal["image", "video"]
-VideoDecoder: TypeAlias = Literal["av", "decord", "opencv"]
 # A path or URL as the row spells it, the bytes of a file, or H x W x 3 pixels.
 Source: TypeAlias = "str | bytes | NDArray[np.uint8]"
+VideoDecoder: TypeAlias = Literal["av", "decord", "opencv"]
 
 
 class Remark(Struct, frozen=True):
@@ -38,10 +38,7 @@ class Turn(Struct):
 
 
 class Media(Struct):
-    """One image or video. A reader fills the first fields, and `media.measure` the rest.
-
-    A video file gets its size and times only from `Recipe.measured`.
-    """
+    """One image or video. A reader fills the first fields, and `media.measure` the rest."""
 
     kind: MediaKind
     name: str  # what to call it in a message
@@ -57,7 +54,7 @@ class Media(Struct):
     height: int = 0
     frame_count: int = 1
     fps: float = 0.0
-    decoder: VideoDecoder | None = None  # that measured it, and that decodes it
+    decoder: VideoDecoder | None = None  # a video file has no size or times until `Recipe.measured` sets this
     stated_frames: int | None = None  # what PyAV reads in the header, where it is 0 if the container has no count
     stated_seconds: float | None = None
     orientation: int = 1  # EXIF

@@ -72,6 +72,12 @@ def test_a_live_recording_is_refused_by_the_decoders_that_need_a_length(folder, 
     assert "states no length" in inspected(folder / "streamed.mp4", recipe).rows[0].rejection.why
 
 
+@pytest.mark.parametrize("kind", ["gif", "av1"])
+def test_what_only_a_newer_decord_reads_does_not_pass(folder, kind):
+    assert "decord 0.6" in inspected(folder / f"{kind}.mp4", SWIFT).rows[0].rejection.why
+    assert faults(inspected(folder / f"{kind}.mp4", LF)) == set()
+
+
 def test_one_sample_is_measured_anew_for_each_recipe(folder):
     comparison = vlm_inspector.compare(rows_of(folder / "turned.mp4"), [LF, SWIFT])
 

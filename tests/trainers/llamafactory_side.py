@@ -118,7 +118,7 @@ def _frames(video, plugin, processor):
     import av
 
     if isinstance(video, list):
-        taken = list(range(len(video)))
+        taken = [video.index(frame) for frame in video]  # the trainer has padded this very list
     else:
         with av.open(video) as container:
             stream = container.streams.video[0]

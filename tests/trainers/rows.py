@@ -6,7 +6,7 @@ from tests.videos import write_kind
 
 IMAGES, VIDEOS = 150, 20
 # Decoders disagree on these. All get the suffix .mp4, since none goes by it.
-ODD_VIDEOS = ("fragmented", "trimmed", "turned", "matroska", "webm", "streamed", "avi", "flv", "asf", "gif")
+ODD_VIDEOS = ("fragmented", "trimmed", "turned", "matroska", "webm", "streamed", "av1", "avi", "flv", "asf", "gif")
 SPEAKERS = {"user": "human", "assistant": "gpt", "system": "system"}
 # ms-swift honours these keys of an answer, and the other trainers do not.
 OWN_LOSSES = (
@@ -20,7 +20,7 @@ def random_batches(random, folder, row_count, with_video):
     videos = [_random_video(random, folder / f"{number}.mp4") for number in range(VIDEOS * with_video)]
     if with_video:
         videos += [_odd_video(random, folder, kind) for kind in ODD_VIDEOS * 2]
-        videos += [[write_image(folder / "frame.png", 200, 120).name] * count for count in (1, 4, 7)]
+        videos += [[write_image(folder / f"frame{n}.png", 200, 120).name for n in range(count)] for count in (1, 4, 7)]
     rows = [_random_row(random, images, videos) for _ in range(row_count)]
     batches = []
     while rows:

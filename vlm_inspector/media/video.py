@@ -50,7 +50,7 @@ def _is_cut(headers_only: bool, location: str | bytes) -> bool:
 def with_videos_measured(sample: Sample, decoder: VideoDecoder, frame_list_fps: float | None = None) -> Sample:
     """The sample as this decoder sees it. The one that is given stays as it is, for other recipes."""
     for index, media in enumerate(sample.media):
-        if media.kind == "image" or media.decoder == decoder or media.location is None:
+        if media.kind != "video" or media.decoder == decoder or media.location is None:
             continue
         remarks = sample.remarks
         if isinstance(media.location, list):

@@ -8,6 +8,7 @@ from typing import Any
 
 from PIL import Image
 
+from vlm_inspector.media.files import first_bytes
 from vlm_inspector.media.problems import MediaError
 from vlm_inspector.media.video_facts import VideoFacts, refuse_past_limits
 
@@ -28,6 +29,10 @@ decord = _without_cuda()
 
 
 def probe(location: str | bytes) -> VideoFacts:
+    # Trainers install decord 0.6, which has no wheels for Arm. Its successor here reads two formats more.
+    head = first_bytes(location, 4096)
+    if (is_gif := head.startswith(b"GIF8")) or b"av01" in head or b"V_AV1" in head:
+        raise MediaError(f"is {'a GIF' if is_gif else 'in AV1'}, which the trainer's decord 0.6 cannot read")
     reader = _open(location)
     _, height, width, _ = reader.get_batch([]).shape  # an empty batch has the size, and decodes nothing
     return VideoFacts(int(width), int(height), len(reader), float(reader.get_avg_fps()))
