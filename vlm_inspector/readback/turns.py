@@ -77,7 +77,10 @@ class TurnReader:
         counts = [0] * len(self._media)
         for run in self._runs:
             counts[run.media] += run.count
-        visuals = [Visual(index, (), count, "not counted", is_counted=False) for index, count in enumerate(counts)]
+        visuals = [
+            Visual(index, (), count, "not counted", kind=self._media[index].kind, is_counted=False)
+            for index, count in enumerate(counts)
+        ]
         self.sample = Sample(self._turns, self._media)
         self.encoding = Encoding(text.tokens, self._runs, self._spans, visuals, self._position, [(0, self._position)])
 

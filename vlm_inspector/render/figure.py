@@ -15,7 +15,7 @@ from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.render.payload import look_of, media_payload
 from vlm_inspector.render.text import printable
-from vlm_inspector.render.words import grid_words, headline
+from vlm_inspector.render.words import count_words, grid_words, headline
 from vlm_inspector.sample import Media
 
 if TYPE_CHECKING:
@@ -77,11 +77,7 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
 
 
 def _lines(row: Row, recipe: Traits) -> list[str]:
-    lines = [
-        f"{media['name']}: {media['placeholders']:,} placeholders, {media['features']:,} embeddings: "
-        f"{media['arithmetic'] or 'not sent to the encoder'}"
-        for media in media_payload(row)
-    ]
+    lines = [f"{media['name']}: {count_words(media)}" for media in media_payload(row)]
     if row.encoding and row.encoding.scored:
         targets = row.encoding.full_targets()
         taught = [recipe.vocabulary.decode(targets[start:stop][:200]) for start, stop in row.encoding.scored[:20]]
