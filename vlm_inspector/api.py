@@ -10,9 +10,9 @@ from vlm_inspector import limits
 from vlm_inspector.comparing import Comparison, ready_recipes
 from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.findings import Finding
-from vlm_inspector.formats import Dataset, Rows, open_dataset
+from vlm_inspector.formats import Dataset, Rows
 from vlm_inspector.input_files import guard_of
-from vlm_inspector.inputs import open_inputs
+from vlm_inspector.inputs import open_data, open_inputs
 from vlm_inspector.json_text import json_bytes
 from vlm_inspector.outputs import writing
 from vlm_inspector.pipeline import Inspection
@@ -202,7 +202,7 @@ def compare(
     """
     pairs = [entry if isinstance(entry, tuple) else (entry, {}) for entry in recipes]
     chosen = [(trusted_name(name), own) for name, own in pairs] or [(each.name, {}) for each in ready_recipes()]
-    dataset = open_dataset(rows_or_path, media_root)
+    dataset = open_data(rows_or_path, None, media_root)
     comparison = DrawnComparison(dataset.sample(row), _with_shared(chosen, options or {}))
     comparison.source = dataset
     return comparison

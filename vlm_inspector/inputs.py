@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import Dataset, Rows, open_dataset
@@ -46,7 +46,7 @@ def told_apart(
     source: Rows | None, config: Pathname | None, allowed: Sequence[Pathname] | None = None, uploaded: bool = False
 ) -> tuple[Rows | None, "Config | None"]:
     """The rows and the config, which may have been given in their place."""
-    if isinstance(source, str | PathLike) and has_config_name(fspath(source)):
+    if _is_config(source):
         if config:
             raise InspectorError(f"There is more than one config: {fspath(config)}, {fspath(source)}. Keep one.")
         source, config = None, source
@@ -59,9 +59,15 @@ def told_apart(
 
 def open_data(source: Rows | None, config: "Config | None", media_root: Pathname | None, **reading: Any) -> Dataset:
     """The rows as the config has its trainer read them, or else the config's own. `reading` is `open_dataset`'s."""
+    if _is_config(source):
+        raise InspectorError(f"{source} is not a dataset. If it is a trainer's config, give it to inspect or audit.")
     if config is None:
         return open_dataset("" if source is None else source, media_root, **reading)
     read_as = None if source is None else config.entry_for(source)
     dataset = open_dataset(config.datasets if source is None else source, media_root, read_as=read_as, **reading)
     dataset.config_files += config.files
     return dataset
+
+
+def _is_config(source: Rows | None) -> TypeGuard[Pathname]:
+    return isinstance(source, str | PathLike) and bool(has_config_name(fspath(source)))

@@ -14,6 +14,7 @@ from tests.support import DATA, llava_row, write_image
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import open_dataset, read_samples
 from vlm_inspector.formats.indexes import Entry, Selection
+from vlm_inspector.inputs import open_data
 from vlm_inspector.media import decode_image
 
 FOLDER = DATA / "formats"
@@ -150,7 +151,7 @@ def test_remote_entries_are_named_in_one_remark(tmp_path):
     assert remark.message.endswith("'a', 'b'")
 
 
-def test_a_config_in_place_of_a_dataset_names_its_flag(tmp_path):
+def test_a_config_in_place_of_a_dataset_is_told_where_to_go(tmp_path):
     (tmp_path / "train.yaml").write_text("stage: sft\n")
-    with pytest.raises(InspectorError, match="--config"):
-        open_dataset(tmp_path / "train.yaml")
+    with pytest.raises(InspectorError, match="give it to inspect or audit"):
+        open_data(tmp_path / "train.yaml", None, None)

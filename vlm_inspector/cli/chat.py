@@ -40,14 +40,14 @@ def command(
     import msgspec
 
     from vlm_inspector import inference
-    from vlm_inspector.formats import open_dataset
+    from vlm_inspector.inputs import open_data
     from vlm_inspector.pipeline import SCHEMA
 
     if file and (image or video):
         raise InspectorError("Give either FILE, or --image and --video.")
     options = parse_settings(settings)
     sampling = inference.Sampling(max_new_tokens=max_new_tokens, temperature=temperature, top_p=top_p, seed=seed)
-    dataset = open_dataset(file, media_root) if file else None
+    dataset = open_data(file, None, media_root) if file else None
     sample = inference.sample_about(image or [], video or []) if dataset is None else dataset.sample(row or 0)
     if ask:
         sample = inference.media_only(sample)

@@ -44,7 +44,7 @@ def command(
 
     from vlm_inspector import api
     from vlm_inspector.dumps.against import diff_rows
-    from vlm_inspector.formats import open_dataset
+    from vlm_inspector.inputs import open_data
     from vlm_inspector.recipes import load_recipe, trusted_name
 
     if not recipe and (against or settings):
@@ -58,7 +58,7 @@ def command(
     result.made_with = [*result.made_with, loaded]
     diffs = []
     if loaded and against:
-        result.source = dataset = open_dataset(against, media_root)
+        result.source = dataset = open_data(against, None, media_root)
         diffs = diff_rows(result, list(range(len(result.rows))), loaded, dataset.samples())
     if save:
         result.save(save, force=force)

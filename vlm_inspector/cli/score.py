@@ -26,10 +26,10 @@ def command(
     import msgspec
     from rich.console import Console
 
-    from vlm_inspector.formats import open_dataset
+    from vlm_inspector.inputs import open_data
     from vlm_inspector.render.terminal_scores import score_report
 
-    options, dataset = parse_settings(settings), open_dataset(file, media_root)
+    options, dataset = parse_settings(settings), open_data(file, None, media_root)
     sample = dataset.sample(row or 0)
     with open_model(model, engine, device, dtype, yes) as loaded:
         effects = [] if tiles is None else list(loaded.tile_effects(sample, tiles, options))

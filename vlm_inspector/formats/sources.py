@@ -55,8 +55,6 @@ class Sources:
         if not confined:
             path = os.path.abspath(os.path.expanduser(source))
         if self._exists(path):
-            if path.lower().endswith((".yaml", ".yml")):
-                raise InspectorError(f"{source} is not a dataset. If it is a trainer's config, give it with --config.")
             self._add_path(path)
         elif "://" in source and not source.startswith("hf://"):
             raise InspectorError(f"{source} is remote and was not downloaded.")
