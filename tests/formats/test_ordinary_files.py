@@ -73,7 +73,7 @@ def test_one_row_is_not_taken_for_columns(tmp_path):
 def test_tables_in_memory(tmp_path):
     table = pa.Table.from_pylist(ROWS)
     with_nan = pd.DataFrame([{key: value for key, value in row.items() if value} for row in ROWS])
-    for source in (table.to_pandas(), table.to_pandas().to_dict("records"), with_nan):
+    for source in (table, table.to_pandas(), table.to_pandas().to_dict("records"), with_nan):
         assert read(source) == read(ROWS)
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from vlm_inspector.errors import InspectorError, unknown_name
 from vlm_inspector.formats.containers import CONTAINERS, open_container
@@ -113,6 +113,7 @@ def _rows_of(source: Any) -> Iterable[Any]:
         raise InspectorError(f"Choose one of the dataset's splits: {', '.join(map(str, source))}.")
     if isinstance(source, Mapping) or (isinstance(source, list) and source and is_turn(source[0])):
         return [source]
-    if not isinstance(source, Iterable) or isinstance(source, bytes):
+    is_arrow_table = hasattr(source, "to_batches")
+    if not (isinstance(source, Iterable) or is_arrow_table) or isinstance(source, bytes):
         raise InspectorError(f"A dataset is a path or rows, not {type(source).__name__}.")
-    return source
+    return cast(Iterable[Any], source)
