@@ -45,7 +45,7 @@ class MediaPayload(TypedDict):
     used: bool
     grids: tuple[Grid, ...]
     frames: list[int] | None
-    features: int
+    features: int | None  # None if they were not counted
     arithmetic: str
     written: int  # placeholders before any cut
     placeholders: int
@@ -142,7 +142,7 @@ def _media(media: Media, visual: Visual | None, written: int, placeholders: int)
         "used": visual is not None,
         "grids": visual.grids if visual else (),
         "frames": list(visual.frames) if visual and visual.kind == "video" else None,
-        "features": visual.features if visual else 0,
+        "features": (visual.features if visual.is_counted else None) if visual else 0,
         "arithmetic": visual.arithmetic if visual else "",
         "written": written,
         "placeholders": placeholders,

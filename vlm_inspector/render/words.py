@@ -1,8 +1,8 @@
 """What the terminal and the figure both say of a row."""
 
+from vlm_inspector.checks.words import counted
 from vlm_inspector.encoding import Grid, total
 from vlm_inspector.pipeline import Row
-from vlm_inspector.checks.words import counted
 from vlm_inspector.render.payload import MediaPayload
 from vlm_inspector.sample import Sample
 

@@ -43,7 +43,7 @@ export type DiffPayload = {
 
 export type DrawnMedia = {
   arithmetic: string;
-  features: number;
+  features: number | null;
   fps: number;
   frameCount: number;
   frames: number[] | null;
