@@ -1,8 +1,8 @@
 """Every feature through each interface, at one size and at ten times that, beside its floor.
 
-The floor is what any tool must do with the same file: parse it, read each header (or decode, for a deep audit), and
-tokenize the text. The command's floor adds starting Python and loading a vocabulary. The page's time
-includes drawing its pictures, and its floor adds an empty call.
+The floor is what any tool must do with the same file: parse it, read each picture's bytes and header (or decode it,
+for a deep audit), and tokenize the text with tiktoken, on one core. The command's floor adds starting Python and
+loading a vocabulary. The library and the command remember no file. The page does, so it is set against no floor.
 """
 
 import json
@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,11 +20,11 @@ from PIL import Image
 import vlm_inspector
 from benchmarks.in_browser import seconds_in_page
 from benchmarks.llava_like import rows, write_photos, write_rows
-from benchmarks.timing import race, whole_command
+from benchmarks.timing import cold, race, whole_command
 from tests.server.running import running_app
 from tests.support import chromium, write_video
 from vlm_inspector.comparing import ready_recipes
-from vlm_inspector.recipes import load_recipe
+from vlm_inspector.vocab import builtin
 
 UNCUT = {"max_length": 2_000_000}
 SETTING = f"max_length={UNCUT['max_length']}"
@@ -40,16 +41,16 @@ class Case(NamedTuple):
 
 
 def floor_of(some: list[dict[str, Any]], folder: Path, decode: bool = False) -> Callable[[], None]:
-    lines, vocabulary = [json.dumps(row) for row in some], load_recipe("qwen2-vl").vocabulary
+    lines, (encode, _) = [json.dumps(row) for row in some], builtin._ranks("qwen", builtin.QWEN_PATTERN)
 
     def run() -> None:
         for row in map(json.loads, lines):
             for name in [row["image"]] if isinstance(row.get("image"), str) else row.get("image", []):
-                with Image.open(folder / name) as image:
+                with Image.open(BytesIO((folder / name).read_bytes())) as image:
                     decode and image.load()
             if "video" in row:
                 len(VideoReader(str(folder / row["video"]), num_threads=1))
-            vocabulary.encode("\n".join(turn["value"] for turn in row["conversations"]))
+            encode("\n".join(turn["value"] for turn in row["conversations"]))
 
     return run
 
@@ -67,7 +68,7 @@ def cases(folder: Path, times: int) -> Iterator[Case]:
     for recipe in ready_recipes():
         yield Case(f"20 turns, {recipe.name}", with_turns(2 * times), "Inspect", recipe.name)
     for suffix in (".jsonl", ".json", ".csv", ".parquet", ".tar"):
-        yield Case(f"an audit of 5,000 rows, {suffix[1:]}", list(rows(500 * times)), "Dataset", suffix=suffix)
+        yield Case(f"an audit of 2,000 rows, {suffix[1:]}", list(rows(200 * times)), "Dataset", suffix=suffix)
     question = {"from": "human", "value": "<image>" * (5 * times) + "Which differ?"}
     pictures = {"image": [f"photos/{number}.jpg" for number in range(5 * times)], "conversations": [question, turns[1]]}
     yield Case("50 images in a row", [pictures], "Inspect")
@@ -91,7 +92,7 @@ def measure(case: Case, folder: Path, browser: Any, url: str) -> dict[str, float
     on_show = ("qwen2-vl", "nvila", "internvl")
     columns = [each.name for each in ready_recipes() if name == "compare" and each.name not in on_show]
     link = f"{url}?recipe={case.recipe}&set={SETTING}"
-    seconds = race({"library": library, "floor": floor}, 3) | race({"command": command}, 3, False)
+    seconds = race({"library": cold(library), "floor": floor}, 3) | race({"command": cold(command)}, 3, False)
     return seconds | {"page": seconds_in_page(browser, link, case.tab, file, case.deep, columns)}
 
 
@@ -105,8 +106,8 @@ def main() -> None:
         call = seconds_in_page(browser, url, "Inspect", empty, False, [])
         print("Milliseconds. In brackets, how many times its time at a tenth of the size.")
         print(f"Starting up takes {start * 1e3:.0f}, and an empty call in the page {call * 1e3:.0f}.\n")
-        added = {"library": 0, "command": start, "page": call}
-        print(f"{'':<34}{'floor':>8}{''.join(f'{key:>17}  / floor' for key in added)}")
+        added = {"library": 0, "command": start}
+        print(f"{'':<34}{'floor':>8}{''.join(f'{key:>17}  / floor' for key in added)}{'page':>17}")
         for small, large in zip(cases(folder, 1), cases(folder, 10), strict=True):
             if not any(word in large.title for word in sys.argv[1:] or [""]):
                 continue
@@ -115,6 +116,7 @@ def main() -> None:
                 f"{more[key] * 1e3:>10,.1f} ({more[key] / less[key]:>4.1f}){more[key] / (more['floor'] + extra):>8.1f}x"
                 for key, extra in added.items()
             ]
+            cells.append(f"{more['page'] * 1e3:>10,.1f} ({more['page'] / less['page']:>4.1f})")
             print(f"{large.title:<34}{more['floor'] * 1e3:>8,.1f}{''.join(cells)}", flush=True)
 
 

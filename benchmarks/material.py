@@ -71,9 +71,11 @@ def _photo(chance: random.Random) -> Image.Image:
 
 @cache
 def _scenes() -> list[Image.Image]:
-    scenes = []
-    for number, name in enumerate(PHOTOGRAPHS):
-        pixels = np.asarray(Image.open(PACKAGES / name).convert("RGB").resize((1000, 1000)))
-        grain = np.random.default_rng(number).normal(0, GRAIN, (1000, 1000, 1))
-        scenes.append(Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8)))
-    return scenes
+    return [grainy(number, (1000, 1000)) for number in range(len(PHOTOGRAPHS))]
+
+
+def grainy(number: int, size: tuple[int, int]) -> Image.Image:
+    """One of the photographs, with a sensor's noise in place of the detail that enlarging it cannot give."""
+    pixels = np.asarray(Image.open(PACKAGES / PHOTOGRAPHS[number]).convert("RGB").resize(size))
+    grain = np.random.default_rng(number).normal(0, GRAIN, (size[1], size[0], 1))
+    return Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8))

@@ -1,65 +1,55 @@
-"""An audit with the trl recipe against TRL's own collator, on photos that all differ in size.
+"""A deep audit with the trl recipe against TRL's own collator. Both decode every photo, on one core.
 
 TRL comes from the environment that `make test-trainers` uses, which is installed if it is missing.
 """
 
 import argparse
+import os
 import site
 import tempfile
 from pathlib import Path
-from random import Random
 
-import numpy as np
-from PIL import Image
+import torch
 
 import vlm_inspector
-from benchmarks.timing import race, report
+from benchmarks.llava_like import rows, write_photos
+from benchmarks.timing import cold, race, report
 from tests.recipes.trl_processors import SMOL, save_processor
-from tests.support import llava_row
 from tests.trainers import trl_side
 from tests.trainers.__main__ import install
 
-ROUNDS = 1
-QUESTION = "<image>\nDescribe the scene, and say what the people in it are doing."
-ANSWER = "Two men repair a green net beside the old stone wall, while gulls circle above the fish market. " * 3
+OURS = "VLM Inspector's deep audit"
+WARM_UP_ROWS = 2
 
 
-def write_rounds(folder: Path, count: int) -> list[list[dict]]:
-    """New sizes for each round, so that no round is served by a cache of the last."""
-    random = Random(0)
-    noise = np.random.default_rng(0).integers(0, 256, (300, 400, 3), dtype=np.uint8)
-    scene = Image.fromarray(noise).resize((4032, 3024), Image.Resampling.BICUBIC)
-    rows = []
-    for number in range(count * (ROUNDS + 1)):
-        scene.crop((0, 0, random.randint(480, 4032), random.randint(360, 3024))).save(folder / f"{number}.jpg")
-        rows.append(llava_row(QUESTION, ANSWER, image=[f"{number}.jpg"]))
-    return [rows[start : start + count] for start in range(0, len(rows), count)]
-
-
-def compare(title: str, model: str, rounds: list[list[dict]], folder: Path) -> None:
+def compare(title: str, model: str, some: list[dict], folder: Path) -> None:
     options = {"model": model, "max_length": None}
-    collator, our_rows, their_rows = trl_side.collator_for(options), iter(rounds), iter(rounds)
+    collator = trl_side.collator_for(options)
+    rounds = [some[:WARM_UP_ROWS], some[WARM_UP_ROWS:]]
+    our_rows, their_rows = iter(rounds), iter(rounds)
 
     def ours() -> None:
-        vlm_inspector.audit(next(our_rows), "trl", options=options, media_root=folder)
+        vlm_inspector.audit(next(our_rows), "trl", options=options, media_root=folder, deep=True, workers=1)
 
     def theirs() -> None:
         for row in next(their_rows):
             collator([trl_side.example_of(row, options, folder)])
 
-    seconds = race({"VLM Inspector's audit": ours, "TRL's collator": theirs}, ROUNDS)
-    report(f"{title}, {len(rounds[0])} photos", seconds, "VLM Inspector's audit", "20x")
+    report(f"{title}, {len(rounds[1])} rows", race({OURS: cold(ours), "TRL's collator": theirs}, 1), OURS)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=200, help="starting the workers dominates with few")
-    count = parser.parse_args().rows
+    parser.add_argument("--rows", type=int, default=100, help="starting the worker dominates with few")
+    count = parser.parse_args().rows + WARM_UP_ROWS
     site.addsitedir(str(next(install("trl").parents[1].glob("lib/*/site-packages"))))
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        rounds = write_rounds(folder, count)
-        compare("SmolVLM", SMOL, rounds, folder)
+        write_photos(folder, count)
+        some = [row | {"image": [row["image"]]} for row in rows(count, None, count)]
+        compare("SmolVLM", SMOL, some, folder)
         families = {
             "qwen": "Qwen2.5-VL",
             "onevision": "LLaVA-OneVision",
@@ -69,7 +59,7 @@ def main() -> None:
             "pixtral": "Pixtral, likewise",
         }
         for builder, title in families.items():
-            compare(title, save_processor(builder, folder / builder), rounds, folder)
+            compare(title, save_processor(builder, folder / builder), some, folder)
 
 
 if __name__ == "__main__":

@@ -182,7 +182,7 @@ def oriented():
     yield pytest.param(png_of([*early, (b"iTXt", b"XML:com.adobe.xmp" + bytes(5) + XMP.encode()), end]), id="late xmp")
 
 
-@pytest.mark.parametrize("data", oriented())
+@pytest.mark.parametrize("data", list(oriented()))
 def test_every_place_that_pillow_takes_an_orientation_from(data):
     media = measured(data)
     upright = (media.height, media.width) if media.orientation == 6 else (media.width, media.height)
