@@ -28,7 +28,7 @@ def ours(dataset: Path, *flags: str, recipe: str = "qwen2-vl") -> Callable[[], N
 
 
 def rival(depth: str, dataset: Path) -> Callable[[], None]:
-    (ranks := dataset.with_name("qwen.tiktoken")).write_bytes(builtin._read("qwen"))
+    (ranks := dataset.with_name("qwen.tiktoken")).write_bytes(builtin._read("qwen", "tiktoken"))
     command = [sys.executable, "-m", "benchmarks.audit_rivals", depth, dataset, ranks, builtin.QWEN_PATTERN]
     return whole_command(command, [0])
 
