@@ -25,6 +25,7 @@ class AuditRequest(Struct):
     choice: RecipeChoice
     adopted: RecipeChoice | None = None  # what the config set last time; the visitor's changes since then stand
     deep: bool = False
+    headers_only: bool = False
     follows: str = ""  # the visitor's last job, which ends now unless it has a report
 
 
@@ -88,7 +89,9 @@ class AuditJob(jobs.Job):
             self._tell(adopted=adopted, notes=notes)
         self._tell(choice=choice)
         recipe, dataset = self._policy.recipe(choice.recipe, choice.options), files.dataset()
-        self._audit = audit = Audit(dataset, recipe, notes, deep=request.deep, on_server=True)
+        self._audit = audit = Audit(
+            dataset, recipe, notes, deep=request.deep, headers_only=request.headers_only, on_server=True
+        )
         audit.exports = downloads = Downloads(dataset)
         if not self.stop.is_set():
             self._tell(stage="running")
