@@ -105,7 +105,8 @@ def _size(media: Media) -> Hashable:
     facts = media.width, media.height, media.orientation, media.converted
     if media.kind == "image":
         return facts
-    return facts, media.frame_count, media.fps, media.stated_frames, media.stated_seconds, type(media.location)
+    stated = media.stated_frames, media.stated_seconds
+    return facts, media.frame_count, media.fps, stated, isinstance(media.location, list)
 
 
 def _placing(encoding: Encoding) -> Hashable:

@@ -39,7 +39,7 @@ def _is_cut(file: BinaryIO) -> bool:
 
 
 def _mp4(read: Read, size: int) -> bool:
-    at, seen, last = 0, set(), b""
+    at, seen, last = 0, set[bytes](), b""
     for _ in range(_MOST_PARTS):
         if size - at < 8:
             return last == b"moof" or not {b"moov", b"mdat"} <= seen or (at < size and b"moof" in seen)
@@ -84,7 +84,7 @@ def _avi(read: Read, size: int) -> bool:
             continue
         at += 8 + length + length % 2
         if name == b"RIFF" and read(at, 4) != b"RIFF":
-            return at > size + 1
+            return bool(at > size + 1)
     return False
 
 

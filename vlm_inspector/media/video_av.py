@@ -40,7 +40,7 @@ def frames(
             decoded, at = _from(location, times[index]), index - 1
         if index > at:
             frame, at = next(islice(decoded, index - at - 1, None)), index
-        yield frame.reformat(*(size or ()), format="rgb24").to_image()
+        yield frame.reformat(size[0], size[1], "rgb24").to_image() if size else frame.to_image()
     for _ in decoded if in_full else ():
         pass
 
