@@ -92,7 +92,7 @@ def _llava_next(tensors: Tensors, processor: Processor) -> Features | None:
     # NeMo's model, whose placeholders are negative, does not round as transformers' does.
     rounds = all(line.min(initial=0) >= 0 for line in tensors.ids)
     extra = _class_tokens(processor)
-    counts = [_any_resolution(processor, *size, across, math.inf, rounds) + extra for size in sizes]
+    counts = [_any_resolution(processor, size, across, math.inf, rounds) + extra for size in sizes]
     return Features(counts, "image", "image_sizes")
 
 
@@ -107,7 +107,7 @@ def _onevision(tensors: Tensors, processor: Processor) -> Features | None:
         return None
     is_alone = [images == 1 for images in in_rows for _ in range(images)]
     counts = [
-        _any_resolution(processor, *size, across, int(most), True) if alone else across * across + 1
+        _any_resolution(processor, size, across, int(most), True) if alone else across * across + 1
         for size, alone in zip(sizes, is_alone, strict=True)
     ]
     return Features(counts, "image", "image_sizes")
@@ -120,7 +120,8 @@ def _onevision_videos(tensors: Tensors, processor: Processor) -> Features | None
     return Features([count * across**2 + 1 for count in frames], "video", name) if across and frames else None
 
 
-def _any_resolution(processor: Processor, height: int, width: int, across: int, most: float, rounds: bool) -> int:
+def _any_resolution(processor: Processor, size: list[int], across: int, most: float, rounds: bool) -> int:
+    height, width = size
     canvas = best_pinpoint(width, height, [(w, h) for h, w in processor.image_grid_pinpoints])
     columns, rows = (side // processor.view_side * across for side in canvas)
     columns, rows = shrunk(*unpadded(width, height, columns, rows, rounds), most * across * across)
