@@ -33,7 +33,7 @@ class Result(Inspection):
     """Some rows as a trainer sees them. It draws itself in a notebook."""
 
     source: Dataset | None = None  # media unpacked from a zip last as long as their dataset
-    notes: Sequence[str] = ()  # what was assumed about a trainer's config
+    notes: Sequence[str] = ()  # what was assumed about a trainer's config, the columns and the media folder
     made_with: Sequence[object] = ()  # a dump and its tokenizer, which `save` must spare
 
     def save(self, path: FilePath, row: int = 0, *, force: bool = False) -> None:
@@ -111,7 +111,7 @@ def inspect(
     result = Result(
         samples, loaded, collate, deep=deep, headers_only=headers_only, ignore=ignore, remarks=dataset.remarks
     )
-    result.source, result.notes = dataset, notes
+    result.source, result.notes = dataset, notes + result.assumed
     return result
 
 

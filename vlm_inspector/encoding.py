@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
+from vlm_inspector.findings import NOT_CHECKED
 from vlm_inspector.sample import MediaKind, Remark
 
 IGNORE = -100
@@ -244,6 +245,7 @@ class Fate(StrEnum):
     SKIPPED = "skips the row"
     STOPS = "raises, and the run stops"
     UNREAD = "is not reached"  # the row cannot be read, or is past a limit of this program
+    UNKNOWN = "may do anything with it"  # a file of the row is out of this program's reach
 
 
 class Rejection(Exception):
@@ -260,7 +262,18 @@ class Rejection(Exception):
         self.turn = turn
 
     @property
+    def is_unchecked(self) -> bool:
+        """It is then this program that makes nothing of the row, and the trainer may well take it."""
+        return self.cause == NOT_CHECKED
+
+    @property
+    def outcome(self) -> str:
+        return "unchecked" if self.is_unchecked else "rejected"
+
+    @property
     def explanation(self) -> str:
+        if self.is_unchecked:
+            return f"The row was not checked: {self.why}."
         if self.fate is Fate.UNREAD:
             return f"The row was not inspected: {self.why}."
         return f"The trainer {self.fate}: {self.why}."

@@ -8,11 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vlm_inspector import checks, limits
+from vlm_inspector.checks.agreement import Agreement, needs_of
 from vlm_inspector.checks.pixels import decoded, filled_in
 from vlm_inspector.checks.remedies import Outcome, Remedies
 from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.findings import Finding
+from vlm_inspector.findings import NOT_CHECKED, Finding
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.sample import Remark, Sample
@@ -37,7 +38,7 @@ class Row(Struct):
         if sample.origin:
             described["origin"] = msgspec.to_builtins(sample.origin)
         if self.rejection:
-            described |= {"outcome": "rejected", "why": self.rejection.explanation}
+            described |= {"outcome": self.rejection.outcome, "why": self.rejection.explanation}
         elif encoding:
             described |= {
                 "outcome": "encoded",
@@ -85,6 +86,7 @@ class Inspection:
         self.rows = [
             inspect_sample(each, recipe, deep=deep, remedies=remedies, ignore=self._ignore) for each in samples
         ]
+        self.assumed = self._agree(recipe)
         self._say_once()
         self.recipe_findings = recipe_findings(recipe, {row.sample.layout for row in self.rows}, self._ignore)
         self.dataset_findings = dataset_findings(remarks, self._ignore)
@@ -96,6 +98,14 @@ class Inspection:
         """All of them: the recipe's, the dataset's, the rows' and the batch's."""
         of_rows = [finding for row in self.rows for finding in row.findings]
         return [*self.recipe_findings, *self.dataset_findings, *of_rows, *self.batch_findings]
+
+    def _agree(self, recipe: Recipe[Any]) -> list[str]:
+        agreement = Agreement(recipe.dialect)
+        for row in self.rows:
+            file = row.sample.origin and row.sample.origin.file
+            if found := agreement.add(file, needs_of(row.sample, recipe.dialect)):
+                row.findings = checks.ordered(found, self._ignore) + row.findings
+        return agreement.notes()
 
     def _say_once(self) -> None:
         said: set[tuple[str, str]] = set()
@@ -190,6 +200,7 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
             raise Rejection(Fate.UNREAD, why, "unreadable-row")
         if not sample.turns:
             raise Rejection(Fate.UNREAD, "it has no turns", "unreadable-row")
+        _refuse_unjudged(sample, recipe)
         _ = recipe.ids  # a tokenizer that lacks a control token fails every row
         sample = recipe.measured(sample)
         misses_system = recipe.dialect and recipe.dialect.misses_system(sample)
@@ -200,6 +211,17 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
     except Rejection as rejection:
         return rejection.encoding, rejection.with_traceback(None)
     return encoding, None
+
+
+def _refuse_unjudged(sample: Sample, recipe: Recipe[Any]) -> None:
+    if why := recipe.unmodelled(sample):
+        raise Rejection(Fate.UNREAD, why, NOT_CHECKED)
+    for remark in sample.remarks:
+        if remark.code == NOT_CHECKED:
+            raise Rejection(Fate.UNREAD, remark.message, NOT_CHECKED)
+    for media in sample.media:
+        if media.problem and media.problem.code == NOT_CHECKED:
+            raise Rejection(Fate.UNKNOWN, media.problem.message, NOT_CHECKED)
 
 
 def _without_first_turn(sample: Sample, recipe: Recipe[Any]) -> Encoding:

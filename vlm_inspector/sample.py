@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec import Struct
+
+from vlm_inspector.style import Style
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
 SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
+TOOL_CALL, TOOL = "tool_call", "tool"  # a turn that is a call, and one that is its result
 IMAGE_MARKER, VIDEO_MARKER = "<image>", "<video>"
 
-MediaKind: TypeAlias = Literal["image", "video"]
+MediaKind: TypeAlias = Literal["image", "video", "audio"]
 # A path or URL as the row spells it, the bytes of a file, or H x W x 3 pixels.
 Source: TypeAlias = "str | bytes | NDArray[np.uint8]"
 VideoDecoder: TypeAlias = Literal["av", "decord", "opencv"]
@@ -28,17 +32,37 @@ class Remark(Struct, frozen=True):
     media: int | None = None
 
 
+class Task(StrEnum):
+    SUPERVISED = "sft"
+    PAIRS = "preference"  # a chosen and a rejected answer: DPO and its kin
+    LABELLED = "kto"  # one answer, labelled good or bad
+    PROMPTS = "rl"  # no answer, but a ground truth for the reward
+
+
+class ToolCall(Struct, frozen=True):
+    name: str
+    arguments: str  # JSON
+
+
+class Mark(Struct, frozen=True):
+    """A box (left, top, right, bottom) or a point, in the numbers that the row gives."""
+
+    numbers: tuple[float, ...]
+    image: int = 0  # which of the row's images
+
+
 class Turn(Struct):
-    role: str  # SYSTEM, USER, ASSISTANT, or an unknown role as the row spells it
+    role: str  # SYSTEM, USER, ASSISTANT, TOOL_CALL, TOOL, or an unknown role as the row spells it
     text: str  # with the layout's markers spelled <image> and <video>
     written: str | None = None  # the text as the row has it, where it names its markers
     added: str = ""  # the markers that the reader put first, in a layout that has no way to mark their place
     loss: bool | None = None  # an answer's own say on whether it is trained
     loss_scale: float | None = None  # and on its weight
+    calls: tuple[ToolCall, ...] = ()  # those that an answer lists apart from its text
 
 
 class Media(Struct):
-    """One image or video. A reader fills the first fields, and `media.measure` the rest."""
+    """One image, video or sound. A reader fills the first fields, and `media.measure` the rest."""
 
     kind: MediaKind
     name: str  # what to call it in a message
@@ -82,13 +106,15 @@ class Sample(Struct):
     # "messages" (any other list of role/content), "swift-pairs", "swift-query", "alpaca", "prompt-completion", "texts"
     # or "question-answer". Empty for a sample that was typed, not read.
     layout: str = ""
-    # How the row is written: each key and role that was read ("key:images", "role:Human"), "content:parts",
-    # "turns:string", "turns:loss", and its markers if they are unusual ("marker:<img>", "marker:<ImageHere>",
-    # "marker:<IMG_CONTEXT>", "marker:<VIDEO_CONTEXT>", "marker:named"). A key that only some trainers read is here if
-    # it holds anything ("key:tools"), and so is a part's payload that its `type` does not name ("key:part.url").
-    spellings: frozenset[str] = frozenset()
+    style: Style = Style()
     remarks: list[Remark] = []
     unreadable: str | None = None  # why the row could not be read at all
+    task: Task = Task.SUPERVISED
+    rejected: list[Turn] = []  # of a preference pair, the whole other side; `turns` is the chosen one
+    desirable: bool | None = None  # the label of a Task.LABELLED row
+    tools: str = ""  # their definitions, as JSON
+    marks: list[Mark] = []  # those that the row lists apart from its text
+    raw: Any = None  # the row as it is stored
     column_types: tuple[tuple[str, str], ...] = ()  # each top-level key that is not null, and its JSON type
 
     def indices_of(self, kind: MediaKind) -> list[int]:

@@ -20,6 +20,8 @@ class Counts(NamedTuple):
 
 
 def counts_of(encoding: Encoding | None, rejection: Rejection | None, limit: int | None) -> Counts:
+    if rejection and rejection.is_unchecked:
+        return Counts()
     if encoding is None:
         return Counts(rejected=1)
     length, cut = encoding.length, encoding.is_cut

@@ -10,9 +10,11 @@ from msgspec import Struct
 from vlm_inspector import checks
 from vlm_inspector.auditing.tally import Tally
 from vlm_inspector.auditing.trials import Difference
+from vlm_inspector.checks.agreement import Agreement
 from vlm_inspector.checks.remedies import Change
 from vlm_inspector.checks.words import listed
-from vlm_inspector.findings import Finding
+from vlm_inspector.findings import Finding, Severity
+from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.sample import Origin
 
 EXAMPLES = 5
@@ -26,7 +28,12 @@ class Instance(Struct):
 class Ledger:
     """`on_row` is told of each row that has findings, with the setting that would save it if there is one."""
 
-    def __init__(self, ignore: frozenset[str], on_row: Callable[[Origin, list[Finding], Change | None], None]) -> None:
+    def __init__(
+        self,
+        ignore: frozenset[str],
+        dialect: Dialect | None,
+        on_row: Callable[[Origin, list[Finding], Change | None], None],
+    ) -> None:
         self._ignore, self._on_row = ignore, on_row
         self.rows = self.too_long = self.answers_lost = self.answer_tokens_lost = 0
         self.records = bytearray()
@@ -37,6 +44,9 @@ class Ledger:
         self.code_sets: dict[frozenset[str], int] = {frozenset(): 0}  # numbered as they appear
         self.row_codes = array("I")  # the number of each row's set
         self.saved: Counter[tuple[tuple[str, object], ...]] = Counter()  # rows, by the setting that saves them
+        self.agreement = Agreement(dialect)
+        self.fates: Counter[str] = Counter()  # rejected rows, by what the trainer does with them
+        self.has_media = False
         self._first_with: dict[int, int] = {}  # by fingerprint
         self._said: set[tuple[str, str]] = set()
         self._modalities: dict[str, int] = {}  # the first row of each
@@ -44,7 +54,7 @@ class Ledger:
 
     def add(self, tally: Tally) -> None:
         found = tally.findings
-        for number, finding in [*self._duplicates(tally), *self._mixtures(tally)]:
+        for number, finding in [*self._disagreements(tally), *self._duplicates(tally), *self._mixtures(tally)]:
             if finding.code not in self._ignore:
                 found.setdefault(number, []).append(finding)
         codes = array("I", [0]) * len(tally.origins)
@@ -62,12 +72,21 @@ class Ledger:
             self.budget = sums or tally.budget
 
     def _note(self, origin: Origin, findings: list[Finding], saved_by: Change | None) -> int:
-        findings = [each for each in findings if (each.code, each.message) not in self._said]
+        # An error counts in every row that has it, although its message is an example only once.
+        findings = [
+            each for each in findings if each.severity is Severity.ERROR or (each.code, each.message) not in self._said
+        ]
         codes = set()
         for finding in findings:
+            examples = self.examples.setdefault(finding.code, [])
+            is_new = finding.code not in codes
             if checks.is_said_once(finding.code):
+                is_new = (finding.code, finding.message) not in self._said
                 self._said.add((finding.code, finding.message))
-            if finding.code not in codes and len(examples := self.examples.setdefault(finding.code, [])) < EXAMPLES:
+            if finding.code == "row-rejected":
+                self.fates[finding.message.partition(":")[0]] += 1
+                is_new = not finding.caused_by  # or else its cause lists the row
+            if is_new and len(examples) < EXAMPLES:
                 examples.append(Instance(origin, finding))
             codes.add(finding.code)
         if saved_by:
@@ -75,6 +94,14 @@ class Ledger:
         if findings:
             self._on_row(origin, findings, saved_by)
         return self.code_sets.setdefault(frozenset(codes), len(self.code_sets))
+
+    def _disagreements(self, tally: Tally) -> list[tuple[int, Finding]]:
+        return [
+            (number, finding)
+            for needed, numbers in tally.needs.items()
+            for finding in self.agreement.add(tally.origins[numbers[0]].file, needed)
+            for number in numbers
+        ]
 
     def _duplicates(self, tally: Tally) -> list[tuple[int, Finding]]:
         first_with = self._first_with.setdefault
@@ -89,6 +116,7 @@ class Ledger:
         found = []
         for (layout, kinds, column_types), number in tally.sorts.items():
             self.layouts.add(layout)
+            self.has_media |= bool(kinds)
             modality = listed(f"{kind}s" for kind in sorted(kinds)) or "only text"
             if mixed := _second(self._modalities, modality, self.rows + number):
                 message = f"The dataset mixes kinds of rows: this one has {modality}, and row {mixed[1]:,} {mixed[0]}."

@@ -11,8 +11,9 @@ from vlm_inspector.auditing import advice, plots
 from vlm_inspector.auditing.counts import Counts
 from vlm_inspector.auditing.ledger import Instance, Ledger
 from vlm_inspector.auditing.table import Table
-from vlm_inspector.auditing.tally import OUTCOMES
+from vlm_inspector.auditing.tally import OUTCOMES, REJECTED
 from vlm_inspector.auditing.trials import accepted_length
+from vlm_inspector.auditing.verdict import Evidence, conclusions
 from vlm_inspector.checks.words import trainer_name
 from vlm_inspector.findings import Finding, Severity, any_as_bad_as
 from vlm_inspector.formats import Dataset
@@ -47,17 +48,20 @@ class Report:
         self.table = table = Table(ledger)
         self.rows = len(table)
         self.written: list[str] = []  # the files that the audit wrote
-        _, cut, rejected = np.bincount(table["outcome"], minlength=len(OUTCOMES)).tolist()
+        _, cut, rejected, self.unchecked = np.bincount(table["outcome"], minlength=len(OUTCOMES)).tolist()
         total, visual, trained = (int(table[column].sum()) for column in ("length", "visual", "trained"))
         self.counts = Counts(total, visual, trained, cut, rejected, ledger.too_long)
         self._faults = sorted((self._fault(code, examples) for code, examples in ledger.examples.items()), key=_place)
         self.findings: dict[str, int] = {fault["code"]: fault["rows"] for fault in self._faults}
-        self._described = about | self._describe(ledger, about["batch_size"])
+        self._described = about | self._describe(ledger, about["batch_size"]) | self._judge(ledger, about)
+        self.verdict: str = self._described["verdict"]  # "sound", "faulty" or "unchecked"
 
     def fails(self, severity: Severity | str = Severity.ERROR) -> bool:
-        """Whether any finding is this bad."""
-        of_rows = [fault["examples"][0].finding for fault in self._faults]
-        return any_as_bad_as([*self.recipe_findings, *self.dataset_findings, *of_rows], Severity(severity))
+        """Whether any finding is this bad, or anything was not checked."""
+        of_rows = [Finding(fault["code"], fault["severity"], fault["what"]) for fault in self._faults]
+        return self.partial or any_as_bad_as(
+            [*self.recipe_findings, *self.dataset_findings, *of_rows], Severity(severity)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         described = {"schema": SCHEMA, **self._described, "written": self.written}
@@ -67,16 +71,17 @@ class Report:
         return f"<Report of {self.rows:,} rows under {self.recipe.name}: {self.findings or 'no findings'}>"
 
     def _fault(self, code: str, examples: list[Instance]) -> dict[str, Any]:
-        check, first = checks.CHECKS.get(code), examples[0].finding
+        check, first = checks.CHECKS.get(code), next((example.finding for example in examples), None)
         rows = int(self.table.having(code).sum())
-        what, fix = (check.what, self.recipe.fixes.get(code, check.fix)) if check else ("", first.fix)
+        what, fix = (check.what, self.recipe.fixes.get(code, check.fix)) if check else ("", first and first.fix)
+        severity = first.severity if first else Severity.ERROR  # only row-rejected can lack examples
         if len(fixes := {example.finding.fix for example in examples}) == 1 and rows == len(examples):
             fix = fixes.pop()
         return {
             "code": code,
-            "severity": first.severity,
+            "severity": severity,
             "rows": rows,
-            "once": checks.is_said_once(code),  # then `rows` counts only those that first show it
+            "once": checks.is_said_once(code) and severity is not Severity.ERROR,  # `rows` then counts the first alone
             "what": what,
             "fix": fix,
             "examples": examples,
@@ -84,15 +89,17 @@ class Report:
 
     def _describe(self, ledger: Ledger, batch_size: int) -> dict[str, Any]:
         recipe, table, counts = self.recipe, self.table, self.counts
-        errors = [fault["code"] for fault in self._faults if fault["severity"] is Severity.ERROR]
-        lengths = table["length"][table["outcome"] != OUTCOMES.index("rejected")]
+        lengths = table["length"][table["outcome"] < REJECTED]
         return {
             "recipe": recipe.name,
             "trainer": recipe.trainer,
+            "model": recipe.model_title,
             "options": recipe.options,
             "limit": recipe.length_limit,
             "rows": self.rows,
-            "outcomes": {"encoded": self.rows - counts.rejected, "rejected": counts.rejected},
+            "outcomes": {"encoded": len(lengths), "rejected": counts.rejected},
+            "unchecked": self.unchecked,
+            "fates": dict(ledger.fates.most_common()),
             **advice.described(counts),
             "answers": {
                 "total": int(table["answers"].sum()),
@@ -103,7 +110,6 @@ class Report:
             "dataset_findings": self.dataset_findings,
             "findings": self.findings,
             "faults": self._faults,
-            "rows_with_errors": int(table.having(*errors).sum()),
             "saved_by_setting": self._saved(ledger.saved),
             "advice": {
                 "max_length": advice.length_advice(recipe, table),
@@ -112,6 +118,21 @@ class Report:
             "padding": [advice.padding_waste(lengths, size) for size in sorted({*BATCH_SIZES, batch_size})],
             "plots": self._plots(ledger),
         }
+
+    def _judge(self, ledger: Ledger, about: dict[str, Any]) -> dict[str, Any]:
+        errors = [fault["code"] for fault in self._faults if fault["severity"] is Severity.ERROR]
+        seen = Evidence(
+            rows=self.rows,
+            rows_with_errors=int(self.table.having(*errors).sum()),
+            unchecked=self.unchecked,
+            general=self.recipe_findings + self.dataset_findings,
+            remarks=self.dataset.remarks,
+            partial=self.partial,
+            media_unchecked=about["headers_only"] and ledger.has_media,
+            ignored=about["ignored"],
+        )
+        concluded = conclusions(seen)
+        return {"rows_with_errors": seen.rows_with_errors, "verdict": concluded[0].verdict, "conclusions": concluded}
 
     def _saved(self, saved: Counter[tuple[tuple[str, object], ...]]) -> list[dict[str, Any]]:
         """Rows that each want their own max_length are told as one group, under the largest."""
@@ -127,7 +148,7 @@ class Report:
 
     def _plots(self, ledger: Ledger) -> dict[str, Any]:
         table = self.table
-        encoded = table["outcome"] != OUTCOMES.index("rejected")
+        encoded = table["outcome"] < REJECTED
         pictures = np.frombuffer(ledger.pictures, np.int64).reshape(-1, 3)
         return {
             "length": plots.histogram(table["full_length"][table["full_length"] > 0], self.recipe.length_limit or 0),

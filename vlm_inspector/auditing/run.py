@@ -89,7 +89,7 @@ class Audit:
         with self.exports as exports:
             exports.open()
             harmless = {"mixed-modality"} if self.recipe.feeds_dummy_image else set()
-            ledger = Ledger(ignore | harmless, exports.add_row)
+            ledger = Ledger(ignore | harmless, self.recipe.dialect, exports.add_row)
             with self._cancelling_on_ctrl_c():
                 partial = not self._fill(ledger, on_progress)
             from vlm_inspector.auditing.report import Report  # numpy starts threads, so it loads after the workers
@@ -99,10 +99,11 @@ class Audit:
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             about = {
                 "files": [str(path) for path in self.dataset.paths],
-                "notes": self.notes + exports.notes(partial),
+                "notes": self.notes + ledger.agreement.notes() + exports.notes(partial),
                 "deep": self._job.deep,
                 "headers_only": self._job.headers_only,
                 "partial": partial,
+                "ignored": sorted(ignore),
                 "seconds": round(time.perf_counter() - started, 3),
                 "batch_size": self._batch_size,
             }

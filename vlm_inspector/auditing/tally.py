@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 
 from vlm_inspector.auditing.counts import answers_lost, counts_of
 from vlm_inspector.auditing.trials import Budget, Difference, Rescue
+from vlm_inspector.checks.agreement import needs_of
 from vlm_inspector.checks.length import needed_length
 from vlm_inspector.checks.remedies import Change
 from vlm_inspector.errors import InspectorError
@@ -22,8 +23,10 @@ from vlm_inspector.media.memory import save_memory
 from vlm_inspector.pipeline import Row, inspect_sample
 from vlm_inspector.recipes import Recipe, load_recipe, trusted_name
 from vlm_inspector.sample import ASSISTANT, Origin, Remark, Sample
+from vlm_inspector.style import Names
 
-OUTCOMES = ("encoded", "cut", "rejected")
+OUTCOMES = ("encoded", "cut", "rejected", "unchecked")
+REJECTED, UNCHECKED = OUTCOMES.index("rejected"), OUTCOMES.index("unchecked")
 # One record a row. `length` and `visual` are what the model gets; `placeholders` and `features` count in a rejected
 # row too; `needed` is the max_length that keeps the whole row.
 COLUMNS = ("length", "visual", "trained", "full_length", "needed", "placeholders", "features", "answers", "outcome")
@@ -66,6 +69,7 @@ class Tally(Struct):
     saved_by: dict[int, Change] = {}
     # The first row with each combination of layout, kinds of media and column types.
     sorts: dict[tuple[str, frozenset[str], tuple[tuple[str, str], ...]], int] = {}
+    needs: dict[Names, list[int]] = {}  # the rows that need each mapping and media folder
     pictures: "array[int]" = msgspec.field(default_factory=lambda: array("q"))  # width, height and views of each
     too_long: int = 0
     answers_lost: int = 0
@@ -123,14 +127,15 @@ class Auditor:
                 tally.too_long += 1
                 tally.answers_lost += turns
                 tally.answer_tokens_lost += tokens
-        outcome = 2 * rejected + cut
+        outcome = OUTCOMES.index(row.rejection.outcome) if row.rejection else cut
         tally.records += _record(length, visual, trained, full_length, needed, placeholders, features, answers, outcome)
         tally.origins.append(sample.origin or Origin())
         tally.fingerprints.append(None if sample.unreadable else _fingerprint(sample))
         if not sample.unreadable:
             kinds = frozenset([media.kind for media in sample.media])
             tally.sorts.setdefault((sample.layout, kinds, sample.column_types), number)
-            if self._budget and sample.media:
+            tally.needs.setdefault(needs_of(sample, self._recipe.dialect), []).append(number)
+            if self._budget and sample.media and outcome != UNCHECKED:
                 differences.append(self._budget.differences(sample, encoding, counts))
         if row.findings:
             tally.findings[number] = row.findings
@@ -170,7 +175,7 @@ def _blamed(sample: Sample, failure: str) -> Sample:
 def _fingerprint(sample: Sample) -> int:
     """Of the turns and the media references."""
     references = [(media.marker, _reference(media.location, media.source)) for media in sample.media]
-    return xxh3_64_intdigest(_pack((sample.turns, references)))
+    return xxh3_64_intdigest(_pack((sample.turns, references, sample.rejected, sample.desirable, sample.tools)))
 
 
 def _reference(location: Any, source: Any) -> Hashable:

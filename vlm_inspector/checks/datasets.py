@@ -1,18 +1,9 @@
 """Files and datasets"""
 
-from functools import lru_cache
-
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import ROWS, Conversation
-from vlm_inspector.checks.words import listed
 from vlm_inspector.recipes.base import Traits
-from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
-
-_FORMS = {
-    "content:parts": "content that is a list of parts",
-    "turns:string": "turns that are stored as a JSON string",
-    "marker:named": "named markers",
-}
+from vlm_inspector.recipes.kit.dialect import LLAVA, misreadings
 
 
 @declared(ERROR)
@@ -25,17 +16,19 @@ def unreadable_row() -> None:
     """
 
 
-@ROWS.check(WARNING, once=True)
+@ROWS.check(ERROR, once=True)
 def needs_conversion(row: Conversation) -> list[Hit] | None:
-    """The row can be read here, but the trainer would not read its layout, a role's spelling or a key. It drops such
-    rows or ignores those fields. Each cause is reported once.
+    """The row can be read here, but the trainer would not read its layout, a role's spelling or a key. It stops, drops
+    such rows or ignores those fields. Each cause is named once, and an audit counts every row that has it.
 
     Fix: Rewrite the rows as the trainer reads them.
 
     Seen: `Invalid role tag`
     """
     sample, dialect = row.sample, row.recipe.dialect
-    return _misread(dialect, sample.layout, sample.spellings) if dialect and sample.layout else None
+    if not (dialect and sample.layout):
+        return None
+    return [Hit(each.message, each.fix) for each in misreadings(dialect, sample.layout, sample.style)]
 
 
 @declared(NOTE, once=True)
@@ -70,25 +63,7 @@ def duplicate_row() -> None:
 def converted_from_llava(recipe: Traits) -> Hit | None:
     """Every trainer's users start from LLaVA rows, so the need to convert those is told of the recipe, not of a row."""
     dialect = recipe.dialect
-    return _other_layout(dialect, LLAVA) if dialect and LLAVA not in dialect.layouts else None
-
-
-@lru_cache(maxsize=256)
-def _misread(dialect: Dialect, layout: str, spellings: frozenset[str]) -> list[Hit]:
-    if layout not in dialect.layouts:
-        return [] if layout == LLAVA else [_other_layout(dialect, layout)]
-    hits = []
-    for spelling in sorted(spellings):
-        what, _, name = spelling.partition(":")
-        if what not in ("role", "key") and spelling not in dialect.forms:
-            form = _FORMS.get(spelling, f"the {what} {name}")
-            hits.append(Hit(f"The trainer does not read {form}.", f"Convert the rows to {dialect.described}."))
-        elif (wanted := dialect.instead_of(what, name)) is not None:
-            fix = f"Write {listed(map(repr, wanted), 'or')} instead." if wanted else "Move its text into a turn."
-            hits.append(Hit(f"The trainer does not read the {what} {name!r}.", fix))
-    return hits
-
-
-def _other_layout(dialect: Dialect, layout: str) -> Hit:
-    message = f"The trainer does not read the {layout} layout. The rows are shown as they would be once converted."
-    return Hit(message, f"Convert the rows to {dialect.described}.")
+    if not dialect or LLAVA in dialect.layouts:
+        return None
+    misreading = dialect.other_layout(LLAVA)
+    return Hit(misreading.message, misreading.fix)

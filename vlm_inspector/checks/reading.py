@@ -58,7 +58,8 @@ def defaults_dropped() -> None:
 
 @declared(ERROR, once=True)
 def column_not_named() -> None:
-    """The rows have a media column that dataset_info.json does not name, so the trainer will not see those files.
+    """The rows have media, a system prompt or a history in a column that dataset_info.json does not name, so the
+    trainer will not see them.
 
     Fix: Name the column under `columns`.
     """
@@ -73,19 +74,28 @@ def code_not_run() -> None:
     """
 
 
-@declared(WARNING, once=True)
-def preference_data() -> None:
-    """The row holds a chosen and a rejected answer. The recipes show supervised fine-tuning, which uses only one.
+@declared(WARNING)
+def content_left_out() -> None:
+    """The row gives a turn a weight, which the labels cannot show.
 
-    Fix: Inspect each answer as a row of its own.
+    Fix: Check the weights in the trainer's own batch.
     """
 
 
-@declared(WARNING)
-def content_left_out() -> None:
-    """The row has audio, a tool call or another part that is not inspected. The trainer's row may be longer.
+@declared(ERROR, once=True)
+def media_column_misnamed() -> None:
+    """A column holds pictures or videos, but the trainer does not read it. The model is trained on the text alone.
 
-    Fix: Remove the part, or check the trainer's own batch with `inspect_batch`.
+    Fix: Rename the column to the one that the trainer reads, or map it: in the trainer's config or, without one, with
+    --column images=YOURS. If it is only a note, remove it or ignore this code.
+    """
+
+
+@declared(ERROR)
+def media_folders_differ() -> None:
+    """The paths in one file start at more folders than the trainer looks in, so it cannot find all of them.
+
+    Fix: Make every path start at the same folder.
     """
 
 

@@ -23,7 +23,7 @@ from vlm_inspector.checks.subjects import (
 from vlm_inspector.checks.words import sentence
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, merged
 from vlm_inspector.errors import unknown_name
-from vlm_inspector.findings import Finding
+from vlm_inspector.findings import NOT_CHECKED, Finding
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.kit.dialect import LLAVA
 from vlm_inspector.sample import Remark, Sample
@@ -159,6 +159,9 @@ def _are_near(cause: Finding, effect: Finding) -> bool:
 
 def _rejected(rejection: Rejection, found: list[Finding]) -> list[Finding]:
     """The rejection, after its cause if no check has found that."""
+    if rejection.is_unchecked:
+        is_told = any(finding.code == rejection.cause for finding in found)
+        return [] if is_told else [finding_of(Remark(NOT_CHECKED, sentence(rejection.why), rejection.turn))]
     rejected = CHECKS["row-rejected"].finding(Hit(rejection.explanation))
     rejected.caused_by = code = rejection.cause or "unsupported-row"
     if cause := next((finding for finding in found if finding.code == code), None):

@@ -66,9 +66,6 @@ def role_order(row: Conversation) -> Hit | None:
         due = ASSISTANT if due == USER else USER
     if turns and turns[-1].role in (USER, SYSTEM):
         message = f"The row ends on turn {len(turns)}, a {turns[-1].role} turn with no answer."
-        if any(remark.code == "preference-data" for remark in row.sample.remarks):
-            fix = "Keep it for preference training, or make the chosen answer its last turn."
-            return Hit(f"{message} It is preference data.", fix, len(turns) - 1)
         return Hit(message, turn=len(turns) - 1)
     return None
 
@@ -77,8 +74,7 @@ def role_order(row: Conversation) -> Hit | None:
 def unknown_role(row: Conversation) -> Hit | None:
     """A role is none of system, human, user, gpt and assistant.
 
-    Fix: Rename it, or drop the turn. If it is a tool's role that the trainer reads, keep it and check the trainer's own
-    batch with `inspect_batch`.
+    Fix: Rename it, or drop the turn.
 
     Seen: `Invalid role tag`, `Unexpected sender`
     """

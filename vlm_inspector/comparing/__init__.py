@@ -82,7 +82,7 @@ def _described(column: Column) -> dict[str, Any]:
         "recipe": recipe.name,
         "trainer": recipe.trainer,
         "options": msgspec.to_builtins(recipe.options),
-        "outcome": "rejected" if row.rejection else "encoded",
+        "outcome": row.rejection.outcome if row.rejection else "encoded",
         "findings": msgspec.to_builtins(row.findings),
         "recipe_findings": msgspec.to_builtins(column.inspection.recipe_findings),
     }

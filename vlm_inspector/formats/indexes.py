@@ -13,6 +13,8 @@ from vlm_inspector.media import Locator
 from vlm_inspector.sample import Remark
 
 REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
+DEFAULT_COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", "messages": "conversations"}
+DEFAULT_TAGS = dict(zip(TAGS, ("from", "value", "human", "gpt", "system"), strict=True))
 _STANDARD = {"prompt": "instruction", "query": "input", "response": "output"}
 _NEEDED = {"alpaca": ("prompt", "query", "response"), "sharegpt": ("messages",)}
 _YAML_BYTES = 1 << 16
@@ -78,8 +80,22 @@ def _llamafactory_reading(name: str, entry: dict[str, Any], remarks: list[Remark
             message = f"`{key}` of {name!r} leaves out {', '.join(lacking)}; LLaMA-Factory then drops their defaults"
             remarks.append(Remark("defaults-dropped", f"{message}, which were used here"))
     renames = {_STANDARD.get(key, key): own for key, own in columns.items()}
-    unnamed = tuple(key for key in ("images", "image", "videos", "video") if key.rstrip("s") + "s" not in columns)
-    return Reading("alpaca" if formatting == "alpaca" else "messages", renames, tags, unnamed)
+    unnamed = unnamed_keys(columns)
+    declared = frozenset([*(DEFAULT_COLUMNS | columns).values(), *(DEFAULT_TAGS | tags).values(), *unnamed])
+    return Reading("alpaca" if formatting == "alpaca" else "messages", renames, tags, unnamed, declared=declared)
+
+
+def unnamed_keys(columns: dict[str, str]) -> tuple[str, ...]:
+    """The usual keys of what LLaMA-Factory reads only where `columns` names it, and this one does not."""
+    usual = {
+        "images": ("images", "image"),
+        "videos": ("videos", "video"),
+        "system": ("system",),
+        "history": ("history",),
+    }
+    return tuple(
+        key for column in usual if column not in columns for key in usual[column] if key not in columns.values()
+    )
 
 
 def _add_internvl(index: Index, name: str, entry: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from vlm_inspector.media.images import ImageFacts, image_facts
 from vlm_inspector.media.locate import SUFFIXES, Locator
-from vlm_inspector.media.problems import MediaError
+from vlm_inspector.media.problems import MediaError, MediaNotChecked
 from vlm_inspector.media.video import check_container
 from vlm_inspector.sample import Media, Remark, Sample
 
@@ -41,6 +41,8 @@ def measure(media: Media, locator: Locator, headers_only: bool = False) -> list[
 
 
 def _locate(media: Media, locator: Locator, remarks: list[Remark]) -> Source | list[Source]:
+    if media.kind == "audio":
+        raise MediaNotChecked("is audio, which is not inspected")
     if isinstance(media.source, list):
         return [_locate_frame(frame, locator, remarks) if isinstance(frame, str) else frame for frame in media.source]
     if not isinstance(media.source, str):

@@ -11,6 +11,7 @@ from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
 from vlm_inspector.families.qwen_vl import BoxFrame
 from vlm_inspector.media.video import with_videos_measured
 from vlm_inspector.readback.processor import Processor
+from vlm_inspector.recipes.kit import coverage
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import Options, OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample, VideoDecoder
@@ -85,6 +86,10 @@ class Recipe(Traits, Generic[OptionsT]):
     @abstractmethod
     def collate(self, samples: Sequence[Sample], encodings: Sequence[Encoding]) -> Batch:
         """Raises Rejection where the collator raises."""
+
+    def unmodelled(self, sample: Sample) -> str | None:
+        """Why this recipe cannot tell what its trainer makes of the row, as a clause."""
+        return coverage.unmodelled(sample, self.dialect)
 
     def image_visual(self, index: int, image: Media) -> Visual | None:
         """What `encode` makes of a still image, if its size decides that. With it, budget advice encodes fewer rows."""

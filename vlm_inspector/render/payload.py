@@ -77,6 +77,7 @@ class EncodingPayload(TypedDict):
 class RowPayload(TypedDict):
     recipe: RecipeNames
     limit: int | None
+    unchecked: bool  # the rejection is then only this program's
     rejection: str | None
     roles: list[str]
     media: list[DrawnMedia]
@@ -93,6 +94,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
         "recipe": {"name": recipe.name, "model": recipe.model, "trainer": recipe.trainer},
         "limit": recipe.length_limit,
         "rejection": row.rejection.explanation if row.rejection else None,
+        "unchecked": bool(row.rejection and row.rejection.is_unchecked),
         "roles": [turn.role for turn in row.sample.turns],
         "media": [
             _drawn(media, recipe, described)

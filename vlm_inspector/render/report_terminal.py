@@ -17,13 +17,14 @@ EXAMPLES = 3
 BARS = " ▁▂▃▄▅▆▇█"
 PLOTS = {"length": "uncut length", "visual": "visual tokens", "trained": "trained tokens", "views": "views an image"}
 COMMON_SIZES = 3
+VERDICT_STYLES = {"faulty": "bold red", "unchecked": "bold yellow", "sound": "bold green"}
 
 
 def report_lines(report: Described) -> Iterator[Text]:
-    yield Text(printable(f"{report['recipe']} in {report['trainer']}"), "bold")
+    yield Text(printable(f"{report['recipe']}: {report['model']} in {report['trainer']}"), "bold")
     if report["partial"]:
         yield Text(f"Partial: the audit was stopped after {counted(report['rows'], 'row')}.", "bold yellow")
-    yield from (Text(printable(note), "dim") for note in report["notes"])
+    yield from (Text(printable(note)) for note in report["notes"])
     yield from _totals(report)
     for title, lines in (
         ("About this trainer, on every row", finding_lines(msgspec.convert(report["recipe_findings"], list[Finding]))),
@@ -44,7 +45,7 @@ def _totals(report: Described) -> Iterator[Text]:
     outcomes, tokens, answers = report["outcomes"], report["tokens"], report["answers"]
     yield Text(
         f"{counted(report['rows'], 'row')}: {outcomes['encoded']:,} encoded ({report['cut']:,} of them cut), "
-        f"{outcomes['rejected']:,} rejected"
+        f"{outcomes['rejected']:,} rejected" + f", {report['unchecked']:,} not checked" * bool(report["unchecked"])
     )
     shares = {name: f"{tokens[name]:,} ({tokens[name] / (tokens['total'] or 1):.0%})" for name in tokens}
     yield Text(f"{counted(tokens['total'], 'token')}: {shares['visual']} visual, {shares['labelled']} trained")
@@ -58,6 +59,8 @@ def _faults(report: Described) -> Iterator[Text]:
         tag = f"{fault['severity']}[{fault['code']}]", SEVERITY_STYLES[fault["severity"]]
         extent = "told once, at the first row that shows it" if fault["once"] else counted(fault["rows"], "row")
         yield Text.assemble(tag, f" {extent}")
+        if fault["code"] == "row-rejected":
+            yield from (Text(f"  {fate}: {counted(rows, 'row')}") for fate, rows in report["fates"].items())
         for example in fault["examples"][:EXAMPLES]:
             where = f"  {_where(example['origin'])}: ", "dim"
             yield Text.assemble(where, printable(example["finding"]["message"]))
@@ -126,14 +129,11 @@ def _table(head: list[str], rows: Sequence[list[str]]) -> Iterator[Text]:
 
 
 def _verdict(report: Described) -> Iterator[Text]:
-    if broken := report["rows_with_errors"]:
-        yield Text(f"Errors in {broken:,} of {counted(report['rows'], 'row')}.", "bold red")
-    else:
-        yield Text("No row has an error.", "bold green")
+    first, *others = (Text(printable(each["text"]), VERDICT_STYLES[each["verdict"]]) for each in report["conclusions"])
+    yield first
     for group in report["saved_by_setting"]:
         setting = printable(set_flags(group["options"]))
         yield Text(f"{group['rows']:,} of them would have none with {setting}: that is good data.", "green")
-    if not report["deep"]:
-        yield Text("Pixels were not read, so a file that is cut short can pass. Add --deep to decode them.", "dim")
+    yield from others
     for path in report["written"]:
         yield Text(printable(f"Wrote {path}"))

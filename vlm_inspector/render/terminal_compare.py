@@ -36,7 +36,7 @@ def print_comparison(comparison: Comparison) -> None:
 
 def _counts(column: Column) -> list[str]:
     if not (encoding := column.encoding):
-        return ["rejected", "-", "-", "-"]
+        return [column.row.rejection.outcome if column.row.rejection else "-", "-", "-", "-"]
     views = sum(visual.views for visual in encoding.visuals)
     return [f"{count:,}" for count in (encoding.length, encoding.visual_count, encoding.trained_count, views)]
 

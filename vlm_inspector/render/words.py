@@ -9,7 +9,7 @@ from vlm_inspector.sample import Sample
 
 def headline(row: Row, limit: int | None) -> str:
     if row.rejection:
-        return f"Rejected. {row.rejection.explanation}"
+        return "Rejected. " * (not row.rejection.is_unchecked) + row.rejection.explanation
     encoding = row.encoding
     assert encoding
     counts = [f"{encoding.length:,} tokens", f"{encoding.visual_count:,} visual", f"{encoding.trained_count:,} trained"]

@@ -11,7 +11,8 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats import samples_from_text
 from vlm_inspector.media import measure
 from vlm_inspector.recipes import Recipe
-from vlm_inspector.sample import Media, MediaKind, Origin, Remark, Sample, Turn
+from vlm_inspector.sample import Media, MediaKind, Origin, Remark, Sample, Task, Turn
+from vlm_inspector.style import Style
 from vlm_inspector.ui import namesakes, uploads
 from vlm_inspector.ui.policy import Policy
 
@@ -49,7 +50,8 @@ class EditorSample(Struct):
     # What a reader knew of a sample that came from a dataset.
     origin: Origin | None = None
     layout: str = ""
-    spellings: frozenset[str] = frozenset()
+    style: Style = Style()
+    task: Task = Task.SUPERVISED
     remarks: list[Remark] = []
     unreadable: str | None = None
 
@@ -65,7 +67,8 @@ class EditorSample(Struct):
             files,
             origin=sample.origin,
             layout=sample.layout,
-            spellings=sample.spellings,
+            style=sample.style,
+            task=sample.task,
             remarks=sample.remarks,
             unreadable=sample.unreadable,
         )
@@ -81,7 +84,7 @@ class EditorSample(Struct):
             media.append(Media(file.kind, file.name, source, **{name: getattr(file, name) for name in _CARRIED}))
             if not file.problem:
                 measure(media[-1], locator)
-        return Sample(self.turns, media, self.origin, self.layout, self.spellings, self.remarks, self.unreadable)
+        return Sample(self.turns, media, self.origin, self.layout, self.style, self.remarks, self.unreadable, self.task)
 
     def pasted(self, policy: Policy) -> list[Sample]:
         """Every row in `text`."""

@@ -10,9 +10,12 @@ from vlm_inspector import limits
 from vlm_inspector.formats.layouts import conversations, exchanges
 from vlm_inspector.formats.layouts.builder import Builder, media_of, text_of, type_name, wrong_type
 from vlm_inspector.formats.layouts.markers import is_named, read_named_markers
+from vlm_inspector.formats.layouts.strays import stray_kind
+from vlm_inspector.formats.layouts.tasks import PREFERENCE_KEYS, TASK_KEYS, read_task
 from vlm_inspector.formats.parsing import RowError
 from vlm_inspector.media.locate import SUFFIXES
 from vlm_inspector.sample import SYSTEM, Media, MediaKind, Origin, Remark, Sample, Turn
+from vlm_inspector.style import Form, Names, Style
 
 
 class Layout(Struct, frozen=True):
@@ -38,10 +41,9 @@ MEDIA_KEYS: dict[MediaKind, tuple[str, ...]] = {
     "video": ("video", "videos", "video_path"),
 }
 _SYSTEM_KEYS = ("system", "system_prompt")
-_PREFERENCE_KEYS = ("chosen", "rejected", "rejected_response")
 _AUDIO_KEYS = ("audio", "audios")
 _TEMPLATE_KEYS = ("tools", "objects", "chat_template_kwargs")  # some trainers' templates read them
-_EXTRA_KEYS = (*_SYSTEM_KEYS, *_PREFERENCE_KEYS, *_AUDIO_KEYS, *_TEMPLATE_KEYS, "width", "width_list")
+_EXTRA_KEYS = (*_SYSTEM_KEYS, *_AUDIO_KEYS, *_TEMPLATE_KEYS, "width", "width_list")
 _SIZE_KEYS = ("width", "height", "width_list", "height_list")
 SIGNS = frozenset(key for layout in LAYOUTS.values() for key in layout.signs)
 COLUMNS = (
@@ -60,8 +62,10 @@ class Reading(Struct, frozen=True):
     layout: str | None = None
     columns: dict[str, str] = {}  # from the standard key to the dataset's own
     tags: dict[str, str] = {}
-    unnamed_media: tuple[str, ...] = ()  # keys that dataset_info.json should have named, if the rows have them
+    unnamed: tuple[str, ...] = ()  # keys that dataset_info.json should have named, if the rows have them
     exact: bool = False  # as LLaMA-Factory reads: no column and no role but those named
+    declared: frozenset[str] | None = None  # as in Style
+    unread: tuple[str, ...] = ()  # keys that are known here, but that a config's trainer passes over
 
 
 class Prepared(Struct):
@@ -77,7 +81,9 @@ class _Plan(Struct):
     layout: Layout | None
     media_keys: list[tuple[MediaKind, list[str]]]
     extras: list[str]
-    spellings: frozenset[str]
+    columns: list[str]
+    has_task: bool
+    strays: list[str]  # the keys that nothing reads, if their type can hold media
     column_types: tuple[tuple[str, str], ...]
 
 
@@ -87,24 +93,26 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
         sample = to_sample(row.row, reading, origin)
         sample.remarks += row.remarks
         return sample
+    raw = row
     if isinstance(row, list):
         row = {"messages": row}
     elif not isinstance(row, dict):
         raise wrong_type("the row", row, "an object or a list of turns")
-    plan = _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
-    column_types = plan.column_types
-    stored = row
-    if reading.columns:
-        row = _renamed(row, reading.columns)
-        if reading.exact:
-            row = {key: value for key, value in row.items() if key in reading.columns or key == "id"}
+    stored, plan = row, _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
+    column_types, strays = plan.column_types, plan.strays
+    if reading.columns or reading.unread:
+        row = _as_read(stored, reading)
         plan = _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
+        taken = (*reading.columns.values(), *reading.unnamed)
+        strays = [key for key in stored if key not in taken and (key not in row or key in plan.strays)]
     if isinstance(row_id := row.get("id"), str | int):
         origin.id = row_id
     if plan.layout is None:
         raise RowError(no_known_keys(row))
 
     builder = Builder(plan.layout.name, reading.tags, reading.exact)
+    if raw is not stored:
+        builder.forms.add(Form.BARE_LIST)
     named = _read_media(row, plan, builder)
     plan.layout.read(row, builder)
     for kind, files in named:
@@ -112,22 +120,49 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
     _check_turns(builder.turns)
     for key in plan.extras:
         _read_extra(key, row, builder)
-    for key in reading.unnamed_media:
-        if stored.get(key):
-            builder.remark(
-                "column-not-named", f"dataset_info.json does not name `{key}`, so the trainer will not see it"
-            )
     media = builder.media_in_order()
     if len(media) > limits.ROW_MEDIA:
         raise RowError(f"it has {len(media):,} images and videos, and the limit is {limits.ROW_MEDIA:,}")
-    spellings = plan.spellings.union(builder.spellings)
-    return Sample(builder.turns, media, origin, builder.layout, spellings, builder.remarks, None, column_types)
+    _name_unread(stored, strays, reading, media, builder)
+    style = _style(plan, reading, media, builder)
+    sample = Sample(builder.turns, media, origin, builder.layout, style, builder.remarks)
+    sample.raw, sample.column_types = raw, column_types
+    if plan.has_task:
+        read_task(sample, row, reading.tags)
+        _check_turns(sample.turns)
+    return sample
+
+
+def _as_read(stored: dict[str, Any], reading: Reading) -> dict[str, Any]:
+    row = {key: value for key, value in stored.items() if key not in reading.unread} if reading.unread else stored
+    row = _renamed(row, reading.columns)
+    return {key: value for key, value in row.items() if key in reading.columns or key == "id"} if reading.exact else row
+
+
+def _name_unread(
+    stored: dict[str, Any], strays: list[str], reading: Reading, media: list[Media], builder: Builder
+) -> None:
+    for key in reading.unnamed:
+        if stored.get(key):
+            message = f"dataset_info.json does not name `{key}`, so the trainer will not see it"
+            builder.remark("column-not-named", message)
+    for key in strays:
+        if kind := stray_kind(str(key), stored[key], media):
+            builder.remark("media-column-misnamed", f"The trainer never reads the {kind}s under `{key}`")
+
+
+def _style(plan: _Plan, reading: Reading, media: list[Media], builder: Builder) -> Style:
+    for each in media:
+        if isinstance(each.source, str) and each.source.startswith(("data:", "file://")):
+            builder.forms.add(Form.INLINE_MEDIA if each.source.startswith("data:") else Form.FILE_URLS)
+    columns: Names = tuple([(key, reading.columns.get(key, key)) for key in plan.columns + builder.columns])
+    return Style(columns, tuple(builder.spelled), frozenset(builder.forms), reading.declared)
 
 
 def no_known_keys(keys: Iterable[object]) -> str:
     names = [str(key)[:40] for key in keys]
     found = f"its keys are {', '.join(names[:20]) or 'none'}"
-    if not set(names).isdisjoint(_PREFERENCE_KEYS):
+    if not set(names).isdisjoint(PREFERENCE_KEYS):
         return f"it is preference data ({found}), not a conversation"
     what = "only a caption" if {"text", "txt", "caption"} & set(names) else "no known layout"
     needed = "conversations, messages, texts, instruction and output, query and response, question and answer"
@@ -140,11 +175,14 @@ def _plan(keys: tuple[str, ...], types: tuple[type, ...], forced: str | None) ->
     layout = LAYOUTS[forced] if forced else _layout_of(set(present))
     media_keys = [(kind, [key for key in names if key in present]) for kind, names in MEDIA_KEYS.items()]
     read = [*layout.signs, *layout.others] if layout else []
+    known = {*read, *_EXTRA_KEYS, *TASK_KEYS, *(key for names in MEDIA_KEYS.values() for key in names)}
     return _Plan(
         layout,
         [(kind, names) for kind, names in media_keys if names],
         [key for key in _EXTRA_KEYS if key in present],
-        frozenset(f"key:{key}" for key in read if key in present),
+        [key for key in read if key in present],
+        not present.keys().isdisjoint(set(TASK_KEYS) - set(read)),
+        [key for key, kind in present.items() if key not in known and kind not in (int, float, bool)],
         tuple((key, type_name(kind)) for key, kind in present.items()),
     )
 
@@ -181,7 +219,7 @@ def _read_media(row: dict[str, Any], plan: _Plan, builder: Builder) -> list[tupl
                 builder.media[kind] = media
             else:
                 continue
-            builder.spellings.append("key:" + key)
+            builder.columns.append(key)
             break
     return named
 
@@ -205,17 +243,15 @@ def _read_extra(key: str, row: dict[str, Any], builder: Builder) -> None:
         return
     elif key in _TEMPLATE_KEYS:
         if value != "[]":
-            builder.spellings.append("key:" + key)
-    elif key in _PREFERENCE_KEYS:
-        if not any(remark.code == "preference-data" for remark in builder.remarks):
-            builder.remark("preference-data", f"The row is preference data; `{key}` was not read")
+            builder.columns.append(key)
     elif key in _AUDIO_KEYS:
-        builder.remark("content-left-out", f"`{key}` was left out: audio is not inspected")
-        builder.spellings.append("key:audios")
+        sounds = value if isinstance(value, list) else [value]
+        names = [sound if isinstance(sound, str) and len(sound) < 1000 else f"`{key}`" for sound in sounds]
+        builder.media["audio"] = [Media("audio", name, name) for name in names]
     elif all(turn.role != SYSTEM for turn in builder.turns):
         builder.turns.insert(0, Turn(SYSTEM, text_of(value, f"`{key}`")))
         _check_turns(builder.turns[:1])
-        builder.spellings.append("key:" + key)
+        builder.columns.append(key)
 
 
 def _declare_sizes(images: list[Media], widths: Any, heights: Any) -> None:

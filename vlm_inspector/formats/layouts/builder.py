@@ -21,6 +21,7 @@ from vlm_inspector.sample import (
     Source,
     Turn,
 )
+from vlm_inspector.style import Form
 
 MARKERS: dict[MediaKind, str] = {"image": IMAGE_MARKER, "video": VIDEO_MARKER}
 _JSON_TYPES = {str: "string", int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
@@ -51,15 +52,17 @@ def list_of(value: object, what: str) -> list[Any]:
 
 
 class Builder:
-    __slots__ = ("exact", "layout", "media", "remarks", "spellings", "tags", "turns")
+    __slots__ = ("columns", "exact", "forms", "layout", "media", "remarks", "spelled", "tags", "turns")
 
     def __init__(self, layout: str, tags: dict[str, str], exact: bool = False) -> None:
         self.exact = exact
         self.layout = layout
         self.tags = tags  # the dataset's own names for a turn's keys and roles
         self.turns: list[Turn] = []
-        self.media: dict[MediaKind, list[Media]] = {"image": [], "video": []}
-        self.spellings: list[str] = []
+        self.media: dict[MediaKind, list[Media]] = {"image": [], "video": [], "audio": []}
+        self.columns: list[str] = []  # the standard keys that were read, beside the layout's own
+        self.spelled: dict[tuple[str, str], None] = {}  # as Style.tags
+        self.forms: set[Form] = set()
         self.remarks: list[Remark] = []
 
     def remark(self, code: str, message: str, turn: int | None = None) -> None:
@@ -84,16 +87,17 @@ class Builder:
         """For a layout that has no way to mark the place."""
         if not self.turns or any(_find_markers(turn.text) for turn in self.turns):
             return
-        if markers := "".join(f"{MARKERS[kind]}\n" * len(items) for kind, items in self.media.items()):
+        if markers := "".join(f"{marker}\n" * len(self.media[kind]) for kind, marker in MARKERS.items()):
+            self.forms.add(Form.NO_MARKERS)
             self.turns[0].text, self.turns[0].added = markers + self.turns[0].text, markers
 
     def media_in_order(self) -> list[Media]:
-        images, videos = self.media["image"], self.media["video"]
+        images, videos, sounds = self.media.values()
         if not images or not videos:
-            return images or videos
+            return (images or videos) + sounds
         waiting = {"image": iter(images), "video": iter(videos)}
         marked = [next(waiting[kind], None) for turn in self.turns for kind in _find_markers(turn.text)]
-        return [*filter(None, marked), *waiting["image"], *waiting["video"]]
+        return [*filter(None, marked), *waiting["image"], *waiting["video"], *sounds]
 
 
 def media_of(value: Any, kind: MediaKind, key: str) -> list[Media]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from vlm_inspector.formats.layouts.builder import Builder, list_of, text_of, type_name, wrong_type
 from vlm_inspector.formats.layouts.markers import read_img_tags
+from vlm_inspector.style import Form
 
 
 def _text(value: Any, key: str, builder: Builder) -> Any:
@@ -45,6 +46,7 @@ def read_question_answer(row: dict[str, Any], builder: Builder) -> None:
     key = "answers" if row.get("answer") is None else "answer"
     answer = row.get(key)
     if isinstance(answer, list):
+        builder.forms.add(Form.ANSWER_LIST)
         if len(answer) > 1:
             left_out = f"{len(answer) - 1} left out: {str(answer[1:])[:200]}"
             builder.remark("answers-left-out", f"only the first of `{key}` was read; {left_out}")

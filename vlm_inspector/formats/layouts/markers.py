@@ -6,6 +6,7 @@ from typing import Any
 
 from vlm_inspector.formats.layouts.builder import MARKERS, Builder, media_of
 from vlm_inspector.sample import IMAGE_MARKER, Media, MediaKind
+from vlm_inspector.style import Form
 
 _IMG_TAG = re.compile(r"<img>([^<>]+)</img>")
 _NAMES = {kind: re.compile(rf"<{kind}(?:_\d+)?>") for kind in MARKERS}
@@ -20,7 +21,7 @@ def read_img_tags(builder: Builder) -> bool:
             builder.media["image"] += media_of(_IMG_TAG.findall(turn.text), "image", "<img>")
             turn.text = _IMG_TAG.sub(IMAGE_MARKER, turn.text)
     if builder.media["image"]:
-        builder.spellings.append("marker:<img>")
+        builder.forms.add(Form.IMG_TAGS)
     return bool(builder.media["image"])
 
 
@@ -43,7 +44,7 @@ def read_named_markers(files: dict[str, Any], kind: MediaKind, builder: Builder)
     in_text = [marker for marker in used if marker in named]
     unused = [marker for marker in named if marker not in used]
     builder.media[kind] += [named[marker] for marker in in_text + unused]
-    builder.spellings.append("marker:named")
+    builder.forms.add(Form.NAMED_MARKERS)
 
     for markers, fault in (
         ([marker for marker in used if marker not in named], f"in the text but not in `{kind}`"),

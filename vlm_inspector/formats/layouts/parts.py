@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from vlm_inspector.findings import NOT_CHECKED
 from vlm_inspector.formats.layouts.builder import MARKERS, Builder, media_of, text_of, wrong_type
 from vlm_inspector.sample import Media, MediaKind
+from vlm_inspector.style import Form
 
 _KINDS: dict[str, MediaKind] = {"image": "image", "image_url": "image", "video": "video", "video_url": "video"}
 _XTUNER_MARKERS: dict[MediaKind, str] = {"image": "<IMG_CONTEXT>", "video": "<VIDEO_CONTEXT>"}
@@ -15,7 +17,11 @@ def join_parts(parts: list[Any], builder: Builder) -> str:
     typed = [_typed(part, where, builder) for part in parts]
     written = "".join([text_of(payload, f"the text of {where}") for name, payload in typed if name == "text"])
     marked = [kind for kind, marker in _XTUNER_MARKERS.items() if marker in written]
-    builder.spellings += ["content:parts", *(f"marker:{_XTUNER_MARKERS[kind]}" for kind in marked)]
+    builder.forms.add(Form.PARTS)
+    if marked:
+        builder.forms.add(Form.CONTEXT_MARKERS)
+    if MARKERS["image"] in written:
+        builder.forms.add(Form.TYPED_MARKERS)
     text, seen = "", {kind: builder.markers_before(kind) for kind in MARKERS}
     for name, payload in typed:
         if name == "text":
@@ -23,13 +29,14 @@ def join_parts(parts: list[Any], builder: Builder) -> str:
             for typed_kind, marker in MARKERS.items():
                 seen[typed_kind] += payload.count(marker)
         elif kind := _KINDS.get(name):
-            media = _media(payload, kind, name)
+            if media := _media(payload, kind, name):
+                builder.forms.add(Form.PART_MEDIA)
             builder.media[kind][seen[kind] : seen[kind]] = media
             seen[kind] += len(media) or 1
             if kind not in marked:
                 text += MARKERS[kind] * (len(media) or 1)
         else:
-            builder.remark("content-left-out", f"{where} is of type {name!r} and was left out", len(builder.turns))
+            builder.remark(NOT_CHECKED, f"{where} is of type {name!r}, which is not inspected", len(builder.turns))
     for kind in marked:
         text = text.replace(_XTUNER_MARKERS[kind], MARKERS[kind])
     return text
@@ -44,7 +51,7 @@ def _typed(part: Any, where: str, builder: Builder) -> tuple[str, Any]:
     for key in (text_of(name, f"the `type` of {where}"), "url", "path", "value", "content"):
         if (payload := part.get(key)) is not None:
             if key != name:
-                builder.spellings.append("key:part." + key)
+                builder.forms.add(Form.PART_KEY)
             break
     return str(name), payload
 

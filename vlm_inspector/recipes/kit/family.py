@@ -11,7 +11,7 @@ from vlm_inspector.families import FAMILIES
 from vlm_inspector.families.qwen_vl import PADS, Family
 from vlm_inspector.recipes.draft import Fill
 from vlm_inspector.recipes.options import Options, option
-from vlm_inspector.sample import Media, Sample
+from vlm_inspector.sample import Media
 
 TITLES = ", ".join(family.title for family in FAMILIES.values())
 Rate = Annotated[float, Meta(ge=0.001, le=1000)]
@@ -56,15 +56,3 @@ def no_folder(video: Media, fate: Fate) -> Media:
         why = f"the video {video.name} is a folder, and the trainer takes frames only as a list of files"
         raise Rejection(fate, why, "needs-conversion")
     return video
-
-
-def refuse_audio(sample: Sample, family: Family, fate: Fate) -> None:
-    if "key:audios" in sample.spellings:
-        raise Rejection(fate, f"the row has audio, which {family.title} does not take")
-
-
-def refuse_tool_turns(sample: Sample, tool_roles: frozenset[str]) -> None:
-    for number, turn in enumerate(sample.turns, 1):
-        if turn.role in tool_roles:
-            why = f"turn {number} has the role {turn.role!r}, which the trainer reads and this recipe does not model"
-            raise Rejection(Fate.UNREAD, why, "unknown-role", turn=number - 1)

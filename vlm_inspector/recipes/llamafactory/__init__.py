@@ -7,9 +7,9 @@ from vlm_inspector.encoding import NO_MEDIA, Batch, Encoding, Fate, Kind, Reject
 from vlm_inspector.families import qwen_vl
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
-from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect, unmodelled_keys
-from vlm_inspector.recipes.kit.family import TITLES, fill, is_frame_list, no_folder, refuse_audio, refuse_tool_turns
+from vlm_inspector.recipes.kit.family import TITLES, fill, is_frame_list, no_folder
 from vlm_inspector.recipes.llamafactory.batch import LlamaFactoryCollator
+from vlm_inspector.recipes.llamafactory.loader import DIALECT
 from vlm_inspector.recipes.llamafactory.media import (
     TakenFrames,
     frame_size,
@@ -23,8 +23,6 @@ from vlm_inspector.recipes.padding import round_up
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
 
-TOOL_ROLES = frozenset({"observation", "function_call"})
-
 
 class LlamaFactory(Recipe[LlamaFactoryOptions]):
     name = "llamafactory"
@@ -33,12 +31,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
     options_type = LlamaFactoryOptions
     control_tokens = qwen_vl.CONTROL_TOKENS
     bad_media_fate = Fate.STOPS
-    dialect = Dialect(
-        "sharegpt or alpaca rows with typed markers, and name their columns in dataset_info.json",
-        layouts=(LLAVA, "minicpm", "messages", "alpaca"),
-        roles=("human", "gpt", USER, ASSISTANT, SYSTEM),
-        keys=("conversations", "messages", "image", "images", "video", "videos", "system"),
-    )
+    dialect = DIALECT
     reserved_text = ("<audio>",)
     feeds_dummy_image = True
     fixes: ClassVar = {
@@ -79,7 +72,6 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
 
     def encode(self, sample: Sample) -> Encoding:
         first = _first_question(sample)
-        refuse_audio(sample, self.family, self.bad_media_fate)
         images, videos = sample.indices_of("image"), sample.indices_of("video")
         image_turns = _marked_turns(sample, first, "image", len(images))
         video_turns = _marked_turns(sample, first, "video", len(videos))
@@ -116,7 +108,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         writer = RoundWriter(draft, sample, blocks, options)
         rounds = writer.rounds(first, family.system if options.default_system is None else options.default_system)
         encoding = draft.finish(self._fills(draft, written), list(visuals.values()))
-        encoding.remarks = remarks + writer.remarks + unmodelled_keys(sample, "tools")
+        encoding.remarks = remarks + writer.remarks
         self._label_and_cut(encoding, [(draft.position(a), draft.position(b), draft.position(c)) for a, b, c in rounds])
         return encoding
 
@@ -185,7 +177,6 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
 
 
 def _first_question(sample: Sample) -> int:
-    refuse_tool_turns(sample, TOOL_ROLES)
     roles = [turn.role for turn in sample.turns]
     first = int(roles[:1] == [SYSTEM])
     if len(roles) == first or roles[first:] != [USER, ASSISTANT] * ((len(roles) - first) // 2):

@@ -3,19 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from vlm_inspector.formats.indexes import REMOTE_KEYS, Entry, Selection
+from vlm_inspector.formats.indexes import DEFAULT_COLUMNS, DEFAULT_TAGS, REMOTE_KEYS, Entry, Selection, unnamed_keys
 from vlm_inspector.formats.layouts import Reading
 from vlm_inspector.recipes.kit.settings import Settings
 from vlm_inspector.sample import Remark
 
-DEFAULT_COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", "messages": "conversations"}
-DEFAULT_TAGS = {
-    "role_tag": "from",
-    "content_tag": "value",
-    "user_tag": "human",
-    "assistant_tag": "gpt",
-    "system_tag": "system",
-}
 LOADERS = {".json": "json", ".jsonl": "json", ".csv": "csv", ".parquet": "parquet", ".arrow": "arrow", ".txt": "text"}
 NEEDED_TAGS = ("role_tag", "content_tag", "user_tag", "assistant_tag")
 # From the trainer's name for each column that a formatting reads, to the readers' name.
@@ -115,8 +107,9 @@ def _reading(settings: Settings, name: str, written: dict[str, Any]) -> Reading:
         "alpaca" if formatting == "alpaca" else "messages",
         {standard: columns[key] for key, standard in COLUMNS[formatting].items() if key in columns},
         tags,
-        tuple(key for column in ("images", "videos") if column not in columns for key in (column, column[:-1])),
+        unnamed_keys(columns),
         exact=True,
+        declared=frozenset([*columns.values(), *tags.values()]),
     )
 
 

@@ -20,6 +20,7 @@ from vlm_inspector.recipes.minicpm.markers import UNKNOWN, Placeholders, opened_
 from vlm_inspector.recipes.options import Frames, Length, Options, Side, Tiles, option
 from vlm_inspector.recipes.padding import padded, padded_tensors
 from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, Media, Remark, Sample
+from vlm_inspector.style import Form
 from vlm_inspector.vocab import Vocabulary, llama3_vocabulary, numbered, qwen_vocabulary
 
 MAX_FRAMES = 64
@@ -60,7 +61,7 @@ class MiniCpm(Recipe[MiniCpmOptions]):
         layouts=("minicpm",),
         roles=(USER, ASSISTANT, SYSTEM),
         keys=("conversations", "image", "video"),
-        forms=("marker:named",),
+        forms=(Form.TYPED_MARKERS, Form.NAMED_MARKERS),
     )
     adds_missing_markers = True
     box_frame = "thousandths"

@@ -21,12 +21,12 @@ from vlm_inspector.families import qwen_vl
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, index_of
-from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
-from vlm_inspector.recipes.kit.family import TITLES, fill, no_folder, refuse_audio
+from vlm_inspector.recipes.kit.family import TITLES, fill, no_folder
 from vlm_inspector.recipes.ms_swift.batch import MsSwiftCollator
+from vlm_inspector.recipes.ms_swift.loader import DIALECT
 from vlm_inspector.recipes.ms_swift.media import frame_size, image_size, sampled_frames, seconds, surprises
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
-from vlm_inspector.recipes.ms_swift.text import ContextWriter, first_message, misread
+from vlm_inspector.recipes.ms_swift.text import ContextWriter, first_message
 from vlm_inspector.sample import Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
 
@@ -37,19 +37,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
     trainer = "ms-swift 4.6.0"
     options_type = MsSwiftOptions
     control_tokens = qwen_vl.CONTROL_TOKENS
-    dialect = Dialect(
-        "`messages` of `role` and `content`, with `images` and `videos`",
-        layouts=(
-            *(LLAVA, "qwen-vl", "minicpm", "messages", "swift-pairs"),
-            *("swift-query", "alpaca", "question-answer", "prompt-completion"),
-        ),
-        roles=("human", "user", "gpt", "assistant", "bot", "system"),
-        keys=(
-            *("conversations", "conversation", "messages"),
-            *("image", "images", "video", "videos", "system", "system_prompt"),
-        ),
-        forms=("content:parts", "turns:string", "turns:loss", "marker:<img>"),
-    )
+    dialect = DIALECT
     adds_missing_markers = True
     feeds_dummy_image = True
     video_decoder = "decord"
@@ -107,7 +95,6 @@ class MsSwift(Recipe[MsSwiftOptions]):
     def _encode(self, sample: Sample) -> Encoding:
         options = self.options
         writer = ContextWriter(sample, first_message(sample), options.loss_scale, self._blocks)
-        refuse_audio(sample, self.family, self.bad_media_fate)
         images = [self._image(index, self.opened(sample.media[index])) for index in writer.files["image"]]
         videos = [self._video(index, self.opened(sample.media[index])) for index in writer.files["video"]]
 
@@ -123,7 +110,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
 
         encoding = draft.finish(fills, images + videos)
         encoding.trained = draft.placed(labelled)
-        encoding.remarks = writer.remarks + misread(sample)
+        encoding.remarks = writer.remarks
         for visual in encoding.visuals:
             encoding.remarks += surprises(sample.media[visual.media], visual, options, self.family)
         if encoding.full_length > self.length_limit:

@@ -12,6 +12,7 @@ from vlm_inspector.formats.layouts import COLUMNS, Reading
 from vlm_inspector.recipes.kit.checkpoint import COVERED, MODEL_TYPES, NamedModel
 from vlm_inspector.recipes.kit.settings import Config, Settings
 from vlm_inspector.recipes.kit.unknown_keys import name_unknown_keys
+from vlm_inspector.recipes.ms_swift.loader import UNREAD_KEYS
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.options import describe
 
@@ -164,7 +165,8 @@ def _reading(settings: Settings) -> Reading:
     }
     if unknown := [standard for standard in columns if standard not in COLUMNS and standard != "_"]:
         raise settings.error(f"columns renames a column to {unknown[0]!r}, which the recipe does not model.")
-    return Reading(columns=columns)
+    unread = tuple(key for key in UNREAD_KEYS if key not in columns.values())
+    return Reading(columns=columns, declared=frozenset(columns.values()), unread=unread)
 
 
 def _system(settings: Settings, system: str) -> str:

@@ -7,15 +7,8 @@ from itertools import groupby
 from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Kind, Rejection
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.draft import Part, media_block, stop, template
-from vlm_inspector.recipes.kit.dialect import unmodelled_keys
-from vlm_inspector.recipes.kit.family import (
-    refuse_tool_turns,
-)
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 
-TOOL_ROLES = frozenset(
-    {"tool", "tool_call", "tool_response", "function_call", "function_response", "observation", "observations"}
-)
 STOP_WORDS = (chatml.END, chatml.END_OF_TEXT)
 
 _empty_thought = re.compile(r"(<think>\s*)?</think>\s*").match
@@ -24,7 +17,6 @@ _split_at_markers = re.compile("<(image|video)>").split
 
 
 def first_message(sample: Sample) -> int:
-    refuse_tool_turns(sample, TOOL_ROLES)
     roles = [turn.role for turn in sample.turns]
     first = int(roles[:1] == [SYSTEM])
     if unknown := set(roles) - {SYSTEM, USER, ASSISTANT}:
@@ -34,18 +26,6 @@ def first_message(sample: Sample) -> int:
     if SYSTEM in roles[first:]:
         raise Rejection(Fate.SWAPPED, f"turn {roles.index(SYSTEM, first) + 1} is a later system turn", "role-order")
     return first
-
-
-def misread(sample: Sample) -> list[Remark]:
-    """Where the trainer, which knows the row's layout, makes something else of it than what is shown."""
-    remarks = unmodelled_keys(sample, "tools", "objects", "chat_template_kwargs")
-    for key in ("url", "path", "value", "content"):
-        if "key:part." + key in sample.spellings:
-            message = f"The trainer does not read a part's `{key}`: it takes the key that the part's `type` names."
-            remarks.append(Remark("needs-conversion", message))
-    if sample.layout == "prompt-completion" and any(each.startswith("role:") for each in sample.spellings):
-        remarks.append(Remark("needs-conversion", "The trainer reads `prompt` and `completion` only as strings."))
-    return remarks
 
 
 class ContextWriter:

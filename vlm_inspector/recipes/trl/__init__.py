@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
 from vlm_inspector.recipes.base import BoxFrame, Recipe
-from vlm_inspector.recipes.kit.dialect import Dialect, unmodelled_keys
+from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
@@ -20,6 +20,7 @@ from vlm_inspector.recipes.trl.messages import ROLES, Message, image_turns, mess
 from vlm_inspector.recipes.trl.row import RowBuilder
 from vlm_inspector.recipes.trl.template import ChatTemplate
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+from vlm_inspector.style import Form
 from vlm_inspector.vocab import Vocabulary
 
 SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
@@ -29,12 +30,20 @@ BOX_FRAMES: dict[str, BoxFrame] = {
     "Qwen2_5_VLProcessor": "resized",
     "Qwen3VLProcessor": "thousandths",
 }
+IMAGES = '`images`, with no marker or a part {"type": "image"} for each'
 # TRL takes the format from the columns, so rows in the other one are not what the option shows.
 DIALECTS = {
-    name: Dialect(described, (layout,), ROLES, ("messages", "image", "images"), ("content:parts",))
+    name: Dialect(
+        described,
+        (layout,),
+        ROLES,
+        ("messages", "image", "images"),
+        (Form.PARTS, Form.PROMPT_AS_TURNS, Form.INLINE_MEDIA),
+        template_keys=("tools", "chat_template_kwargs"),
+    )
     for name, layout, described in (
-        ("messages", "messages", "`messages` and `images`; for prompt and completion columns, set dataset_format"),
-        ("prompt_completion", "prompt-completion", "`prompt`, `completion` and `images`, or change dataset_format"),
+        ("messages", "messages", f"`messages` and {IMAGES}; for prompt and completion columns, set dataset_format"),
+        ("prompt_completion", "prompt-completion", f"`prompt`, `completion` and {IMAGES}, or change dataset_format"),
     )
 }
 TRAINS_EVERYTHING = (
@@ -179,9 +188,7 @@ class Trl(Recipe[TrlOptions]):
         if self._never_runs:
             raise Rejection(Fate.STOPS, self._never_runs, "trainer-cannot-run")
         messages = messages_of(sample)
-        encoding = self._as_messages(sample, messages) if self._is_messages else self._as_completion(sample, messages)
-        encoding.remarks += unmodelled_keys(sample, "tools", "chat_template_kwargs")
-        return encoding
+        return self._as_messages(sample, messages) if self._is_messages else self._as_completion(sample, messages)
 
     def encode_prompt(self, sample: Sample) -> Encoding:
         """The row as a model is asked it: with the generation prompt, uncut, and without labels."""

@@ -195,6 +195,7 @@ export type RowPayload = {
   recipeFindings: Finding[];
   rejection: string | null;
   roles: string[];
+  unchecked: boolean;
 };
 
 export type Run = {

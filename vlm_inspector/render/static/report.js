@@ -31,7 +31,7 @@ function figuresTable(head, rows) {
   );
 }
 
-function totals({ rows, outcomes, cut, tokens, answers }) {
+function totals({ rows, outcomes, unchecked, cut, tokens, answers }) {
   const stat = (kind, value, words) =>
     h(`span.vi-stat.vi-of-${value ? kind : "all"}`, h("b", number(value)), ` ${words}`);
   const share = (count) => (tokens.total ? ` (${percent(count / tokens.total)})` : "");
@@ -40,6 +40,7 @@ function totals({ rows, outcomes, cut, tokens, answers }) {
     stat("all", outcomes.encoded, "encoded"),
     stat("fault", cut, "of them cut"),
     stat("fault", outcomes.rejected, "rejected"),
+    unchecked > 0 && stat("doubt", unchecked, "not checked"),
   ];
   const ofTokens = [
     stat("all", tokens.total, "tokens"),
@@ -56,22 +57,15 @@ function totals({ rows, outcomes, cut, tokens, answers }) {
 }
 
 function verdict(report, actions) {
-  const broken = report.rows_with_errors;
+  const [first, ...others] = report.conclusions.map(({ verdict, text }) => h(`b.vi-is-${verdict}`, text));
   return h(
     ".vi-verdict",
-    h(
-      broken ? "b.vi-bad" : "b",
-      broken ? `Errors in ${number(broken)} of ${counted(report.rows, "row")}.` : "No row has an error.",
-    ),
+    first,
     report.saved_by_setting.map(({ rows, options }) =>
       h("span", `${number(rows)} of them would have none with `, setting(options, actions)),
     ),
-    !report.deep &&
-      h(
-        "span.vi-note",
-        "Pixels were not read, so a file that is cut short can pass. ",
-        actions.deep ? remedyButton("Decode them", actions.deep) : "A deep audit decodes them.",
-      ),
+    others,
+    !report.deep && actions.deep && report.findings["pixels-maybe-lost"] && remedyButton("Decode every picture", actions.deep),
   );
 }
 
@@ -164,7 +158,7 @@ export function drawAudit(element, report, actions = {}) {
   const general = (heading, findings) => findings.length > 0 && card(heading, findingList(findings, actions));
   fill(
     element,
-    h(".vi-report-heading", h("h1", title), `${report.recipe} in ${report.trainer}`),
+    h(".vi-report-heading", h("h1", title), `${report.recipe}: ${report.model} in ${report.trainer}`),
     report.partial && h(".vi-alert", `Partial: the audit was stopped after ${counted(report.rows, "row")}.`),
     report.notes.map((note) => h("p.vi-note", note)),
     totals(report),

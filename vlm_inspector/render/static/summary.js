@@ -14,6 +14,7 @@ export const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("
 
 /** @param {RowPayload} row */
 export function summaryLine(row) {
+  if (row.unchecked) return h(".vi-rejected.vi-unchecked", row.rejection);
   if (row.rejection || !row.encoding) return h(".vi-rejected", h("b", "Rejected. "), row.rejection);
   const { length, fullLength, visualCount, trainedCount, kept } = row.encoding;
   const share = row.limit ? (length / row.limit) * 100 : 0;

@@ -1,0 +1,33 @@
+"""The rows that LLaMA-Factory's loader reads, and the entry of dataset_info.json that they need."""
+
+import json
+from collections.abc import Mapping
+
+from vlm_inspector.formats.indexes import DEFAULT_COLUMNS, DEFAULT_TAGS
+from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
+
+
+def _entry(needs: Mapping[str, str]) -> str | None:
+    """Naming any column or tag drops the defaults of the rest, so all are named."""
+    columns = {name: own for name, own in needs.items() if name not in DEFAULT_TAGS and name != "formatting"}
+    tags = DEFAULT_TAGS | {name: own for name, own in needs.items() if name in DEFAULT_TAGS}
+    entry: dict[str, object] = {"formatting": needs["formatting"]}
+    if not columns.items() <= DEFAULT_COLUMNS.items() or ("prompt" in columns and "query" not in columns):
+        entry["columns"] = columns
+    if tags != DEFAULT_TAGS:
+        entry["tags"] = tags
+    return f"this in its entry of dataset_info.json: {json.dumps(entry, ensure_ascii=False)[1:-1]}"
+
+
+DIALECT = Dialect(
+    "sharegpt or alpaca rows with typed markers, and name their columns in dataset_info.json",
+    layouts=(LLAVA, "minicpm", "messages", "alpaca", "swift-query", "question-answer", "prompt-completion"),
+    roles=("human", "gpt", "system"),
+    keys=("conversations",),
+    turn_keys=("from", "value"),
+    template_keys=("tools",),
+    maps_columns=True,
+    maps_tags=True,
+    media_folders=2,
+    explain=_entry,
+)

@@ -1,0 +1,45 @@
+"""The rows that ms-swift's loader reads, and the --columns that they need."""
+
+import json
+from collections.abc import Mapping
+from shlex import quote
+
+from vlm_inspector.recipes.kit.dialect import LLAVA, Dialect
+from vlm_inspector.style import Form
+
+_KEYS = ("conversations", "conversation", "messages", "image", "images", "video", "videos", "system", "system_prompt")
+_FOUND_UNAIDED = {
+    *_KEYS,
+    *("query", "prompt", "input", "instruction", "question", "problem", "history"),
+    *("response", "answer", "output", "targets", "target", "answer_key", "answers", "solution"),
+    *("text", "completion", "content"),
+}
+UNREAD_KEYS = ("image_path", "img_path", "file_name", "image_bytes", "video_path")
+
+
+def _columns(needs: Mapping[str, str]) -> str | None:
+    renamed = {
+        own: "query" if column == "prompt" else column
+        for column, own in needs.items()
+        if column != "formatting" and own.lower() not in _FOUND_UNAIDED
+    }
+    return f"--columns {quote(json.dumps(renamed, ensure_ascii=False))}" if renamed else None
+
+
+DIALECT = Dialect(
+    "`messages` of `role` and `content`, with `images` and `videos`",
+    layouts=(
+        *(LLAVA, "qwen-vl", "minicpm", "messages", "swift-pairs"),
+        *("swift-query", "alpaca", "question-answer", "prompt-completion"),
+    ),
+    roles=("human", "user", "gpt", "assistant", "bot", "system"),
+    keys=_KEYS,
+    forms=(
+        *(Form.TYPED_MARKERS, Form.NO_MARKERS, Form.IMG_TAGS, Form.PARTS, Form.PART_MEDIA, Form.INLINE_MEDIA),
+        *(Form.TURNS_AS_STRING, Form.TURN_LOSS, Form.ANSWER_LIST),
+    ),
+    template_keys=("tools", "objects", "chat_template_kwargs"),
+    maps_columns=True,
+    media_folders=2,
+    explain=_columns,
+)
