@@ -113,11 +113,12 @@ def test_an_unknown_code_names_the_nearest():
 
 
 def test_each_cause_for_conversion_is_said_once():
-    def read_as(*spellings, layout="llava"):
-        return replace(clean_sample(), layout=layout, spellings=frozenset({"key:conversations", *spellings}))
+    def read_as(role, *keys, layout="llava"):
+        style = Style(tuple((key, key) for key in ("conversations", *keys)), (("user_tag", role),))
+        return replace(clean_sample(), layout=layout, style=style)
 
-    rows = [read_as("role:human", "key:image"), read_as("role:Human"), read_as("role:Human", "key:system_prompt")]
-    result = inspected("internvl", *rows, read_as("role:user", layout="other"))
+    rows = [read_as("human", "image"), read_as("Human"), read_as("Human", "system_prompt")]
+    result = inspected("internvl", *rows, read_as("user", layout="other"))
 
     assert [[finding.fix for finding in row.findings] for row in result.rows] == [
         [],

@@ -13,6 +13,7 @@ from vlm_inspector.findings import Severity
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import load_recipe
 from vlm_inspector.sample import Media, Sample, Turn
+from vlm_inspector.style import Style
 
 LF, SWIFT = "llamafactory", "ms-swift"
 OLDER = {"model": "qwen2.5-vl"}
@@ -98,7 +99,7 @@ QUIRKS = [
     (SWIFT, {"max_pixels": 1000}, PHOTO, "resize-differs"),
     (SWIFT, {"video_max_token_num": 32}, CLIP, "option-ignored"),
     (SWIFT, {}, sample_of("Use <img>x</img>", "No."), "text-rewritten"),
-    (SWIFT, {}, Sample(PHOTO.turns, [IMAGE], spellings=frozenset({"key:objects"})), "content-left-out"),
+    (SWIFT, {}, Sample(PHOTO.turns, [IMAGE], style=Style((("objects", "objects"),))), "not-checked"),
     (SWIFT, {}, sample_of("Say {{ROUND1}}", "1"), "text-rewritten"),
     (SWIFT, {}, sample_of("<|image_pad|><image>", "A.", media=[IMAGE]), "special-token-in-text feature-count-mismatch"),
     (SWIFT, {}, sample_of("<video>", "A.", media=[sized_video(frames=1)]), "video-too-short row-rejected"),

@@ -72,9 +72,9 @@ def misreadings(dialect: Dialect, layout: str, style: Style) -> list[Misreading]
             found += _unread(f"key {own!r}", own, wanted, dialect.maps_columns, style)
     for tag, own in style.tags:
         read = dialect.roles if tag in _ROLES else dialect.turn_keys
-        wanted = [each for each in read if each in _ROLES.get(tag, ())]
+        wanted = [each for each in read if tag not in _ROLES or each in _ROLES[tag]]
         is_read = own in read and not (dialect.maps_tags and style.declared)  # a mapping replaces the defaults
-        if not is_read and (wanted or tag not in _ROLES):  # a system turn that has no place is another fault
+        if not is_read and wanted:  # a system turn that has no place is another fault
             found += _unread(
                 f"{'role' if tag in _ROLES else 'turn key'} {own!r}", own, wanted, dialect.maps_tags, style
             )
@@ -106,7 +106,7 @@ def _unread(what: str, own: str, wanted: list[str], can_be_mapped: bool, style: 
         return []
     if can_be_mapped:
         return [Misreading(f"The config does not name the {what}, so the trainer does not read it.", "Name it there.")]
-    fix = f"Write {' or '.join(map(repr, wanted))} instead." if wanted else f"Convert the rows to leave out the {what}."
+    fix = f"Write {' or '.join(map(repr, wanted))} instead." if wanted else "Move its text into a turn."
     return [Misreading(f"The trainer does not read the {what}.", fix)]
 
 

@@ -57,7 +57,7 @@ function totals({ rows, outcomes, unchecked, cut, tokens, answers }) {
 }
 
 function verdict(report, actions) {
-  const [first, ...others] = report.conclusions.map(({ verdict, text }) => h(`b.vi-is-${verdict}`, text));
+  const [first, ...others] = report.conclusions.map(({ verdict, text }) => h(`b.vi-${verdict}`, text));
   return h(
     ".vi-verdict",
     first,
@@ -80,7 +80,8 @@ function exampleItem({ origin, finding }, at, actions) {
   return h("li", row, " ", finding.message, " ", h("span.vi-note", details));
 }
 
-function faultItem(fault, total, actions, open) {
+function faultItem(fault, report, actions, open) {
+  const total = report.rows;
   const count = counted(fault.rows, "row");
   const share = fault.rows < total / 1000 ? "under 0.1%" : percent(fault.rows / total);
   const own = Object.entries(actions.fixes?.[fault.code] ?? {}).map(([label, onclick]) => remedyButton(label, onclick));
@@ -100,6 +101,8 @@ function faultItem(fault, total, actions, open) {
     h("p", fault.what),
     h(
       "ul",
+      fault.code === "row-rejected" &&
+        Object.entries(report.fates).map(([fate, rows]) => h("li", `${fate}: ${counted(rows, "row")}`)),
       fault.examples.map((example, at) => exampleItem(example, at, actions)),
     ),
     h(
@@ -165,7 +168,7 @@ export function drawAudit(element, report, actions = {}) {
     card(
       "Findings",
       verdict(report, actions),
-      faults.map((fault, index) => faultItem(fault, report.rows, actions, !index)),
+      faults.map((fault, index) => faultItem(fault, report, actions, !index)),
     ),
     general("About the dataset", report.dataset_findings),
     h(".vi-advice", lengthAdvice(report, actions), budgetAdvice(report, actions)),
