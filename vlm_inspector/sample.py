@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 SYSTEM, USER, ASSISTANT = "system", "user", "assistant"
 TOOL_CALL, TOOL = "tool_call", "tool"  # a turn that is a call, and one that is its result
+TOOL_ROLES = {
+    **dict.fromkeys((TOOL_CALL, "function_call"), TOOL_CALL),
+    **dict.fromkeys((TOOL, "tool_response", "function_response", "observation", "observations"), TOOL),
+}
 IMAGE_MARKER, VIDEO_MARKER = "<image>", "<video>"
 
 MediaKind: TypeAlias = Literal["image", "video", "audio"]
@@ -52,7 +56,7 @@ class Mark(Struct, frozen=True):
 
 
 class Turn(Struct):
-    role: str  # SYSTEM, USER, ASSISTANT, TOOL_CALL, TOOL, or an unknown role as the row spells it
+    role: str  # SYSTEM, USER or ASSISTANT; or as the row spells it, since some trainers write it into the prompt
     text: str  # with the layout's markers spelled <image> and <video>
     written: str | None = None  # the text as the row has it, where it names its markers
     added: str = ""  # the markers that the reader put first, in a layout that has no way to mark their place

@@ -22,7 +22,7 @@ def lines_of(path):
 def test_the_report_in_the_terminal(run_cli, faulty):
     done = run_cli("audit", faulty, "--recipe", "internvl", "--set", "max_length=1000")
     assert done.status == 1
-    for words in ("6 rows:", "error[truncated-media] 1 row", "rows.jsonl:5", "keeps 99%", "Pixels were not read"):
+    for words in ("6 rows:", "error[truncated-media] 1 row", "rows.jsonl:5", "keeps 99%", "Errors in 2 of 6 rows."):
         assert words in done.out
     assert "1 of them would have none with --set max_length=3" in done.out
 

@@ -49,9 +49,10 @@ def test_causes_come_before_the_more_frequent_rejection(tmp_path):
 
 
 def test_a_fault_that_is_told_once_claims_no_count(run_cli, tmp_path):
-    rows = [{"question": f"{number}?", "answer": "Yes."} for number in range(3)]
+    rows = [{"question": f"{number}?", "answer": "Yes.", "id": key} for number, key in enumerate((1, "b", "c"))]
     out = run_cli("audit", write_rows(tmp_path / "rows.jsonl", rows), "--recipe", "nvila").out
-    assert "warning[needs-conversion] told once" in out
+    assert "note[mixed-column-types] told once" in out
+    assert "error[needs-conversion] 3 rows" in out and out.count("does not read the question-answer layout") == 1
     assert "fix: Convert the rows to LLaVA's layout" in out
 
 

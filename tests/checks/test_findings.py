@@ -9,6 +9,7 @@ from tests.support import llava_row, sample_of, sized_image, sized_video
 from vlm_inspector import InspectorError
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import load_recipe
+from vlm_inspector.style import Style
 
 
 def inspected(name, *samples, ignore=(), **options):
@@ -148,4 +149,4 @@ def test_real_rows_that_need_conversion():
 def test_a_preference_row_is_not_told_to_drop_its_question():
     row = llava_row("Which?") | {"chosen": "This.", "rejected": "That."}
     findings = vlm_inspector.inspect([row], "llamafactory").rows[0].findings
-    assert "chosen answer" in next(finding.fix for finding in findings if finding.code == "role-order")
+    assert [finding.code for finding in findings] == ["not-checked"]

@@ -53,13 +53,13 @@ def test_a_trainer_that_ignores_loss_says_so():
 
 @pytest.mark.parametrize("recipe", ["llamafactory", "ms-swift", "trl"])
 def test_tools_are_named_unless_empty(recipe):
-    assert "content-left-out" in codes(inspected(talk(tools=TOOLS), recipe))
+    assert "not-checked" in codes(inspected(talk(tools=TOOLS), recipe))
     for empty in ([], "", "[]", None):
-        assert "content-left-out" not in codes(inspected(talk(tools=empty), recipe))
+        assert "not-checked" not in codes(inspected(talk(tools=empty), recipe))
 
 
 def test_trl_names_template_arguments():
-    assert "content-left-out" in codes(inspected(talk(chat_template_kwargs={"enable_thinking": False}), "trl"))
+    assert "not-checked" in codes(inspected(talk(chat_template_kwargs={"enable_thinking": False}), "trl"))
 
 
 @pytest.mark.parametrize("recipe", ["llamafactory", "ms-swift"])

@@ -15,11 +15,12 @@ from vlm_inspector.auditing.tally import OUTCOMES, REJECTED
 from vlm_inspector.auditing.trials import accepted_length
 from vlm_inspector.auditing.verdict import Evidence, conclusions
 from vlm_inspector.checks.words import trainer_name
-from vlm_inspector.findings import Finding, Severity, any_as_bad_as
+from vlm_inspector.findings import ENTRY_SKIPPED, Finding, Severity, any_as_bad_as
 from vlm_inspector.formats import Dataset
 from vlm_inspector.json_text import json_bytes
 from vlm_inspector.pipeline import SCHEMA
 from vlm_inspector.recipes import Recipe
+from vlm_inspector.sample import Remark
 
 BATCH_SIZES = (2, 4, 8, 16, 32)
 
@@ -121,12 +122,13 @@ class Report:
 
     def _judge(self, ledger: Ledger, about: dict[str, Any]) -> dict[str, Any]:
         errors = [fault["code"] for fault in self._faults if fault["severity"] is Severity.ERROR]
+        lost = [Remark(ENTRY_SKIPPED, each.finding.message) for each in ledger.examples.get(ENTRY_SKIPPED, [])]
         seen = Evidence(
             rows=self.rows,
             rows_with_errors=int(self.table.having(*errors).sum()),
             unchecked=self.unchecked,
             general=self.recipe_findings + self.dataset_findings,
-            remarks=self.dataset.remarks,
+            remarks=self.dataset.remarks + lost,
             partial=self.partial,
             media_unchecked=about["headers_only"] and ledger.has_media,
             ignored=about["ignored"],

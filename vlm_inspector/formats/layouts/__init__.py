@@ -37,7 +37,7 @@ LAYOUTS = {
     )
 }
 MEDIA_KEYS: dict[MediaKind, tuple[str, ...]] = {
-    "image": ("image_bytes", "image", "images", "image_path", "img_path", "file_name"),
+    "image": ("image_bytes", "image", "images", "image_path", "img_path", "file_name", "file_names"),
     "video": ("video", "videos", "video_path"),
 }
 _SYSTEM_KEYS = ("system", "system_prompt")

@@ -17,8 +17,6 @@ _ROLES = {
     **dict.fromkeys(("human", "user"), USER),
     **dict.fromkeys(("gpt", "assistant", "bot"), ASSISTANT),
     **dict.fromkeys(("system", "developer"), SYSTEM),
-    **dict.fromkeys(("tool_call", "function_call"), TOOL_CALL),
-    **dict.fromkeys(("tool", "tool_response", "function_response", "observation", "observations"), TOOL),
 }
 _ROLE_TAGS = {"user_tag": USER, "assistant_tag": ASSISTANT, "system_tag": SYSTEM}
 _ANY_TAGS = _ROLE_TAGS | {"function_tag": TOOL_CALL, "observation_tag": TOOL}

@@ -1,7 +1,7 @@
 """The kinds of rows that built-in recipes do not model."""
 
 from vlm_inspector.recipes.kit.dialect import Dialect
-from vlm_inspector.sample import TOOL, TOOL_CALL, Sample, Task
+from vlm_inspector.sample import TOOL, TOOL_ROLES, Sample, Task
 
 _TASKS = {
     Task.PAIRS: "preference data",
@@ -14,13 +14,14 @@ def unmodelled(sample: Sample, dialect: Dialect | None) -> str | None:
     """What the row has that a recipe for supervised fine-tuning cannot judge, as a clause."""
     if sample.task is not Task.SUPERVISED:
         return f"it is {_TASKS[sample.task]}, and this recipe models supervised fine-tuning only"
+    template_keys = dialect.template_keys if dialect else ()
     for number, turn in enumerate(sample.turns, 1):
-        if turn.calls or turn.role in (TOOL_CALL, TOOL):
-            what = "a tool's result" if turn.role == TOOL else "a tool call"
+        if turn.calls or (turn.role in TOOL_ROLES and "tools" in template_keys):  # to others it is an unknown role
+            what = "a tool's result" if TOOL_ROLES.get(turn.role) == TOOL else "a tool call"
             return f"turn {number} is {what}, and this recipe does not model tools"
     if sample.media and sample.media[-1].kind == "audio":
         return "it has audio, which this recipe does not model"
-    for key, _ in sample.style.columns if dialect else ():
-        if dialect and key in dialect.template_keys:
+    for key, _ in sample.style.columns:
+        if key in template_keys:
             return f"the trainer reads its `{key}`, which this recipe does not model"
     return None

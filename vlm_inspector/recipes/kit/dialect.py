@@ -13,7 +13,7 @@ LLAVA = "llava"
 # Keys that mean the same to this program's readers, under LLaMA-Factory's name for that column.
 _SYNONYMS = {
     "messages": ("conversations", "conversation", "messages"),
-    "images": ("image", "images", "image_path", "img_path", "file_name", "image_bytes"),
+    "images": ("image", "images", "image_path", "img_path", "file_name", "file_names", "image_bytes"),
     "videos": ("video", "videos", "video_path"),
     "system": ("system", "system_prompt"),
 }

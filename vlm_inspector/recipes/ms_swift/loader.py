@@ -14,7 +14,7 @@ _FOUND_UNAIDED = {
     *("response", "answer", "output", "targets", "target", "answer_key", "answers", "solution"),
     *("text", "completion", "content"),
 }
-UNREAD_KEYS = ("image_path", "img_path", "file_name", "image_bytes", "video_path")
+UNREAD_KEYS = ("image_path", "img_path", "file_name", "file_names", "image_bytes", "video_path")
 
 
 def _columns(needs: Mapping[str, str]) -> str | None:
