@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
@@ -16,7 +16,8 @@ from vlm_inspector.sample import Media
 TITLES = ", ".join(family.title for family in FAMILIES.values())
 Rate = Annotated[float, Meta(ge=0.001, le=1000)]
 if TYPE_CHECKING:
-    FamilyName = TemplateName = str
+    FamilyName: TypeAlias = str
+    TemplateName: TypeAlias = str
 else:
     FamilyName = Literal[*FAMILIES]
     TemplateName = Literal[*(name for family in FAMILIES.values() for name in family.templates)]

@@ -36,6 +36,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
     feeds_dummy_image = True
     fixes: ClassVar = {
         "video-timing": "Give a row one MP4 video, in its first question. For Qwen2.5-VL, keep video_fps at 2 or less.",
+        "feature-count-mismatch": "Encode a video again as a plain MP4, and type no placeholder token in the text.",
         "option-ignored": "Keep image_max_pixels at the processor's minimum or above.",
         "attention-mask-wrong": "Pack with neat_packing and flash_attn fa2.",
     }
@@ -200,7 +201,7 @@ def _miscounted(video: Media, written: Visual, decoded: Visual) -> Remark:
     message = (
         f"{video.name} {cause}, and {video.frame_count:,} decode. The trainer writes {written.features:,} placeholders "
         f"for {written.pictures} frames, but gets {decoded.features:,} features from {decoded.pictures}, and the run "
-        "stops. Encode the video again as a plain MP4."
+        "stops."
     )
     return Remark("feature-count-mismatch", message, media=written.media)
 

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
-from vlm_inspector.recipes.base import BoxFrame, Recipe
+from vlm_inspector.families.qwen_vl import BoxFrame
+from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
