@@ -92,7 +92,7 @@ def test_an_upload_shows_text_as_text_and_an_error_finds_its_row(tab, tmp_path):
     expect(tab.get_by_test_id("error-answer")).to_contain_text("placeholder-mismatch: 1 row")
 
 
-def test_the_report_leads_to_missing_media_and_to_a_deep_audit(tab, tmp_path):
+def test_the_report_leads_to_missing_media_and_then_finds_them_damaged(tab, tmp_path):
     (tmp_path / "far").mkdir()
     whole = write_image(tmp_path / "far/a.jpg", 800, 600).read_bytes()
     (tmp_path / "far/a.jpg").write_bytes(whole[: len(whole) // 2])
@@ -105,8 +105,6 @@ def test_the_report_leads_to_missing_media_and_to_a_deep_audit(tab, tmp_path):
     tab.get_by_role("button", name="← Dataset").click()
     tab.get_by_role("button", name="Name the media folder").click()
     tab.keyboard.type(f"{tmp_path / 'far'}\n")
-    expect(tab.get_by_test_id("report")).to_contain_text("No row has an error")
-    tab.get_by_role("button", name="Decode them").click()
     expect(tab.get_by_test_id("report")).to_contain_text("media-corrupt")
 
 
