@@ -156,5 +156,10 @@ class _Store:
 def _store(pid: int) -> _Store:
     """A forked process must not use its parent's connection."""
     store = _Store()
-    atexit.register(lambda: pid == os.getpid() and store.save())
+
+    def save_own() -> None:
+        if pid == os.getpid():
+            store.save()
+
+    atexit.register(save_own)
     return store
