@@ -1,16 +1,15 @@
 """The numbers behind the report's plots. Their size does not depend on the dataset's."""
 
-from typing import Any
-
 import numpy as np
 
+from vlm_inspector.auditing.payload import Histogram, SizeCell
 from vlm_inspector.auditing.table import Numbers
 
 BINS = 48
 CELLS_AN_OCTAVE = 4
 
 
-def histogram(values: Numbers, reach: int = 0) -> dict[str, Any] | None:
+def histogram(values: Numbers, reach: int = 0) -> Histogram | None:
     """Bins of `step` values each, from 0. `beyond` counts the few outliers that would squeeze the rest together."""
     if not len(values):
         return None
@@ -21,11 +20,18 @@ def histogram(values: Numbers, reach: int = 0) -> dict[str, Any] | None:
     step = top // BINS + 1
     bins = top // step + 1
     counts = np.bincount(np.minimum(values // step, bins), minlength=bins + 1).tolist()
-    spread = {"least": int(values.min()), "median": int(median), "p99": int(high), "most": largest}
-    return {"step": step, "counts": counts[:bins], "beyond": counts[bins], **spread}
+    return {
+        "step": step,
+        "counts": counts[:bins],
+        "beyond": counts[bins],
+        "least": int(values.min()),
+        "median": int(median),
+        "p99": int(high),
+        "most": largest,
+    }
 
 
-def size_cells(sizes: Numbers) -> list[dict[str, int]]:
+def size_cells(sizes: Numbers) -> list[SizeCell]:
     """Images of about one size, with their mean width and height."""
     if not len(sizes):
         return []

@@ -10,6 +10,15 @@ from vlm_inspector import checks
 from vlm_inspector.auditing import advice, plots
 from vlm_inspector.auditing.counts import Counts
 from vlm_inspector.auditing.ledger import Instance, Ledger
+from vlm_inspector.auditing.payload import (
+    AboutRun,
+    AuditPayload,
+    FaultSummary,
+    Judgement,
+    Plots,
+    Results,
+    SavingSetting,
+)
 from vlm_inspector.auditing.table import Table
 from vlm_inspector.auditing.tally import OUTCOMES, REJECTED
 from vlm_inspector.auditing.trials import accepted_length
@@ -25,7 +34,7 @@ from vlm_inspector.sample import Remark
 BATCH_SIZES = (2, 4, 8, 16, 32)
 
 
-def _place(fault: dict[str, Any]) -> tuple[int, bool, bool, int, str]:
+def _place(fault: FaultSummary) -> tuple[int, bool, bool, int, str]:
     """Worst first. Within a severity, causes come before what only follows from them, and the rejection is last."""
     follows = all(example.finding.caused_by for example in fault["examples"])
     return fault["severity"].rank, fault["code"] == "row-rejected", follows, -fault["rows"], fault["code"]
@@ -41,7 +50,7 @@ class Report:
         ledger: Ledger,
         recipe_findings: list[Finding],
         dataset_findings: list[Finding],
-        about: dict[str, Any],
+        about: AboutRun,
     ) -> None:
         self.recipe, self.recipe_findings, self.dataset_findings = recipe, recipe_findings, dataset_findings
         self.dataset = dataset
@@ -54,8 +63,9 @@ class Report:
         self.counts = Counts(total, visual, trained, cut, rejected, ledger.too_long)
         self._faults = sorted((self._fault(code, examples) for code, examples in ledger.examples.items()), key=_place)
         self.findings: dict[str, int] = {fault["code"]: fault["rows"] for fault in self._faults}
-        self._described = about | self._describe(ledger, about["batch_size"]) | self._judge(ledger, about)
-        self.verdict: str = self._described["verdict"]  # "sound", "faulty" or "unchecked"
+        self._described = self._describe(ledger, about["batch_size"])
+        self._about, self._judged = about, self._judge(ledger, about)
+        self.verdict: str = self._judged["verdict"]  # "sound", "faulty" or "unchecked"
 
     def fails(self, severity: Severity | str = Severity.ERROR) -> bool:
         """Whether any finding is this bad, or anything was not checked."""
@@ -65,16 +75,22 @@ class Report:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        described = {"schema": SCHEMA, **self._described, "written": self.written}
+        described: AuditPayload = {
+            "schema": SCHEMA,
+            **self._about,
+            **self._judged,
+            **self._described,
+            "written": self.written,
+        }
         return msgspec.json.decode(json_bytes(described))  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         return f"<Report of {self.rows:,} rows under {self.recipe.name}: {self.findings or 'no findings'}>"
 
-    def _fault(self, code: str, examples: list[Instance]) -> dict[str, Any]:
+    def _fault(self, code: str, examples: list[Instance]) -> FaultSummary:
         check, first = checks.CHECKS.get(code), next((example.finding for example in examples), None)
         rows = int(self.table.having(code).sum())
-        what, fix = (check.what, self.recipe.fixes.get(code, check.fix)) if check else ("", first and first.fix)
+        what, fix = (check.what, self.recipe.fixes.get(code, check.fix)) if check else ("", first.fix if first else "")
         severity = first.severity if first else Severity.ERROR  # only row-rejected can lack examples
         if len(fixes := {example.finding.fix for example in examples}) == 1 and rows == len(examples):
             fix = fixes.pop()
@@ -88,7 +104,7 @@ class Report:
             "examples": examples,
         }
 
-    def _describe(self, ledger: Ledger, batch_size: int) -> dict[str, Any]:
+    def _describe(self, ledger: Ledger, batch_size: int) -> Results:
         recipe, table, counts = self.recipe, self.table, self.counts
         lengths = table["length"][table["outcome"] < REJECTED]
         return {
@@ -120,7 +136,7 @@ class Report:
             "plots": self._plots(ledger),
         }
 
-    def _judge(self, ledger: Ledger, about: dict[str, Any]) -> dict[str, Any]:
+    def _judge(self, ledger: Ledger, about: AboutRun) -> Judgement:
         errors = [fault["code"] for fault in self._faults if fault["severity"] is Severity.ERROR]
         lost = [Remark(ENTRY_SKIPPED, each.finding.message) for each in ledger.examples.get(ENTRY_SKIPPED, [])]
         seen = Evidence(
@@ -136,7 +152,7 @@ class Report:
         concluded = conclusions(seen)
         return {"rows_with_errors": seen.rows_with_errors, "verdict": concluded[0].verdict, "conclusions": concluded}
 
-    def _saved(self, saved: Counter[tuple[tuple[str, object], ...]]) -> list[dict[str, Any]]:
+    def _saved(self, saved: Counter[tuple[tuple[str, object], ...]]) -> list[SavingSetting]:
         """Rows that each want their own max_length are told as one group, under the largest."""
         lengths = {setting: setting[0][1] for setting in saved if [name for name, _ in setting] == ["max_length"]}
         groups = [(dict(setting), rows) for setting, rows in saved.items() if setting not in lengths]
@@ -148,7 +164,7 @@ class Report:
             for options, rows in sorted(groups, key=lambda group: -group[1])
         ]
 
-    def _plots(self, ledger: Ledger) -> dict[str, Any]:
+    def _plots(self, ledger: Ledger) -> Plots:
         table = self.table
         encoded = table["outcome"] < REJECTED
         pictures = np.frombuffer(ledger.pictures, np.int64).reshape(-1, 3)

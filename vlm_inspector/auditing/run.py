@@ -25,7 +25,8 @@ from vlm_inspector.pipeline import check_depth, dataset_findings, recipe_finding
 from vlm_inspector.recipes import Recipe, own
 
 if TYPE_CHECKING:
-    from vlm_inspector.auditing.report import Report
+    from vlm_inspector.auditing.payload import AboutRun
+from vlm_inspector.auditing.report import Report
 
 PIECE_ROWS, DEEP_PIECE_ROWS = 512, 16
 TIMEOUT = 30.0
@@ -97,7 +98,7 @@ class Audit:
             of_recipe = recipe_findings(self.recipe, ledger.layouts, ignore)
             of_dataset = dataset_findings(self.dataset.remarks, ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
-            about = {
+            about: AboutRun = {
                 "files": [str(path) for path in self.dataset.paths],
                 "notes": self.notes + ledger.agreement.notes() + exports.notes(partial),
                 "deep": self._job.deep,

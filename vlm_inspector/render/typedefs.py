@@ -88,10 +88,11 @@ class _Writer:
 
 
 def viewer_declarations() -> str:
+    from vlm_inspector.auditing.payload import AuditPayload
     from vlm_inspector.render.diff import DiffPayload
     from vlm_inspector.render.html import SavedRows
 
-    return declarations([SavedRows, DiffPayload])
+    return declarations([SavedRows, DiffPayload, AuditPayload])
 
 
 if __name__ == "__main__":

@@ -1,10 +1,59 @@
 // Generated from the Python types by render/typedefs.py. Do not edit.
 
+export type Advice = {
+  budget: BudgetAdvice[];
+  max_length: LengthAdvice[];
+};
+
+export type Answers = {
+  cut: number;
+  tokens_cut: number;
+  total: number;
+};
+
 export type Area = {
   media: number;
   frame: number;
   grid: number;
   box: [number, number, number, number];
+};
+
+export type AuditPayload = {
+  advice: Advice;
+  answers: Answers;
+  batch_size: number;
+  conclusions: Conclusion[];
+  cut: number;
+  dataset_findings: Finding[];
+  deep: boolean;
+  fates: Record<string, number>;
+  faults: FaultSummary[];
+  files: string[];
+  findings: Record<string, number>;
+  headers_only: boolean;
+  ignored: string[];
+  limit: number | null;
+  model: string;
+  notes: string[];
+  options: unknown;
+  outcomes: Outcomes;
+  padding: PaddingWaste[];
+  partial: boolean;
+  plots: Plots;
+  recipe: string;
+  recipe_findings: Finding[];
+  rejected: number;
+  rows: number;
+  rows_with_errors: number;
+  saved_by_setting: SavingSetting[];
+  schema: number;
+  seconds: number;
+  tokens: TokenCounts;
+  too_long: number;
+  trainer: string;
+  unchecked: number;
+  verdict: string;
+  written: string[];
 };
 
 export type BatchPayload = {
@@ -32,6 +81,20 @@ export type Block = {
   stop: number;
   patches: Patches;
   areas: Area[];
+};
+
+export type BudgetAdvice = {
+  cut: number;
+  options: Record<string, unknown>;
+  rejected: number;
+  tokens: TokenCounts;
+  too_long: number;
+  trainer_name: string;
+};
+
+export type Conclusion = {
+  verdict: Verdict;
+  text: string;
 };
 
 export type DiffPayload = {
@@ -91,6 +154,16 @@ export type Facts = {
   reading: string | null;
 };
 
+export type FaultSummary = {
+  code: string;
+  examples: Instance[];
+  fix: string;
+  once: boolean;
+  rows: number;
+  severity: Severity;
+  what: string;
+};
+
 export type Finding = {
   code: string;
   severity: Severity;
@@ -113,11 +186,26 @@ export type Grid = {
   content: [number, number, number, number];
 };
 
+export type Histogram = {
+  beyond: number;
+  counts: number[];
+  least: number;
+  median: number;
+  most: number;
+  p99: number;
+  step: number;
+};
+
 export type Hunk = {
   kind: "labels" | "same" | "tokens";
   left: Item[];
   right: Item[];
   hidden: number;
+};
+
+export type Instance = {
+  origin: Origin;
+  finding: Finding;
 };
 
 export type Item = {
@@ -130,10 +218,29 @@ export type Item = {
 
 export type Kind = "template" | "text" | "media" | "stop";
 
+export type LengthAdvice = {
+  options: Record<string, unknown>;
+  percent: number;
+  too_long: number;
+  trainer_name: string;
+};
+
 export type Look = {
   upright: boolean;
   on_white: boolean;
   decoder: "av" | "decord" | "opencv" | null;
+};
+
+export type Origin = {
+  index: number;
+  file: string | null;
+  line: number | null;
+  id: string | number | null;
+};
+
+export type Outcomes = {
+  encoded: number;
+  rejected: number;
 };
 
 export type Overlay = {
@@ -147,6 +254,13 @@ export type PackedTensor = {
   name: string;
   role: "ids" | "labels" | "loss" | "mask" | "positions";
   values: string;
+};
+
+export type PaddingWaste = {
+  batch_size: number;
+  by_length: number;
+  in_order: number;
+  shuffled: number;
 };
 
 export type Patches = {
@@ -166,6 +280,14 @@ export type Placement = {
   line: number;
   start: number;
   stop: number;
+};
+
+export type Plots = {
+  length: Histogram | null;
+  sizes: SizeCell[];
+  trained: Histogram | null;
+  views: Histogram | null;
+  visual: Histogram | null;
 };
 
 export type Rank = {
@@ -215,6 +337,26 @@ export type SavedRows = {
   total: number;
 };
 
+export type SavingSetting = {
+  options: Record<string, unknown>;
+  rows: number;
+  trainer_names: string[];
+};
+
 export type Severity = "error" | "warning" | "note";
 
 export type Shift = "none" | "left" | "left-dropping-last";
+
+export type SizeCell = {
+  height: number;
+  images: number;
+  width: number;
+};
+
+export type TokenCounts = {
+  labelled: number;
+  total: number;
+  visual: number;
+};
+
+export type Verdict = "faulty" | "unchecked" | "sound";

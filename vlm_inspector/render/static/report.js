@@ -1,22 +1,45 @@
 // An audit's report, drawn from its JSON.
 
 import { counted, fill, h, number } from "./dom.js";
-import { findingList, remedyButton, severityMark } from "./findings.js";
+import { findingList, remedyButton, settingWords, severityMark } from "./findings.js";
 import { histogramCard, percent, sizesCard } from "./report_plots.js";
 
-const card = (title, ...parts) => h("section.vi-card", h(".vi-card-heading", h("h2", title)), parts);
-const settingWords = (options) =>
-  Object.entries(options)
-    .map(([name, value]) => `${name} = ${value}`)
-    .join(", ");
+/** @import { Child } from "./dom.js" */
+/** @import { Options } from "./findings.js" */
+/** @import { AuditPayload, FaultSummary, Finding, Instance } from "./payloads.js" */
+/** @typedef {Pick<AuditPayload, "tokens" | "too_long" | "rejected">} Totals */
 
+/**
+ * @typedef {object} AuditActions
+ * @property {(code: string, at: number) => unknown} [row] opens an example of a fault
+ * @property {(code: string) => unknown} [code] lists the rows that have a fault
+ * @property {(options: Options) => unknown} [remedy]
+ * @property {(() => unknown) | null} [deep] audits again, with pixels
+ * @property {Record<string, Record<string, () => unknown>>} [fixes] buttons by code and label
+ */
+
+/**
+ * @param {string} title
+ * @param {...Child} parts
+ */
+const card = (title, ...parts) => h("section.vi-card", h(".vi-card-heading", h("h2", title)), parts);
+
+/**
+ * @param {Options} options
+ * @param {AuditActions} actions
+ */
 function setting(options, actions) {
   if (!actions.remedy) return h("code.vi-code", settingWords(options));
-  return remedyButton(`Set ${settingWords(options)}`, () => actions.remedy(options));
+  return remedyButton(`Set ${settingWords(options)}`, () => actions.remedy?.(options));
 }
 
-/** The first cell of each row names it, and the others are figures. */
+/**
+ * The first cell of each row names it, and the others are figures.
+ * @param {string[]} head
+ * @param {Child[][]} rows
+ */
 function figuresTable(head, rows) {
+  /** @type {(tag: string, row: Child[]) => Child} */
   const cells = (tag, row) => row.map((cell, index) => h(`${tag}${index ? ".vi-figures" : ""}`, cell));
   return h(
     ".vi-counts",
@@ -31,9 +54,12 @@ function figuresTable(head, rows) {
   );
 }
 
+/** @param {AuditPayload} report */
 function totals({ rows, outcomes, unchecked, cut, tokens, answers }) {
+  /** @type {(kind: string, value: number, words: string) => Child} */
   const stat = (kind, value, words) =>
     h(`span.vi-stat.vi-of-${value ? kind : "all"}`, h("b", number(value)), ` ${words}`);
+  /** @param {number} count */
   const share = (count) => (tokens.total ? ` (${percent(count / tokens.total)})` : "");
   const ofRows = [
     stat("all", rows, rows === 1 ? "row" : "rows"),
@@ -56,6 +82,10 @@ function totals({ rows, outcomes, unchecked, cut, tokens, answers }) {
   return h(".vi-totals", { "data-testid": "audit-totals" }, h(".vi-summary", ofRows), h(".vi-summary", ofTokens), lost);
 }
 
+/**
+ * @param {AuditPayload} report
+ * @param {AuditActions} actions
+ */
 function verdict(report, actions) {
   const [first, ...others] = report.conclusions.map(({ verdict, text }) => h(`b.vi-${verdict}`, text));
   return h(
@@ -65,21 +95,35 @@ function verdict(report, actions) {
       h("span", `${number(rows)} of them would have none with `, setting(options, actions)),
     ),
     others,
-    !report.deep && actions.deep && report.findings["pixels-maybe-lost"] && remedyButton("Decode every picture", actions.deep),
+    !report.deep &&
+      actions.deep &&
+      "pixels-maybe-lost" in report.findings &&
+      remedyButton("Decode every picture", actions.deep),
   );
 }
 
-/** The examples are the first rows with their code, so `at` is also the place among all of those. */
+/**
+ * The examples are the first rows with their code, so `at` is also the place among all of those.
+ * @param {Instance} example
+ * @param {number} at
+ * @param {AuditActions} actions
+ */
 function exampleItem({ origin, finding }, at, actions) {
   const place = [origin.file, origin.line].filter((each) => each != null).join(":");
   const details = [place, origin.id != null && `id ${origin.id}`].filter(Boolean).join(", ");
   const name = `row ${origin.index}`;
   const row = actions.row
-    ? h("button.vi-link", { type: "button", onclick: () => actions.row(finding.code, at) }, name)
+    ? h("button.vi-link", { type: "button", onclick: () => actions.row?.(finding.code, at) }, name)
     : h("b", name);
   return h("li", row, " ", finding.message, " ", h("span.vi-note", details));
 }
 
+/**
+ * @param {FaultSummary} fault
+ * @param {AuditPayload} report
+ * @param {AuditActions} actions
+ * @param {boolean} open
+ */
 function faultItem(fault, report, actions, open) {
   const total = report.rows;
   const count = counted(fault.rows, "row");
@@ -109,11 +153,15 @@ function faultItem(fault, report, actions, open) {
       ".vi-fix",
       fault.fix,
       own,
-      actions.code && !fault.once && remedyButton(`List ${count}`, () => actions.code(fault.code)),
+      actions.code && !fault.once && remedyButton(`List ${count}`, () => actions.code?.(fault.code)),
     ),
   );
 }
 
+/**
+ * @param {AuditPayload} report
+ * @param {AuditActions} actions
+ */
 function lengthAdvice({ advice, limit, too_long }, actions) {
   if (!advice.max_length.length) return null;
   const rows = advice.max_length.map((each) => [
@@ -125,14 +173,20 @@ function lengthAdvice({ advice, limit, too_long }, actions) {
   return card("Length limit", figuresTable(["", advice.max_length[0].trainer_name, "Rows too long"], [now, ...rows]));
 }
 
+/**
+ * @param {AuditPayload} report
+ * @param {AuditActions} actions
+ */
 function budgetAdvice(report, actions) {
   if (!report.advice.budget.length) return null;
+  /** @type {(name: Child, totals: Totals, change: string) => Child[]} */
   const line = (name, { tokens, too_long, rejected }, change) => [
     name,
     number(tokens.total),
     change,
     ...[tokens.visual, tokens.labelled, too_long, rejected].map(number),
   ];
+  /** @param {Totals} totals */
   const change = ({ tokens }) => {
     const share = tokens.total / (report.tokens.total || 1) - 1;
     return `${share < 0 ? "−" : "+"}${percent(Math.abs(share))}`;
@@ -142,6 +196,7 @@ function budgetAdvice(report, actions) {
   return card("Other tile, pixel and frame settings", figuresTable(head, [line("Now", report, ""), ...rows]));
 }
 
+/** @param {AuditPayload} report */
 function paddingCard({ padding, outcomes }) {
   const rows = padding.map((each) => [
     number(each.batch_size),
@@ -153,11 +208,16 @@ function paddingCard({ padding, outcomes }) {
   );
 }
 
-/** `actions` may have `row(code, at)`, `code(code)`, `remedy(options)`, `deep()`, and `fixes`: buttons by code and label. */
+/**
+ * @param {Element} element
+ * @param {AuditPayload} report
+ * @param {AuditActions} [actions]
+ */
 export function drawAudit(element, report, actions = {}) {
   const { plots, faults, files } = report;
   const names = files.map((path) => path.split(/[\\/]/).at(-1));
   const title = names.length > 2 ? `${names[0]} and ${names.length - 1} more files` : names.join(" and ") || "Audit";
+  /** @type {(heading: string, findings: Finding[]) => Child} */
   const general = (heading, findings) => findings.length > 0 && card(heading, findingList(findings, actions));
   fill(
     element,
@@ -182,6 +242,10 @@ export function drawAudit(element, report, actions = {}) {
       sizesCard(plots.sizes),
       paddingCard(report),
     ),
-    h("details.vi-folded", h("summary", "Options"), h("code.vi-options", settingWords(report.options))),
+    h(
+      "details.vi-folded",
+      h("summary", "Options"),
+      h("code.vi-options", settingWords(/** @type {Options} */ (report.options))),
+    ),
   );
 }

@@ -2,16 +2,28 @@
 
 import { counted, h, number, range } from "./dom.js";
 
+/** @import { Child } from "./dom.js" */
+/** @import { Histogram, SizeCell } from "./payloads.js" */
+
+/** @param {number} share */
 export const percent = (share) =>
   `${share >= 0.0005 && share < 0.1 ? (share * 100).toFixed(1) : Math.round(share * 100)}%`;
 
-/** Round values from 0 up to `top`. */
+/**
+ * Round values from 0 up to `top`.
+ * @param {number} top
+ */
 export function ticksUpTo(top) {
   const power = 10 ** Math.floor(Math.log10(Math.max(top / 4, 1)));
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => top / each <= 5);
+  const step = [1, 2, 5, 10].map((factor) => factor * power).find((each) => top / each <= 5) ?? power;
   return range(Math.floor(top / step) + 1).map((index) => index * step);
 }
 
+/**
+ * @param {string} title
+ * @param {string} caption
+ * @param {...Child} parts
+ */
 function plotCard(title, caption, ...parts) {
   return h(
     "figure.vi-card.vi-plot",
@@ -20,10 +32,16 @@ function plotCard(title, caption, ...parts) {
   );
 }
 
+/**
+ * @param {string} title
+ * @param {Histogram | null} plot
+ * @param {{kind: string, noun: string, limit?: number | null}} settings
+ */
 export function histogramCard(title, plot, { kind, noun, limit }) {
   if (!plot) return null;
   const { step, counts, beyond, median, most } = plot;
   const [top, tallest] = [step * counts.length, Math.max(...counts)];
+  /** @param {number} value */
   const left = (value) => `left:${((value + 0.5) / top) * 100}%`;
   const bars = counts.map((count, bin) => {
     const values = step === 1 ? number(bin) : `${number(bin * step)} to ${number((bin + 1) * step - 1)}`;
@@ -32,7 +50,7 @@ export function histogramCard(title, plot, { kind, noun, limit }) {
       h(`i${limit && bin * step > limit ? ".vi-of-fault" : ""}`, { style: `height:${(count / tallest) * 100}%` });
     return h("span", { title: `${values}: ${counted(count, noun)}` }, bar);
   });
-  const shown = limit && limit < top;
+  const shown = limit != null && limit > 0 && limit < top;
   const mark =
     shown &&
     h(`.vi-limit${limit > top / 2 ? ".vi-leftward" : ""}`, { style: left(limit) }, h("span", `limit ${number(limit)}`));
@@ -54,11 +72,15 @@ export function histogramCard(title, plot, { kind, noun, limit }) {
   );
 }
 
-/** Width against height, both by doublings. A dot's area is its number of images. */
+/**
+ * Width against height, both by doublings. A dot's area is its number of images.
+ * @param {SizeCell[]} cells
+ */
 export function sizesCard(cells) {
   if (!cells.length) return null;
   const sides = cells.flatMap(({ width, height }) => [Math.log2(width), Math.log2(height)]);
   const [low, high] = [Math.max(0, Math.floor(Math.min(...sides) - 0.3)), Math.ceil(Math.max(...sides) + 0.3)];
+  /** @param {number} side */
   const at = (side) => ((Math.log2(side) - low) / (high - low)) * 100;
   const fullest = cells.toSorted((a, b) => b.images - a.images);
   const dots = fullest.map(({ width, height, images }) => {
