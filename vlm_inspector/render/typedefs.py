@@ -24,7 +24,7 @@ def declarations(replies: Iterable[object], requests: Iterable[object] = ()) -> 
 
     Python writes a reply. A script writes a request, and may leave out the fields that have defaults.
     """
-    writer = _Writer()
+    writer = TypeWriter()
     for is_request, types in ((False, replies), (True, requests)):
         writer.is_request = is_request
         for kind in kinds.multi_type_info(types):
@@ -33,7 +33,7 @@ def declarations(replies: Iterable[object], requests: Iterable[object] = ()) -> 
     return "\n\n".join(["// Generated from the Python types by render/typedefs.py. Do not edit.", *blocks]) + "\n"
 
 
-class _Writer:
+class TypeWriter:
     def __init__(self) -> None:
         self.is_request = False
         self.blocks: dict[str, str] = {}

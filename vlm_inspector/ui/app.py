@@ -3,7 +3,6 @@
 import os
 import secrets
 from collections.abc import Callable, Mapping
-from functools import partial
 
 import gradio as gr
 from starlette.middleware import Middleware
@@ -12,10 +11,9 @@ from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
 from vlm_inspector.media import isolation
-from vlm_inspector.render.html import script_literal, viewer_script, viewer_style
-from vlm_inspector.render.report_html import report_script, report_style
-from vlm_inspector.ui import endpoints, gradio_adapter, header, uploads
+from vlm_inspector.ui import endpoints, gradio_adapter, uploads
 from vlm_inspector.ui.gate import Gate
+from vlm_inspector.ui.head import STATIC, head
 from vlm_inspector.ui.policy import LOOPBACK, Policy
 from vlm_inspector.ui.state import Current, EditorSample
 from vlm_inspector.ui.tabs.batch import tab as batch
@@ -25,26 +23,27 @@ from vlm_inspector.ui.tabs.dataset.files import Source
 from vlm_inspector.ui.tabs.diagnose import tab as diagnose
 from vlm_inspector.ui.tabs.inspect import tab as inspect
 from vlm_inspector.ui.tabs.model import tab as model
-from vlm_inspector.ui.views import STATIC, static
+from vlm_inspector.ui.views import View, mount
 
-TABS = {
-    "Inspect": inspect.build,
-    "Dataset": dataset.build,
-    "Batch": batch.build,
-    "Compare": compare.build,
-    "Model": model.build,
-    "Paste an error": diagnose.build,
-}
+
+def tabs(policy: Policy, source: Source | None = None) -> dict[str, View]:
+    return {
+        "Inspect": inspect.view(policy),
+        "Dataset": dataset.view(policy, source),
+        "Batch": batch.view(policy),
+        "Compare": compare.view(policy),
+        "Model": model.view(policy),
+        "Paste an error": diagnose.view(policy),
+    }
 
 
 def build(policy: Policy, source: Source | None = None) -> gr.Blocks:
-    tabs = TABS | {"Dataset": partial(dataset.build, opening=source)}
     with gr.Blocks(title="VLM Inspector", analytics_enabled=False, fill_width=True) as blocks:
-        header.build()
+        mount(View("header"))
         with gr.Tabs(elem_id="vi-tabs", selected="dataset" if source else None):
-            for title, build_tab in tabs.items():
+            for title, view in tabs(policy, source).items():
                 with gr.Tab(title, id=title.lower()):
-                    build_tab(policy)
+                    mount(view)
         endpoints.build(policy)
     blocks.queue(max_size=limits.CALLS_WAITING)
     gradio_adapter.bound_replies(blocks)
@@ -89,7 +88,7 @@ def launch(
             prevent_thread_lock=True,
             quiet=True,
             theme=_theme(),
-            head=_head(opening, policy),
+            head=head(opening, policy),
             favicon_path=STATIC / "icon.svg",
             footer_links=[],
             run_history=False,
@@ -127,20 +126,3 @@ def _theme() -> gr.themes.Base:
         button_primary_background_fill="#0072b2",
         button_primary_background_fill_dark="#0072b2",
     )
-
-
-def _head(opening: Current, policy: Policy) -> str:
-    """Every .css file in static/ is included, so a tab may bring its own."""
-    of_report = f"#vi-dataset {{ {report_style()} }}"  # some of its class names mean other things elsewhere
-    style = "\n".join(
-        [viewer_style(), of_report, *(static(str(path)) for path in sorted(STATIC.parent.rglob("*.css")))]
-    )
-    examples = {
-        name: {"title": each.title, "recipe": each.recipe, "draft": EditorSample.of(each.sample())}
-        for name, each in EXAMPLES.items()
-    }
-    start = {"recipes": header.catalogue(), "state": opening, "examples": examples, "checkpoints": policy.checkpoints}
-    exports = f"{{ ...{viewer_script()}, ...{report_script()} }}"
-    body = static("static/links.js") + static("static/app.js")
-    script = f"window.vi ??= ((vi, start) => {{ {body} }})({exports}, {script_literal(start)});"
-    return f"<style>{style}</style><script>{script}</script>"

@@ -5,9 +5,9 @@ The other half is static/delta.js. The reply is always computed from the whole r
 
 import secrets
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from threading import Lock
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Struct
 
@@ -29,13 +29,29 @@ class Edit(Struct):
     tail: Natural = 0
 
 
+class Change(TypedDict, total=False):
+    """Of a dict: `keys` and `gone`. Of a list: `items` between its old `head` and `tail`. Or else the new `value`."""
+
+    keys: "dict[str, Change]"
+    gone: list[str]
+    head: int
+    tail: int
+    items: list[Any]
+    value: Any
+
+
+class Delta(TypedDict):
+    name: str | None  # for the next call's `after`
+    change: Change
+
+
 class Deltas:
-    def __init__(self, call: Callable[[str], dict[str, Any]]) -> None:
+    def __init__(self, call: Callable[[str], Mapping[str, object]]) -> None:
         self._call = call
-        self._recent: OrderedDict[str | None, tuple[bytes, dict[str, Any]]] = OrderedDict()
+        self._recent: OrderedDict[str | None, tuple[bytes, Mapping[str, object]]] = OrderedDict()
         self._lock = Lock()
 
-    def answer(self, edit: Edit) -> dict[str, Any] | None:
+    def answer(self, edit: Edit) -> Delta | None:
         """None if the call that it follows is forgotten. Names can't be guessed, so visitors share nothing."""
         with self._lock:
             last = self._recent.pop(edit.after, None) if edit.after else (b"", {})
@@ -47,7 +63,7 @@ class Deltas:
         reply = self._call(request.decode(UNIT))
         return {"name": self._remember(request, reply), "change": change(old_reply, reply)}
 
-    def _remember(self, request: bytes, reply: dict[str, Any]) -> str | None:
+    def _remember(self, request: bytes, reply: Mapping[str, object]) -> str | None:
         if len(request) > LONGEST_REMEMBERED:
             return None
         name = secrets.token_urlsafe()
@@ -58,7 +74,7 @@ class Deltas:
         return name
 
 
-def change(old: object, new: object) -> dict[str, Any]:
+def change(old: object, new: object) -> Change:
     """What `changed` in delta.js needs to make the new value from the old."""
     if isinstance(old, dict) and isinstance(new, dict):
         keys = {key: change(old.get(key), value) for key, value in new.items() if key not in old or old[key] != value}

@@ -1,7 +1,11 @@
-"""Every use of what Gradio does not document. tests/server/test_gradio_adapter.py fails when one of them moves."""
+"""Every use of Gradio's insides in Python. The page's are in static/gradio.js and static/gradio.css.
+
+test_gradio_adapter.py, in tests/server and in tests/browser, fails when one of them moves.
+"""
 
 import re
 import weakref
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +35,17 @@ needs_login = re.compile(
 
 def upload_folder() -> Path:
     return Path(get_upload_folder())
+
+
+def scripted_component(element_id: str, view: str, functions: list[Callable[[str], Awaitable[str]]]) -> None:
+    """An empty component that hands itself, and the JSON in `view`, to `mount` in static/main.js."""
+    gr.HTML(
+        html_template="",
+        js_on_load=f"vi.mount({{ element, server, upload }}, {view})",
+        server_functions=[*functions],
+        apply_default_css=False,
+        elem_id=element_id,
+    )
 
 
 async def is_let_in(request: Request) -> bool:

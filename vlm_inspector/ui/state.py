@@ -104,7 +104,7 @@ class EditorSample(Struct):
 
 
 class Current(Struct):
-    """`vi.app.state` in app.js."""
+    """The state in static/state.js."""
 
     recipe: str
     options: dict[str, Any]  # only those that were set

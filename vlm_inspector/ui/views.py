@@ -3,48 +3,45 @@
 import base64
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, TypedDict, get_type_hints
 
 import anyio.to_thread
-import gradio as gr
 import msgspec
+from msgspec import Struct
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.render.html import script_literal
+from vlm_inspector.ui.gradio_adapter import scripted_component
 
-STATIC = Path(__file__).parent / "static"
 
+class View(Struct, frozen=True):
+    """A part of the page. Its script, which static/main.js lists under `name`, runs once it is first shown.
 
-def mount(*scripts: str, calls: Sequence[Callable[[Any], object]] = (), data: object = None) -> gr.HTML:
-    """Run these files of static/, joined, once the view is first shown. The last gives the view its id.
-
-    They see `root`, the element to fill; `data`; `vi`, the exports of viewer.js and app.js; Gradio's `upload`;
-    and `api`, where each of `calls` is an async function of its name. A call takes
-    one argument, checked against its annotation; an InspectorError arrives as an Error with that message. Each
-    call has threads of its own, so a slow one holds up no other.
+    The script gets `data`, and each of `calls` as an async function of its name. A call takes one argument, checked
+    against its annotation; an InspectorError arrives as an Error with that message. Each call has threads of its own,
+    so a slow one holds up no other.
     """
-    names = [call.__name__ for call in calls]
-    prelude = f"const root = vi.adopt(element), api = vi.connect(server, {names}), data = {script_literal(data)};"
-    prelude += f"upload = vi.withinLimit(upload, {limits.UPLOAD_BYTES});"
-    return gr.HTML(
-        html_template="",
-        js_on_load="\n".join([prelude, *(static(script) for script in scripts)]),
-        server_functions=[_served(call) for call in calls],
-        apply_default_css=False,
-        elem_id=f"vi-{Path(scripts[-1].removesuffix('/tab.js')).stem}",
-    )
+
+    name: str
+    calls: Sequence[Callable[[Any], object]] = ()
+    data: Struct | None = None
 
 
-def static(name: str) -> str:
-    return (STATIC.parent / name).read_text(encoding="utf-8")
+class SavedFile(TypedDict):
+    name: str
+    base64: str
 
 
-def saved_as(name: str, content: bytes) -> dict[str, str]:
-    """A call's reply for `vi.save`, which downloads it. Nothing is left on the server."""
+def mount(view: View) -> None:
+    described = {"name": view.name, "calls": [call.__name__ for call in view.calls], "data": view.data}
+    scripted_component(f"vi-{view.name}", script_literal(described), [_served(call) for call in view.calls])
+
+
+def saved_as(name: str, content: bytes) -> SavedFile:
+    """A call's reply for `save` in files.js, which downloads it. Nothing is left on the server."""
     return {"name": name, "base64": base64.b64encode(content).decode()}
 
 

@@ -1,49 +1,77 @@
-// The recipe and its options.
+// The bar above the tabs: the recipe and its options.
 
-const { h, fill, app } = vi;
+import { fill, h } from "../../render/static/dom.js";
+import { app, start, unusedFromLink } from "./app.js";
+import { button } from "./controls.js";
+import { linkTo } from "./links.js";
+import { optionFields, recipeChoices } from "./options.js";
 
-const recipeMenu = h(
-  "select.vi-input",
-  { "data-testid": "recipe", onchange: () => app.chooseRecipe(recipeMenu.value) },
-  app.recipes.map(({ name, model, trainer }) => h("option", { value: name }, `${model} · ${trainer}`)),
-);
-const toggle = h("button.vi-button", { type: "button", "aria-expanded": "false", onclick: () => showOptions(panel.hidden) });
-const panel = h(".vi-card.vi-options", { hidden: "", "data-testid": "options", role: "group", "aria-label": "Options" });
-const changed = h(".vi-changed");
-const logo = h("span.vi-logo", h("i"), h("i"), h("i"), h("i"));
-const link = h("button.vi-button", { type: "button", title: "Copy a link to this recipe, its options and this example", onclick: copyLink }, "Link");
-const notice = h(".vi-note", { role: "status", "data-testid": "link-notice", style: "overflow-wrap: anywhere; text-align: end" });
-fill(root, h(".vi-header", h("h1", logo, "VLM Inspector"), changed, h("label.vi-recipe", h("span", "Recipe"), recipeMenu), toggle, link), notice, panel);
+/** @import { Current } from "./payloads.js" */
 
-async function copyLink() {
-  const { url, missing } = vi.linkTo(app.state);
-  // The clipboard is closed to a page that came by plain HTTP from another machine.
-  const copied = await navigator.clipboard?.writeText(url).then(() => true, () => false);
-  fill(notice, copied && "Copied ", h("a", { href: url }, url), missing.length > 0 && ` It leaves out ${missing.join(" and ")}.`);
+const recipeMenu = h("select.vi-input", { "data-testid": "recipe" }, recipeChoices());
+const panel = h(".vi-card.vi-options", {
+  hidden: "",
+  "data-testid": "options",
+  role: "group",
+  "aria-label": "Options",
+});
+const toggle = button("", () => showOptions(Boolean(panel.hidden)), { "aria-expanded": "false" });
+const chips = h(".vi-changed");
+const notice = h(".vi-note.vi-link-notice", { role: "status", "data-testid": "link-notice" });
+
+/** @param {{root: HTMLElement}} view */
+export function mountHeader({ root }) {
+  const title = h("h1", h("span.vi-logo", h("i"), h("i"), h("i"), h("i")), "VLM Inspector");
+  const link = button("Link", copyLink, { title: "Copy a link to this recipe, its options and this example" });
+  const recipe = h("label.vi-recipe", h("span", "Recipe"), recipeMenu);
+  fill(root, h(".vi-header", title, chips, recipe, toggle, link), notice, panel);
+  recipeMenu.addEventListener("change", () => app.chooseRecipe(recipeMenu.value));
+  /** @type {Current | undefined} */
+  let drawn;
+  app.subscribe((state, source) => {
+    fill(notice);
+    if (state.recipe === drawn?.recipe && state.options === drawn.options) return;
+    drawn = state;
+    draw(state, source);
+  });
+  if (unusedFromLink.length) fill(notice, `Not taken from the link: ${unusedFromLink.join(", ")}`);
 }
 
-function showOptions(open) {
+/** @param {boolean} open */
+export function showOptions(open) {
   panel.hidden = !open;
-  toggle.setAttribute("aria-expanded", String(open));
-}
-app.showOptions = showOptions;
-
-function unset(name) {
-  const { [name]: _, ...options } = app.state.options;
-  app.update({ options });
+  toggle.ariaExpanded = String(open);
 }
 
-let drawn = {};
-app.subscribe(({ recipe, options }, source) => {
-  fill(notice);
-  if (recipe === drawn.recipe && options === drawn.options) return;
-  drawn = { recipe, options };
+/**
+ * @param {Current} state
+ * @param {unknown} source
+ */
+function draw({ recipe, options }, source) {
   recipeMenu.value = recipe;
   const names = Object.keys(options);
   fill(toggle, "Options", names.length > 0 && ` (${names.length} set)`);
-  const chip = (name) =>
-    h("button.vi-button", { type: "button", title: "Back to the default", onclick: () => unset(name) }, h("span", `${name} = ${options[name]}`), " ✕");
-  fill(changed, names.map(chip));
-  if (source !== panel) fill(panel, vi.optionFields(recipe, options, (options) => app.update({ options }, panel)));
-});
-if (app.unused.length) fill(notice, `Not taken from the link: ${app.unused.join(", ")}`);
+  fill(chips, names.map(chip));
+  if (source === panel) return;
+  const fields = optionFields(recipe, options, (changed) => app.update({ options: changed }, panel));
+  fill(panel, fields);
+}
+
+/** @param {string} name of an option that is set */
+function chip(name) {
+  const { [name]: value, ...options } = app.state.options;
+  return button([h("span", `${name} = ${value}`), " ✕"], () => app.update({ options }), {
+    title: "Back to the default",
+  });
+}
+
+async function copyLink() {
+  const { query, missing } = linkTo(start, app.state);
+  const url = `${location.origin}${location.pathname}?${query}`;
+  // The clipboard is closed to a page that came by plain HTTP from another machine.
+  const copied = await navigator.clipboard?.writeText(url).then(
+    () => "Copied ",
+    () => null,
+  );
+  fill(notice, copied, h("a", { href: url }, url), missing.length > 0 && ` It leaves out ${missing.join(" and ")}.`);
+}

@@ -1,74 +1,139 @@
 // The Batch tab. It redraws on every change, while it is on show.
 
-let picked = 0;
-let drawn; // the request whose row is in the viewer
-let asked; // the last request for a batch, as JSON
+import { BatchView } from "../../../render/static/batch.js";
+import { diffView } from "../../../render/static/diff.js";
+import { fill, h } from "../../../render/static/dom.js";
+import { Viewer } from "../../../render/static/viewer.js";
+import { app, openInInspect } from "../../static/app.js";
+import { latestOnly, messageOf, pictureLoader, toJson } from "../../static/calls.js";
+import { alertBox, button, heading } from "../../static/controls.js";
+import { onFiles, save } from "../../static/files.js";
+import { BatchInputs } from "./inputs.js";
 
-const alert = h(".vi-alert", { role: "alert", "data-testid": "batch-error" });
-const complain = (message) => fill(alert, message);
-const inputs = new BatchInputs(() => refresh(), complain);
-const [batchPart, rowPart, rowTitle] = [h("div"), h("div", { "data-testid": "batch-row" }), h("h2")];
-const diffPart = h(".vi-card.vi-batch-diff", { "data-testid": "batch-diff" });
-const view = new vi.BatchView(batchPart, { onRow: (row) => showRow((picked = row)) });
-const viewer = new vi.Viewer(rowPart, {
-  loadPictures: async (...wanted) => (drawn.dump ? [] : vi.pictureLoader(api, () => drawn.current.draft)(...wanted)),
-  onRemedy: (options) => app.setOptions(options),
-});
-const button = (label, onclick) => h("button.vi-button", { type: "button", onclick }, label);
-const inInspect = button("Open in Inspect", () => app.open({ draft: drawn.current.draft }));
-const save = button("Save as HTML", () => api.report(inputs.request(0)).then(vi.save, (error) => complain(error.message)));
-const stage = h(".vi-batch-stage", { hidden: "" }, batchPart, h(".vi-batch-row-heading", rowTitle, inInspect, save), diffPart, rowPart);
-const main = h(".vi-main", alert, stage);
-fill(root, h(".vi-inspect", h(".vi-side", inputs.cards, setups()), main));
+/** @import { View } from "../../static/calls.js" */
+/** @import { BatchApi, BatchData, BatchRequest, DumpDiff, EditorSample } from "../../static/payloads.js" */
 
-function setups() {
-  const choose = (recipe, options) => () => {
-    inputs.closeDump();
-    app.update({ recipe, options });
-  };
-  const buttons = data.setups.map(([title, recipe, options]) => button(title, choose(recipe, options)));
-  return h(".vi-card.vi-batch-setups", h(".vi-card-heading", h("h2", "Examples")), h(".vi-faults", buttons));
+/** @typedef {View<BatchApi, BatchData>} BatchTabView */
+
+/** @param {BatchTabView} view */
+export function mountBatch(view) {
+  const tab = new BatchTab(view);
+  fill(view.root, h(".vi-inspect", h(".vi-side", tab.inputs.cards, tab.setups()), tab.main));
+  app.subscribe(() => tab.refresh());
+  new ResizeObserver(() => tab.refresh()).observe(view.root); // a hidden tab has no size
+  onFiles(view.root, (files) => tab.inputs.add(files));
 }
 
-const showRow = vi.latestOnly(async (row) => {
-  const request = inputs.request(row);
-  try {
-    const { row: payload, against } = await api.row(request);
-    drawn = request;
-    fill(rowTitle, `Row ${row}`);
-    inInspect.hidden = Boolean(request.dump);
-    rowPart.classList.toggle("vi-tokens-only", inInspect.hidden);
-    viewer.draw(payload);
-    const heading = h(".vi-card-heading", h("h2", `Diff with ${request.current.recipe}`), h("span.vi-note", "of the same row among your rows"));
-    fill(diffPart, against && [heading, against.notes.map((note) => h("p.vi-note", note)), against.diff && h(".vi-batch-scroll", { tabindex: 0 }, vi.diffView(against.diff))]);
-  } catch (error) {
-    complain(error.message);
-  }
-});
+class BatchTab {
+  picked = 0;
+  /** @type {EditorSample | null} The sample in the viewer, unless that shows a dump's row. */
+  drawn = null;
+  /** The last request for a batch, as JSON. */
+  asked = "";
 
-const redraw = vi.latestOnly(async (request) => {
-  main.setAttribute("aria-busy", "true");
-  try {
-    const batch = await api.batch(request);
-    if (picked >= batch.rows.length) picked = 0;
-    stage.hidden = false;
-    await view.draw(batch, picked);
-    fill(alert);
-    await showRow(picked);
-  } catch (error) {
-    complain(error.message);
-  }
-  // What is left on show belongs to an earlier input.
-  stage.inert = alert.hasChildNodes();
-  main.setAttribute("aria-busy", "false");
-});
+  alert = alertBox("batch-error");
+  batchPart = h("div");
+  rowPart = h("div", { "data-testid": "batch-row" });
+  rowTitle = h("h2");
+  diffPart = h(".vi-card.vi-batch-diff", { "data-testid": "batch-diff" });
+  inInspect = button("Open in Inspect", () => this.drawn && openInInspect({ draft: this.drawn }));
+  rowHeading = h(
+    ".vi-batch-row-heading",
+    this.rowTitle,
+    this.inInspect,
+    button("Save as HTML", () => this.save()),
+  );
+  stage = h(".vi-batch-stage", { hidden: "" }, this.batchPart, this.rowHeading, this.diffPart, this.rowPart);
+  main = h(".vi-main", this.alert, this.stage);
 
-function refresh() {
-  const request = inputs.request(0);
-  if (!root.checkVisibility() || asked === vi.toJson(request)) return;
-  asked = vi.toJson(request);
-  redraw(request);
+  /** @param {BatchTabView} view */
+  constructor(view) {
+    this.view = view;
+    this.redraw = latestOnly(this.drawBatch.bind(this));
+    this.showRow = latestOnly(this.drawRow.bind(this));
+    this.inputs = new BatchInputs(
+      view,
+      () => this.refresh(),
+      (message) => fill(this.alert, message),
+    );
+    this.batchView = new BatchView(this.batchPart, {
+      onRow: (row) => {
+        this.picked = row;
+        this.showRow(row);
+      },
+    });
+    this.viewer = new Viewer(this.rowPart, {
+      loadPictures: pictureLoader(view.api, () => this.drawn),
+      onRemedy: (options) => app.setOptions(options),
+    });
+  }
+
+  setups() {
+    const buttons = this.view.data.setups.map(([title, recipe, options]) =>
+      button(title, () => {
+        this.inputs.closeDump();
+        app.update({ recipe, options });
+      }),
+    );
+    return h(".vi-card.vi-batch-setups", heading("Examples"), h(".vi-faults", buttons));
+  }
+
+  refresh() {
+    if (!this.view.root.checkVisibility()) return;
+    const request = this.inputs.request(0);
+    const text = toJson(request);
+    if (text === this.asked) return;
+    this.asked = text;
+    this.redraw(request);
+  }
+
+  /** @param {BatchRequest} request */
+  async drawBatch(request) {
+    this.main.ariaBusy = "true";
+    try {
+      const batch = await this.view.api.batch(request);
+      if (this.picked >= batch.rows.length) this.picked = 0;
+      this.stage.hidden = false;
+      await this.batchView.draw(batch, this.picked);
+      fill(this.alert);
+      await this.showRow(this.picked);
+    } catch (error) {
+      fill(this.alert, messageOf(error));
+    }
+    // What is left on show belongs to an earlier input.
+    this.stage.inert = this.alert.hasChildNodes();
+    this.main.ariaBusy = "false";
+  }
+
+  /** @param {number} index */
+  async drawRow(index) {
+    const request = this.inputs.request(index);
+    try {
+      const { row, against } = await this.view.api.row(request);
+      this.drawn = request.dump ? null : request.current.draft;
+      fill(this.rowTitle, `Row ${index}`);
+      this.inInspect.hidden = !this.drawn;
+      this.rowPart.classList.toggle("vi-tokens-only", !this.drawn);
+      this.viewer.draw(row);
+      fill(this.diffPart, against && dumpDiff(against, request.current.recipe));
+    } catch (error) {
+      fill(this.alert, messageOf(error));
+    }
+  }
+
+  save() {
+    this.view.api.report(this.inputs.request(0)).then(save, (error) => fill(this.alert, error.message));
+  }
 }
-app.subscribe(refresh);
-new ResizeObserver(refresh).observe(root); // a hidden tab has no size
-vi.onFiles(root, (files) => inputs.add([...files]));
+
+/**
+ * @param {DumpDiff} against
+ * @param {string} recipe
+ */
+function dumpDiff({ notes, diff }, recipe) {
+  return [
+    heading(`Diff with ${recipe}`, h("span.vi-note", "of the same row among your rows")),
+    notes.map((note) => h("p.vi-note", note)),
+    diff && h(".vi-batch-scroll", { tabindex: 0 }, diffView(diff)),
+  ];
+}

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,16 +15,16 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, recipe_names
-from vlm_inspector.render.batch import DRAWN_POSITIONS, batch_payload
-from vlm_inspector.render.diff import diff_payload
+from vlm_inspector.render.batch import DRAWN_POSITIONS, BatchPayload, batch_payload
+from vlm_inspector.render.diff import DiffPayload, diff_payload
 from vlm_inspector.render.html import standalone_html
-from vlm_inspector.render.payload import row_payload
+from vlm_inspector.render.payload import RowPayload, row_payload
 from vlm_inspector.sample import USER, Sample
 from vlm_inspector.ui.bounded import BoundedInspection
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
 from vlm_inspector.ui.tabs.inspect.tab import picture_call
-from vlm_inspector.ui.views import mount, saved_as
+from vlm_inspector.ui.views import SavedFile, View, saved_as
 
 MOST_ROWS = 512
 OPENING_ROWS = ("chart", "receipt", "panorama", "photo")
@@ -49,15 +49,26 @@ class BatchRequest(Struct):
     dump: Dump | None = None
 
 
-def build(policy: Policy) -> None:
-    calls = _BatchCalls(policy)
-    data = {"draft": _opening_draft(), "setups": SETUPS, "dumpEndings": list(READERS), "rowBytes": limits.ROW_BYTES}
-    mount(
-        "tabs/batch/inputs.js",
-        "tabs/batch/tab.js",
-        calls=[calls.batch, calls.row, calls.report, picture_call(policy)],
-        data=data,
-    )
+class BatchData(Struct):
+    draft: EditorSample
+    setups: tuple[tuple[str, str, dict[str, object]], ...] = SETUPS
+    dump_endings: tuple[str, ...] = tuple(READERS)
+    row_bytes: int = limits.ROW_BYTES
+
+
+class DumpDiff(TypedDict):
+    notes: list[str]
+    diff: DiffPayload | None
+
+
+class PickedRow(TypedDict):
+    row: RowPayload
+    against: NotRequired[DumpDiff]
+
+
+def view(policy: Policy) -> View:
+    own = _BatchCalls(policy)
+    return View("batch", [own.batch, own.row, own.report, picture_call(policy)], BatchData(_opening_draft()))
 
 
 def _opening_draft() -> EditorSample:
@@ -79,10 +90,10 @@ class _BatchCalls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
 
-    def batch(self, request: BatchRequest) -> dict[str, Any]:
+    def batch(self, request: BatchRequest) -> BatchPayload:
         return batch_payload(self._inspection(request))
 
-    def row(self, request: BatchRequest) -> dict[str, Any]:
+    def row(self, request: BatchRequest) -> PickedRow:
         """The picked row for the viewer and, if it is a dump's, its diff."""
         current = request.current
         recipe = current.load_recipe(self._policy)
@@ -93,16 +104,17 @@ class _BatchCalls:
             raise InspectorError(f"The batch has no row {current.draft.row}.")
         return {"row": row_payload(own, current.draft.row), "against": self._against(own, recipe, current.draft)}
 
-    def report(self, request: BatchRequest) -> dict[str, str]:
+    def report(self, request: BatchRequest) -> SavedFile:
         return saved_as("batch.html", standalone_html(self._inspection(request)).encode())
 
-    def _against(self, own: Inspection, recipe: Recipe[Any], draft: EditorSample) -> dict[str, Any]:
+    def _against(self, own: Inspection, recipe: Recipe[Any], draft: EditorSample) -> DumpDiff:
         try:
             (found,) = diff_rows(own, [draft.row], recipe, self._samples(draft))
         except InspectorError as error:  # the dump is still worth seeing
-            return {"notes": [str(error)]}
+            return {"notes": [str(error)], "diff": None}
         names = f"your batch, row {found.row}", f"{recipe.name}, row {found.dataset_row}"
-        diff = found.hunks and diff_payload(found.hunks, names, (own.recipe.vocabulary, recipe.vocabulary))
+        vocabularies = own.recipe.vocabulary, recipe.vocabulary
+        diff = diff_payload(found.hunks, names, vocabularies) if found.hunks is not None else None
         return {"notes": found.notes, "diff": diff}
 
     def _inspection(self, request: BatchRequest) -> Inspection:

@@ -1,115 +1,148 @@
 // The Compare tab. Its first column follows the recipe and options in the header.
 
-const { h, fill, app } = vi;
+import { diffView } from "../../../render/static/diff.js";
+import { fill, h } from "../../../render/static/dom.js";
+import { app } from "../../static/app.js";
+import { latestOnly, messageOf, pictureLoader } from "../../static/calls.js";
+import { alertBox, button, card, heading, onSight } from "../../static/controls.js";
+import { isDark } from "../../static/gradio.js";
+import { recipeChoices } from "../../static/options.js";
+import { Column } from "./column.js";
+
+/** @import { View } from "../../static/calls.js" */
+/** @import { CompareApi, CompareData, CompareRequest, EditorSample, RecipeChoice } from "../../static/payloads.js" */
+
 const CURVE_DELAY = 250; // ms without a change before the plot is drawn
+const NARROW = 700; // px
 
-let against = 1;
-let drawnDraft;
-let asked;
-let columns = [];
-
-const alert = h(".vi-alert", { role: "alert" });
-const board = h(".vi-columns", { "data-testid": "columns" });
-const diff = h(".vi-diff-body", { tabindex: 0, role: "group", "aria-label": "Token diff" });
-const againstMenu = h("select.vi-input", { "aria-label": "The other side", onchange: () => change(() => (against = againstMenu.selectedIndex + 1)) });
-const plot = h("img.vi-curves", { alt: "Visual tokens against image size and video length, with this sample marked", "data-testid": "curves", hidden: "" });
-const addMenu = h(
-  "select.vi-input",
-  { "aria-label": "Add a recipe", "data-testid": "add-recipe", onchange: () => add({ recipe: addMenu.value, options: {} }) },
-  h("option", { value: "" }, "Add a recipe…"),
-  app.recipes.map(({ name, model, trainer }) => h("option", { value: name }, `${model} · ${trainer}`)),
-);
-const twin = h("button.vi-button", { type: "button", onclick: () => add({ recipe: app.state.recipe, options: app.state.options }, true) }, "Same recipe, other options");
-const card = (title, tools, body) => h(".vi-card", h(".vi-card-heading", h("h2", title), tools), body);
-const main = h(
-  ".vi-main",
-  h(".vi-compare-tools", h("span.vi-note", "The sample from Inspect, side by side."), h("span.vi-push", addMenu), twin),
-  alert,
-  board,
-  card("Token diff", h("label.vi-push.vi-note", "First column against ", againstMenu), diff),
-  card("What other sizes would cost", null, plot),
-);
-fill(root, main);
-
-class Column {
-  /** `choice` is null for the first column. */
-  constructor(choice, open) {
-    this.choice = choice;
-    this.title = h("h2");
-    this.figures = h(".vi-summary", { "data-testid": "column-summary" });
-    this.findings = h(".vi-findings-card");
-    this.pictures = new vi.PicturePane(vi.pictureLoader(api, () => drawnDraft));
-    const remove = h("button.vi-icon", { type: "button", "aria-label": "Remove this column", onclick: () => this.remove() }, "✕");
-    const fields = choice && vi.optionFields(choice.recipe, choice.options, (options) => change(() => (choice.options = options)));
-    this.options = h(choice ? "summary" : "span");
-    const options = choice ? h("details.vi-column-options", { open: open && "" }, this.options, h(".vi-options", fields)) : h(".vi-column-options", this.options);
-    this.element = h(".vi-card.vi-column", h(".vi-card-heading", this.title, choice && remove), options, this.figures, this.pictures.element, this.findings);
-  }
-
-  remove() {
-    columns = columns.filter((column) => column !== this);
-    this.element.remove();
-    change(() => (against = 1));
-  }
-
-  draw(row, { recipe, options }) {
-    const { model, trainer } = app.recipes.find(({ name }) => name === recipe);
-    const set = Object.entries(options).map(([name, value]) => `${name} = ${value}`).join(", ");
-    this.label = [recipe, set].filter(Boolean).join(": ");
-    fill(this.title, model, h("span.vi-note", ` ${trainer}`));
-    fill(this.options, `${set || "Default options"}${this.choice ? "" : ", as set above"}`);
-    this.pictures.element.hidden = this.findings.hidden = Boolean(row.error);
-    if (row.error) return fill(this.figures, h(".vi-rejected", row.error));
-    fill(this.figures, vi.summaryLine(row));
-    this.pictures.draw(row, row.encoding && new vi.Sequence(row.encoding, []));
-    fill(this.findings, vi.rowFindings(row, {}));
-  }
+/** @param {View<CompareApi, CompareData>} view */
+export function mountCompare(view) {
+  const tab = new CompareTab(view);
+  fill(view.root, tab.element);
+  // Edits made in another tab are caught up with when this one shows.
+  onSight(view.root, () => tab.refresh());
+  app.subscribe(() => tab.refresh());
 }
 
-function add(choice, open = false) {
-  addMenu.value = "";
-  columns.push(new Column(choice, open));
-  board.append(columns.at(-1).element);
-  change(() => (against = columns.length - 1));
-}
+class CompareTab {
+  against = 1;
+  /** @type {EditorSample | null} */
+  drawn = null;
+  /** @type {CompareRequest | null} */
+  asked = null;
 
-async function drawCurves(request) {
-  if (request !== asked) return;
-  const source = await api.curves(request).catch(() => null);
-  if (request !== asked) return;
-  plot.hidden = !source;
-  if (source) plot.src = source;
-}
+  alert = alertBox();
+  board = h(".vi-columns", { "data-testid": "columns" });
+  diff = h(".vi-diff-body", { tabindex: 0, role: "group", "aria-label": "Token diff" });
+  againstMenu = h("select.vi-input", { "aria-label": "The other side" });
+  plot = h("img.vi-curves", {
+    alt: "Visual tokens against image size and video length, with this sample marked",
+    "data-testid": "curves",
+    hidden: "",
+  });
+  addMenu = h(
+    "select.vi-input",
+    { "aria-label": "Add a recipe", "data-testid": "add-recipe" },
+    h("option", { value: "" }, "Add a recipe…"),
+    recipeChoices(),
+  );
+  twin = button("Same recipe, other options", () =>
+    this.add({ recipe: app.state.recipe, options: app.state.options }, true),
+  );
+  element = h(
+    ".vi-main",
+    h(
+      ".vi-compare-tools",
+      h("span.vi-note", "The sample from Inspect, side by side."),
+      h("span.vi-push", this.addMenu),
+      this.twin,
+    ),
+    this.alert,
+    this.board,
+    h(
+      ".vi-card",
+      heading("Token diff", h("label.vi-push.vi-note", "First column against ", this.againstMenu)),
+      this.diff,
+    ),
+    card("What other sizes would cost", this.plot),
+  );
 
-const redraw = vi.latestOnly(async (request, shown) => {
-  main.setAttribute("aria-busy", "true");
-  try {
-    const reply = await api.compare(request);
-    drawnDraft = request.draft;
-    shown.forEach((column, at) => column.draw(reply.columns[at], request.columns[at]));
-    fill(againstMenu, shown.slice(1).map(({ label }, at) => h("option", { selected: at + 1 === request.against && "" }, label)));
-    fill(diff, reply.diff.error ? h("p.vi-empty", reply.diff.error) : vi.diffView(reply.diff));
-    fill(alert);
-    setTimeout(drawCurves, CURVE_DELAY, request);
-  } catch (error) {
-    fill(alert, error.message);
+  /** @param {View<CompareApi, CompareData>} view */
+  constructor(view) {
+    this.view = view;
+    this.loadPictures = pictureLoader(view.api, () => this.drawn);
+    this.redraw = latestOnly(this.draw.bind(this));
+    const rivals = view.data.rivals.filter((recipe) => recipe !== app.state.recipe).slice(0, 2);
+    /** @type {Column[]} */
+    this.columns = [null, ...rivals.map((recipe) => ({ recipe, options: {} }))].map(
+      (choice) => new Column(this, choice),
+    );
+    this.board.append(...this.columns.map(({ element }) => element));
+    this.addMenu.addEventListener("change", () => this.add({ recipe: this.addMenu.value, options: {} }));
+    this.againstMenu.addEventListener("change", () => this.setAgainst(this.againstMenu.selectedIndex + 1));
   }
-  main.setAttribute("aria-busy", String(request !== asked));
-});
 
-function change(apply = () => {}) {
-  apply();
-  addMenu.disabled = twin.disabled = columns.length >= data.most;
-  if (!root.checkVisibility()) return;
-  const { recipe, options, draft } = app.state;
-  const choices = columns.map(({ choice }) => ({ ...(choice ?? { recipe, options }) }));
-  asked = { draft, columns: choices, against, dark: document.body.classList.contains("dark"), narrow: root.clientWidth < 700 };
-  redraw(asked, [...columns]);
+  /** @param {RecipeChoice} choice */
+  add(choice, open = false) {
+    const column = new Column(this, choice, open);
+    this.addMenu.value = "";
+    this.columns.push(column);
+    this.board.append(column.element);
+    this.setAgainst(this.columns.length - 1);
+  }
+
+  /** @param {Column} column */
+  remove(column) {
+    this.columns = this.columns.filter((other) => other !== column);
+    column.element.remove();
+    this.setAgainst(1);
+  }
+
+  /** @param {number} column */
+  setAgainst(column) {
+    this.against = column;
+    this.refresh();
+  }
+
+  refresh() {
+    const { root, data } = this.view;
+    this.addMenu.disabled = this.twin.disabled = this.columns.length >= data.most;
+    if (!root.checkVisibility()) return;
+    const { recipe, options, draft } = app.state;
+    const columns = this.columns.map(({ choice }) => choice ?? { recipe, options });
+    this.asked = { draft, columns, against: this.against, dark: isDark(), narrow: root.clientWidth < NARROW };
+    this.redraw(this.asked, [...this.columns]);
+  }
+
+  /**
+   * @param {CompareRequest} request
+   * @param {Column[]} columns as they were when it was made
+   */
+  async draw(request, columns) {
+    this.element.ariaBusy = "true";
+    try {
+      const reply = await this.view.api.compare(request);
+      this.drawn = request.draft;
+      for (const [at, column] of columns.entries()) column.draw(reply.columns[at], request.columns[at]);
+      const others = columns
+        .slice(1)
+        .map(({ label }, at) => h("option", { selected: at + 1 === request.against }, label));
+      fill(this.againstMenu, others);
+      fill(this.diff, typeof reply.diff === "string" ? h("p.vi-empty", reply.diff) : diffView(reply.diff));
+      fill(this.alert);
+      setTimeout(() => this.drawCurves(request), CURVE_DELAY);
+    } catch (error) {
+      fill(this.alert, messageOf(error));
+    }
+    this.element.ariaBusy = String(request !== this.asked);
+  }
+
+  /** @param {CompareRequest} request */
+  async drawCurves(request) {
+    if (request !== this.asked) return;
+    const source = await this.view.api.curves(request).catch(() => null);
+    if (request !== this.asked) return;
+    this.plot.hidden = !source;
+    if (source) this.plot.src = source;
+  }
 }
-
-const rivals = data.rivals.filter((recipe) => recipe !== app.state.recipe).slice(0, 2);
-columns = [null, ...rivals.map((recipe) => ({ recipe, options: {} }))].map((choice) => new Column(choice));
-fill(board, columns.map(({ element }) => element));
-// Edits made in another tab are caught up with when this one shows.
-new IntersectionObserver(([entry]) => entry.isIntersecting && change()).observe(root);
-app.subscribe(() => change());

@@ -2,18 +2,18 @@
 
 import base64
 from io import BytesIO
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Struct
 
 from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.render.diff import diff_payload
-from vlm_inspector.render.payload import row_payload
+from vlm_inspector.render.diff import DiffPayload, diff_payload
+from vlm_inspector.render.payload import RowPayload, row_payload
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorSample
 from vlm_inspector.ui.tabs.inspect.tab import picture_call
-from vlm_inspector.ui.views import mount
+from vlm_inspector.ui.views import View
 
 MOST_COLUMNS = 12
 OPENING_RIVALS = ("qwen2-vl", "nvila", "internvl")  # the first two that are not the header's
@@ -33,23 +33,31 @@ class CompareRequest(Struct):
     narrow: bool = False
 
 
-def build(policy: Policy) -> None:
-    calls = _CompareCalls(policy)
-    mount(
-        "tabs/compare/tab.js",
-        calls=[calls.compare, calls.curves, picture_call(policy)],
-        data={"most": MOST_COLUMNS, "rivals": OPENING_RIVALS},
-    )
+class CompareData(Struct):
+    most: int = MOST_COLUMNS
+    rivals: tuple[str, ...] = OPENING_RIVALS
+
+
+class Compared(TypedDict):
+    """A string in place of a part says why it is missing."""
+
+    columns: list[RowPayload | str]
+    diff: DiffPayload | str
+
+
+def view(policy: Policy) -> View:
+    own = _CompareCalls(policy)
+    return View("compare", [own.compare, own.curves, picture_call(policy)], CompareData())
 
 
 class _CompareCalls:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
 
-    def compare(self, request: CompareRequest) -> dict[str, Any]:
+    def compare(self, request: CompareRequest) -> Compared:
         comparison, errors = self._comparison(request)
         rows = iter(comparison.columns)
-        columns = [{"error": error} if error else row_payload(next(rows).inspection) for error in errors]
+        columns = [error or row_payload(next(rows).inspection) for error in errors]
         return {"columns": columns, "diff": _diff(comparison, errors, request.against)}
 
     def curves(self, request: CompareRequest) -> str:
@@ -73,13 +81,13 @@ class _CompareCalls:
         return comparison, errors
 
 
-def _diff(comparison: Comparison, errors: list[str | None], against: int) -> dict[str, Any]:
+def _diff(comparison: Comparison, errors: list[str | None], against: int) -> DiffPayload | str:
     if not 0 < against < len(errors) or errors[0] or errors[against]:
-        return {"error": "A diff needs two columns that work."}
+        return "A diff needs two columns that work."
     other = errors[:against].count(None)
     left, right = comparison.columns[0], comparison.columns[other]
     try:
         hunks = comparison.diff(0, other)
     except InspectorError as error:
-        return {"error": str(error)}
+        return str(error)
     return diff_payload(hunks, (left.label, right.label), (left.recipe.vocabulary, right.recipe.vocabulary))

@@ -2,11 +2,11 @@
 
 import threading
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec import Struct
 
-from vlm_inspector.auditing.run import Audit
+from vlm_inspector.auditing.run import Audit, Progress
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.ui import jobs
@@ -29,6 +29,18 @@ class AuditRequest(Struct):
     follows: str = ""  # the visitor's last job, which ends now unless it has a report
 
 
+class AuditStatus(TypedDict, total=False):
+    """Each part is there from when it is known."""
+
+    stage: Literal["waiting", "opening", "running", "done", "cancelled", "failed"]
+    progress: Progress | None
+    adopted: RecipeChoice  # what the config sets
+    notes: list[str]  # on the config
+    choice: RecipeChoice  # what the audit runs under
+    report: dict[str, Any]
+    error: str
+
+
 class AuditJob(jobs.Job):
     most, turns = 24, threading.Semaphore(2)
     too_many = "Too many audits are under way. Try again in a few minutes."
@@ -37,7 +49,7 @@ class AuditJob(jobs.Job):
     def __init__(self, request: AuditRequest, policy: Policy) -> None:
         super().__init__(*((KEPT_LOCALLY, KEPT_LOCALLY) if policy.local else (WATCHED_SECONDS, KEPT_SECONDS)))
         self._request, self._policy = request, policy
-        self._told: dict[str, Any] = {"stage": "waiting"}
+        self._told: AuditStatus = {"stage": "waiting"}
         self._audit: Audit | None = None
         self._results: Results | None = None
         self.folder: Folder | None = None
@@ -47,11 +59,11 @@ class AuditJob(jobs.Job):
             if "report" not in earlier.status():
                 jobs.forget(request.follows)
 
-    def status(self) -> dict[str, Any]:
-        failure = {"stage": "failed", "error": self._shorten(self.error)} if self.error else {}
+    def status(self) -> AuditStatus:
+        failure: AuditStatus = {"stage": "failed", "error": self._shorten(self.error)} if self.error else {}
         if self.stop.is_set() and self._told["stage"] == "opening":  # a download cannot be stopped, only left
             return {"stage": "cancelled"}
-        return self._told | failure | {"progress": self._audit and self._audit.progress}
+        return self._told | failure | {"progress": self._audit.progress if self._audit else None}
 
     def cancel(self) -> None:
         super().cancel()
@@ -99,7 +111,7 @@ class AuditJob(jobs.Job):
                 self._results = Results(report, downloads)
                 self._tell(report=self._results.described)
 
-    def _tell(self, **news: object) -> None:
+    def _tell(self, **news: Unpack[AuditStatus]) -> None:
         self._told = self._told | news
 
     def _shorten(self, text: str) -> str:

@@ -1,8 +1,9 @@
 """The Dataset tab: an audit, its report and its rows."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
+import msgspec
 from msgspec import Meta, Struct
 
 from vlm_inspector.checks.diagnose import Diagnosis, diagnose
@@ -12,10 +13,11 @@ from vlm_inspector.formats import FORMATS
 from vlm_inspector.ui import jobs
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorSample
+from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
 from vlm_inspector.ui.tabs.dataset.files import MOST_UPLOADS, Files, Source, choice_of
-from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest
+from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest, AuditStatus
 from vlm_inspector.ui.tabs.dataset.results import Kind, Pasted, Query
-from vlm_inspector.ui.views import mount
+from vlm_inspector.ui.views import View
 
 EXAMPLE = ASSETS / "dataset.jsonl"
 PAGE_ROWS = 20
@@ -42,26 +44,44 @@ class Message(Struct):
     text: Pasted
 
 
-def build(policy: Policy, opening: Source | None = None) -> None:
+class DatasetData(Struct):
+    opening: Source | None
+    adopted: RecipeChoice | None  # what its config sets
+    takes_paths: bool
+    example: str = str(EXAMPLE)
+    formats: tuple[str, ...] = tuple(FORMATS)
+    most_uploads: int = MOST_UPLOADS
+    page_rows: int = PAGE_ROWS
+
+
+class RowFigures(TypedDict):
+    row: int
+    outcome: str
+    codes: list[str]
+    full_length: int
+    visual: int
+    trained: int
+
+
+class RowsPage(TypedDict):
+    count: int  # of all that the query selects
+    rows: list[RowFigures]
+
+
+class OpenedRow(TypedDict):
+    count: int
+    codes: list[str]
+    draft: EditorSample
+
+
+def view(policy: Policy, opening: Source | None = None) -> View:
     """`opening` is audited as soon as the page shows, under the header's recipe and options."""
     config = Files(opening, policy).config if opening else None
-    calls = DatasetCalls(policy)
-    of_jobs: list[Callable[[Any], object]] = [calls.start, calls.status, calls.cancel, calls.forget]
-    mount(
-        "tabs/dataset/source.js",
-        "tabs/dataset/rows.js",
-        "tabs/dataset/tab.js",
-        calls=[*of_jobs, calls.rows, calls.gists, calls.row, calls.file, calls.explain],
-        data={
-            "opening": opening,
-            "adopted": config and choice_of(config.recipe, config.options),
-            "example": str(EXAMPLE),
-            "takesPaths": policy.local or bool(policy.folders),
-            "formats": FORMATS,
-            "mostUploads": MOST_UPLOADS,
-            "pageRows": PAGE_ROWS,
-        },
-    )
+    adopted = choice_of(config.recipe, config.options) if config else None
+    own = DatasetCalls(policy)
+    calls: list[Callable[[Any], object]] = [own.start, own.status, own.cancel, own.forget]
+    calls += [own.rows, own.gists, own.row, own.file, own.explain]
+    return View("dataset", calls, DatasetData(opening, adopted, policy.local or bool(policy.folders)))
 
 
 class DatasetCalls:
@@ -71,7 +91,7 @@ class DatasetCalls:
     def start(self, request: AuditRequest) -> str:
         return jobs.start(AuditJob(request, self._policy))
 
-    def status(self, job: str) -> dict[str, Any]:
+    def status(self, job: str) -> AuditStatus:
         jobs.find(AuditJob, job).ended.wait(PATIENCE)
         return jobs.find(AuditJob, job).status()
 
@@ -81,15 +101,16 @@ class DatasetCalls:
     def forget(self, job: str) -> None:
         jobs.forget(job)
 
-    def rows(self, place: Place) -> dict[str, Any]:
+    def rows(self, place: Place) -> RowsPage:
         results = jobs.find(AuditJob, place.job).results
         rows = results.select(place.query)
-        return {"count": len(rows), "rows": [results.figures(row) for row in rows[place.at :][:PAGE_ROWS]]}
+        figures = [results.figures(row) for row in rows[place.at :][:PAGE_ROWS]]
+        return {"count": len(rows), "rows": msgspec.convert(figures, list[RowFigures])}
 
     def gists(self, request: GistsRequest) -> list[str]:
         return jobs.find(AuditJob, request.job).results.gists(request.rows)
 
-    def row(self, place: Place) -> dict[str, Any]:
+    def row(self, place: Place) -> OpenedRow:
         results = jobs.find(AuditJob, place.job).results
         rows = results.select(place.query)
         if place.at >= len(rows):

@@ -1,39 +1,76 @@
 // Paste an error: the likely faults, and what to check.
 
-const { h, fill, app } = vi;
-const answer = h(".vi-diagnosis", { "data-testid": "diagnosis", "aria-live": "polite" });
-const message = h("textarea.vi-input.vi-row-text", { value: data.messages[0], "aria-label": "Error message", spellcheck: "false", oninput: () => refresh() });
-const card = (title, ...body) => h(".vi-card", h(".vi-card-heading", h("h2", title)), body);
-const example = (text) => h("button.vi-button", { type: "button", onclick: () => ((message.value = text), refresh()) }, text);
-const examples = card("Examples", h(".vi-faults", data.messages.map(example)));
-examples.classList.add("vi-batch-setups");
-fill(root, h(".vi-inspect", h(".vi-side", card("Your trainer's message or traceback", h(".vi-editor-body", message)), examples), answer));
+import { fill, h } from "../../../render/static/dom.js";
+import { findingList } from "../../../render/static/findings.js";
+import { app, openInInspect } from "../../static/app.js";
+import { latestOnly } from "../../static/calls.js";
+import { button, card, onSight } from "../../static/controls.js";
+import { showTab } from "../../static/gradio.js";
 
-function aboutSample(codes, fits) {
-  if (!codes) return null;
-  const found = codes.length ? ["The sample in Inspect has ", codes.map((code) => [h("code.vi-code", code), " "])] : "The sample in Inspect has none of these faults.";
-  const show = h("button.vi-button", { type: "button", onclick: () => app.open({ draft: app.state.draft }) }, "Show it");
-  return h("p", found, fits && "and would give the message's numbers.", codes.length > 0 && show);
+/** @import { View } from "../../static/calls.js" */
+/** @import { DiagnoseApi, DiagnoseData, ErrorRequest, Suspects } from "../../static/payloads.js" */
+
+/** @param {View<DiagnoseApi, DiagnoseData>} view */
+export function mountDiagnose({ root, api, data }) {
+  const answer = h(".vi-diagnosis", { "data-testid": "diagnosis", "aria-live": "polite" });
+  const message = h("textarea.vi-input.vi-row-text", {
+    value: data.messages[0],
+    "aria-label": "Error message",
+    spellcheck: "false",
+    oninput: refresh,
+  });
+  const choices = data.messages.map((text) =>
+    button(text, () => {
+      message.value = text;
+      refresh();
+    }),
+  );
+  const examples = card("Examples", h(".vi-faults", choices));
+  examples.classList.add("vi-batch-setups");
+  const input = card("Your trainer's message or traceback", h(".vi-editor-body", message));
+  fill(root, h(".vi-inspect", h(".vi-side", input, examples), answer));
+
+  const redraw = latestOnly(async (/** @type {ErrorRequest} */ request) => {
+    if (!request.message.trim()) fill(answer, h("p.vi-empty", "Paste what your trainer printed."));
+    else
+      fill(
+        answer,
+        await api.suspects(request).then(cards, (error) => h(".vi-alert", { role: "alert" }, error.message)),
+      );
+  });
+
+  function refresh() {
+    if (root.checkVisibility()) redraw({ message: message.value, current: app.state });
+  }
+  app.subscribe(refresh);
+  onSight(root, refresh);
 }
 
-function drawn({ notes, suspects, inSample, fitsSample }) {
+/** @param {Suspects} reply */
+function cards(reply) {
+  const notes = reply.notes.map((note) => h("p", note));
+  const suspects = reply.suspects.map((suspect) => findingList([suspect]));
   const audit = h("code.vi-quote", `vlm-inspector audit FILE --recipe ${app.state.recipe}`);
-  const dataset = h("button.vi-button", { type: "button", onclick: () => app.showTab("dataset") }, "Open the Dataset tab");
-  const unknown = h("p.vi-empty", "No known data fault prints this message.");
+  const dataset = button("Open the Dataset tab", () => showTab("dataset"));
   return [
-    notes.length > 0 && card("What it says", notes.map((note) => h("p", note))),
-    card("Likely faults", suspects.length ? suspects.map((suspect) => vi.findingList([suspect])) : unknown),
-    card("What to check", aboutSample(inSample, fitsSample), h("p", "To find the rows at fault, audit the whole dataset. ", dataset), h("p", "Or in a terminal: ", audit)),
+    notes.length > 0 && card("What it says", notes),
+    card("Likely faults", suspects.length ? suspects : h("p.vi-empty", "No known data fault prints this message.")),
+    card(
+      "What to check",
+      aboutSample(reply),
+      h("p", "To find the rows at fault, audit the whole dataset. ", dataset),
+      h("p", "Or in a terminal: ", audit),
+    ),
   ];
 }
 
-const redraw = vi.latestOnly(async (request) => {
-  if (!request.message.trim()) return fill(answer, h("p.vi-empty", "Paste what your trainer printed."));
-  fill(answer, await api.suspects(request).then(drawn, (error) => h(".vi-alert", { role: "alert" }, error.message)));
-});
-
-function refresh() {
-  if (root.checkVisibility()) redraw({ message: message.value, current: app.state });
+/** @param {Suspects} reply */
+function aboutSample({ inSample, fitsSample }) {
+  if (!inSample) return null;
+  const codes = inSample.map((code) => [h("code.vi-code", code), " "]);
+  const found = codes.length
+    ? ["The sample in Inspect has ", codes]
+    : "The sample in Inspect has none of these faults.";
+  const show = codes.length > 0 && button("Show it", () => openInInspect());
+  return h("p", found, fitsSample ? "and would give the message's numbers." : null, show);
 }
-app.subscribe(refresh);
-new IntersectionObserver(refresh).observe(root);

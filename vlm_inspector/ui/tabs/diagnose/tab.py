@@ -1,6 +1,6 @@
 """The tab that turns a trainer's error into the faults that may be behind it."""
 
-from typing import Any
+from typing import TypedDict
 
 from msgspec import Struct
 
@@ -10,7 +10,7 @@ from vlm_inspector.findings import Finding
 from vlm_inspector.pipeline import Row, inspect_sample
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current
-from vlm_inspector.ui.views import mount
+from vlm_inspector.ui.views import View
 
 MESSAGES = (
     "ValueError: Image features and image tokens do not match: tokens: 1200, features 1536",
@@ -26,19 +26,30 @@ class ErrorRequest(Struct):
     current: Current
 
 
-def build(policy: Policy) -> None:
-    def suspects(request: ErrorRequest) -> dict[str, Any]:
+class DiagnoseData(Struct):
+    messages: tuple[str, ...] = MESSAGES
+
+
+class Suspects(TypedDict):
+    notes: list[str]
+    suspects: list[Finding]
+    inSample: list[str] | None  # the suspects that the sample in Inspect has
+    fitsSample: bool
+
+
+def view(policy: Policy) -> View:
+    def suspects(request: ErrorRequest) -> Suspects:
         diagnosis = diagnose(request.message)
         codes = [suspect.code for suspect in diagnosis.suspects]
         row = _row(request.current, policy) if codes else None
         return {
             "notes": diagnosis.notes,
             "suspects": [Finding(each.code, each.severity, each.what, each.fix) for each in diagnosis.suspects],
-            "inSample": row and [code for code in codes if any(each.code == code for each in row.findings)],
-            "fitsSample": row and diagnosis.fits(row.encoding),
+            "inSample": [code for code in codes if any(each.code == code for each in row.findings)] if row else None,
+            "fitsSample": row is not None and diagnosis.fits(row.encoding),
         }
 
-    mount("tabs/diagnose/tab.js", calls=[suspects], data={"messages": MESSAGES})
+    return View("diagnose", [suspects], DiagnoseData())
 
 
 def _row(current: Current, policy: Policy) -> Row | None:

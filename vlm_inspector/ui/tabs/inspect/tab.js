@@ -1,77 +1,122 @@
 // The Inspect tab. It redraws on every change.
 
+import { fill, h } from "../../../render/static/dom.js";
+import { Viewer } from "../../../render/static/viewer.js";
+import { app, banner, openInInspect, recipeNamed, start } from "../../static/app.js";
+import { latestOnly, messageOf, pictureLoader } from "../../static/calls.js";
+import { alertBox, button, downloadGroup, heading } from "../../static/controls.js";
+import { byDeltas } from "../../static/delta.js";
+import { onFiles, save } from "../../static/files.js";
+import { showOptions } from "../../static/header.js";
+import { Editor } from "./editor.js";
+
+/** @import { View } from "../../static/calls.js" */
+/** @import { Current, DownloadRequest, EditorSample, ExampleEntry, InspectApi, InspectData, InspectedRow } from "../../static/payloads.js" */
+
+/** @typedef {View<InspectApi, InspectData>} InspectView */
+
 const REMEDY_DELAY = 150; // ms without a change before options are tried
 const SLOW = 250; // ms before a progress bar shows
-const FORMATS = { json: "JSON", png: "PNG", svg: "SVG", html: "HTML" };
+/** @type {DownloadRequest["format"][]} */
+const FORMATS = ["json", "png", "svg", "html"];
 
-const alert = h(".vi-alert", { role: "alert", "data-testid": "error" });
-const stage = h(".vi-stage.vi-first");
-const inspect = byDeltas(api.inspect);
-let drawnDraft;
-const viewer = new vi.Viewer(stage, {
-  loadPictures: vi.pictureLoader(api, () => drawnDraft),
-  onRemedy: (options) => app.setOptions(options),
-});
-const exampleSources = new Set(app.examples.flatMap(({ draft }) => draft.files.map(({ source }) => source)));
-const editor = new Editor(complain, ({ source }) => exampleSources.has(source));
-const main = h(".vi-main", app.banner, alert, stage, downloads());
-fill(root, h(".vi-inspect", h(".vi-side", editor.element, examples()), main));
-
-function complain(message) {
-  const aboutOption = app.recipes.find(({ name }) => name === app.state.recipe).options.some(({ name }) => message.includes(name));
-  const open = () => app.showOptions(true);
-  fill(alert, message, aboutOption && h("button.vi-button", { type: "button", onclick: open }, "Show the options"));
+/** @param {InspectView} view */
+export function mountInspect(view) {
+  const result = new Result(view.api);
+  const editor = new Editor(view, (message) => result.complain(message));
+  fill(view.root, h(".vi-inspect", h(".vi-side", editor.element, examples()), result.element));
+  const redraw = latestOnly((/** @type {Current} */ state) => result.draw(state));
+  app.subscribe((state) => redraw(state));
+  onFiles(view.root, (files) => editor.add(files));
 }
 
 function examples() {
-  const [faults, plain] = [true, false].map((faulty) => app.examples.filter(({ recipe }) => Boolean(recipe) === faulty));
-  const button = (example) => h("button.vi-button", { type: "button", onclick: () => app.open(example) }, example.title);
+  const all = Object.values(start.examples);
   return h(
     ".vi-card.vi-examples",
     { "data-testid": "examples" },
-    h(".vi-card-heading", h("h2", "Examples")),
-    h(".vi-chips", plain.map(button)),
-    h(".vi-faults", h("span.vi-note", "Faults that real trainers don't report"), faults.map(button)),
+    heading("Examples"),
+    h(".vi-chips", all.filter(({ recipe }) => !recipe).map(exampleButton)),
+    h(
+      ".vi-faults",
+      h("span.vi-note", "Faults that real trainers don't report"),
+      all.filter(({ recipe }) => recipe).map(exampleButton),
+    ),
   );
 }
 
-function downloads() {
-  const download = async (format, button) => {
-    button.disabled = true;
-    await api.download({ current: app.state, format }).then(vi.save, (error) => complain(error.message));
-    button.disabled = false;
-  };
-  const buttons = Object.entries(FORMATS).map(([format, label]) =>
-    h("button.vi-button", { type: "button", onclick: ({ target }) => download(format, target) }, label),
+/** @param {ExampleEntry} example */
+function exampleButton({ title, recipe, draft }) {
+  return button(title, () => openInInspect(recipe ? { draft, recipe, options: {} } : { draft }));
+}
+
+/** The right side: the viewer, or why it cannot draw the sample. */
+class Result {
+  /** @type {EditorSample | null} */
+  drawn = null;
+  alert = alertBox("error");
+  stage = h(".vi-stage.vi-first");
+  element = h(
+    ".vi-main",
+    banner,
+    this.alert,
+    this.stage,
+    downloadGroup(FORMATS.map((format) => this.downloadButton(format))),
   );
-  return h(".vi-downloads", { role: "group", "aria-label": "Download" }, h("span.vi-note", "Download"), buttons);
-}
 
-async function offerRemedies(state) {
-  if (state !== app.state) return;
-  const found = await api.remedies(state).catch(() => null);
-  if (found && state === app.state) viewer.drawFindings(found);
-}
-
-const redraw = vi.latestOnly(async (state) => {
-  main.setAttribute("aria-busy", "true");
-  const slow = setTimeout(() => main.classList.add("vi-slow"), SLOW);
-  try {
-    const row = await inspect(state);
-    drawnDraft = state.draft;
-    viewer.draw(row);
-    fill(alert);
-    stage.classList.remove("vi-first");
-    if (!row.remedied && row.findings.length) setTimeout(offerRemedies, REMEDY_DELAY, state);
-  } catch (error) {
-    complain(error.message);
-    stage.classList.remove("vi-first");
-    fill(viewer.summary, drawnDraft && "Below is the last input that worked.");
+  /** @param {InspectApi} api */
+  constructor(api) {
+    this.api = api;
+    /** @type {(state: Current) => Promise<InspectedRow>} */
+    this.inspect = byDeltas(api.inspect);
+    this.viewer = new Viewer(this.stage, {
+      loadPictures: pictureLoader(api, () => this.drawn),
+      onRemedy: (options) => app.setOptions(options),
+    });
   }
-  clearTimeout(slow);
-  main.classList.remove("vi-slow");
-  stage.inert = alert.hasChildNodes();
-  main.setAttribute("aria-busy", String(state !== app.state));
-});
-app.subscribe((state) => redraw(state));
-vi.onFiles(root, (files) => editor.add(files));
+
+  /** @param {Current} state */
+  async draw(state) {
+    const { element, stage, viewer } = this;
+    element.ariaBusy = "true";
+    const slow = setTimeout(() => element.classList.add("vi-slow"), SLOW);
+    try {
+      const row = await this.inspect(state);
+      this.drawn = state.draft;
+      viewer.draw(row);
+      fill(this.alert);
+      if (!row.remedied && row.findings.length) setTimeout(() => this.offerRemedies(state), REMEDY_DELAY);
+    } catch (error) {
+      this.complain(messageOf(error));
+      fill(viewer.summary, this.drawn && "Below is the last input that worked.");
+    }
+    clearTimeout(slow);
+    element.classList.remove("vi-slow");
+    stage.classList.remove("vi-first");
+    stage.inert = this.alert.hasChildNodes();
+    element.ariaBusy = String(state !== app.state);
+  }
+
+  /** @param {Current} state */
+  async offerRemedies(state) {
+    if (state !== app.state) return;
+    const found = await this.api.remedies(state).catch(() => null);
+    if (found && state === app.state) this.viewer.drawFindings(found);
+  }
+
+  /** @param {string} message */
+  complain(message) {
+    const aboutOption = recipeNamed(app.state.recipe).options.some(({ name }) => message.includes(name));
+    fill(this.alert, message, aboutOption && button("Show the options", () => showOptions(true)));
+  }
+
+  /** @param {DownloadRequest["format"]} format */
+  downloadButton(format) {
+    const control = button(format.toUpperCase(), async () => {
+      control.disabled = true;
+      await this.api.download({ current: app.state, format }).then(save, (error) => this.complain(error.message));
+      control.disabled = false;
+    });
+    return control;
+  }
+}

@@ -2,21 +2,22 @@
 
 from collections.abc import Callable
 from io import BytesIO
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, TypedDict
 
 from msgspec import Meta, Struct
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.findings import Finding
 from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media.previews import Look, preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.html import standalone_html
-from vlm_inspector.render.payload import row_payload
-from vlm_inspector.ui.delta import Deltas, Edit, Natural
+from vlm_inspector.render.payload import RowPayload, row_payload
+from vlm_inspector.ui.delta import Delta, Deltas, Edit, Natural
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
-from vlm_inspector.ui.views import mount, parsed, saved_as
+from vlm_inspector.ui.views import SavedFile, View, parsed, saved_as
 
 QUICK_CHARACTERS = 5_000
 
@@ -36,19 +37,26 @@ class DownloadRequest(Struct):
     format: Literal["json", "png", "svg", "html"]
 
 
-def build(policy: Policy) -> None:
-    calls = _InspectCalls(policy)
-    mount(
-        "static/delta.js",
-        "tabs/inspect/editor.js",
-        "tabs/inspect/tab.js",
-        calls=[calls.inspect, calls.remedies, calls.as_turns, calls.download, picture_call(policy)],
-        data={"rowBytes": limits.ROW_CHARACTERS},
-    )
+class InspectData(Struct):
+    row_bytes: int = limits.ROW_CHARACTERS
+
+
+class InspectedRow(RowPayload):
+    remedied: bool  # if not, the page asks for `remedies`
+
+
+class Remedied(TypedDict):
+    findings: list[Finding]
+    recipeFindings: list[Finding]
+
+
+def view(policy: Policy) -> View:
+    own = _InspectCalls(policy)
+    return View("inspect", [own.inspect, own.remedies, own.as_turns, own.download, picture_call(policy)], InspectData())
 
 
 def picture_call(policy: Policy) -> Callable[[PictureRequest], list[str]]:
-    """The call that `vi.pictureLoader` needs, for any view that shows a Viewer."""
+    """The call that `pictureLoader` in calls.js needs, for any view that shows a Viewer."""
 
     def pictures(request: PictureRequest) -> list[str]:
         media = request.draft.sample(policy).media
@@ -64,15 +72,15 @@ class _InspectCalls:
         self._policy = policy
         self._deltas = Deltas(lambda request: self._row(parsed(request, Current)))
 
-    def inspect(self, edit: Edit) -> dict[str, Any] | None:
+    def inspect(self, edit: Edit) -> Delta | None:
         return self._deltas.answer(edit)
 
-    def _row(self, current: Current) -> dict[str, Any]:
+    def _row(self, current: Current) -> InspectedRow:
         draft = current.draft
         quick = len(draft.text) + sum(len(turn.text) for turn in draft.turns) < QUICK_CHARACTERS
-        return row_payload(self._inspection(current, remedies=quick)) | {"remedied": quick}
+        return {**row_payload(self._inspection(current, remedies=quick)), "remedied": quick}
 
-    def remedies(self, current: Current) -> dict[str, Any]:
+    def remedies(self, current: Current) -> Remedied:
         """Trying options takes many encodings, so for a long row the page asks once it has drawn it."""
         inspection = self._inspection(current, remedies=True)
         return {"findings": inspection.rows[0].findings, "recipeFindings": inspection.recipe_findings}
@@ -83,7 +91,7 @@ class _InspectCalls:
             raise InspectorError(f"The row cannot be read: {sample.unreadable}.")
         return EditorSample.of(sample)
 
-    def download(self, request: DownloadRequest) -> dict[str, str]:
+    def download(self, request: DownloadRequest) -> SavedFile:
         from vlm_inspector.render.figure import save_figure
 
         inspection = self._inspection(request.current, remedies=True)

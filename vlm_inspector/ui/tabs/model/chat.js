@@ -1,64 +1,104 @@
 // The chat. The browser holds it, and sends all of it with each question.
 
-const SETTINGS = {
-  max_new_tokens: ["Most new tokens", { min: 1, max: data.longest, required: "" }],
-  temperature: ["Temperature", { min: 0, max: 100, step: "any", required: "" }],
-  top_p: ["Top p", { min: 0.001, max: 1, step: "any", required: "" }],
-  seed: ["Seed", { min: 0, max: Number.MAX_SAFE_INTEGER, placeholder: "random" }],
-};
+import { counted, fill, h } from "../../../render/static/dom.js";
+import { alertBox, button, heading, pushed, submitting } from "../../static/controls.js";
+import { Exchange } from "./exchange.js";
+import { Job } from "./job.js";
+import { setting } from "./words.js";
 
-class Chat {
-  /** `onFailure` is called after a request has failed. */
-  constructor(onFailure) {
+/** @import { EditorSample, ModelData, ModelRequest, ModelTokens, Sampling } from "../../static/payloads.js" */
+/** @import { ModelView } from "./tab.js" */
+
+const NEAR_END = 40; // px
+
+export class Chat {
+  /** @type {{request: ModelRequest, tokens: ModelTokens} | null} */
+  sample = null;
+  /** The model and the pictures, as JSON. */
+  subject = "";
+  /** @type {Exchange[]} */
+  exchanges = [];
+  /** @type {{draft: EditorSample, continues: boolean} | null} What the first question was asked about. */
+  opening = null;
+  /** @type {Job | null} */
+  job = null;
+
+  log = h(".vi-scroll.vi-chat-log", { tabindex: 0, role: "log", "aria-label": "Chat", "data-testid": "chat" });
+  alert = alertBox("chat-error");
+  box = h("textarea.vi-input", { "aria-label": "Your question", placeholder: "Ask about this sample", rows: 1 });
+  action = h("button.vi-button.vi-primary");
+  again = button("New chat", () => {
+    this.clear();
+    this.box.focus();
+  });
+
+  /**
+   * @param {ModelView} view
+   * @param {() => void} onFailure is called after a request has failed
+   */
+  constructor({ api, data }, onFailure) {
+    this.api = api;
     this.onFailure = onFailure;
-    this.log = h(".vi-scroll.vi-chat-log", { tabindex: 0, role: "log", "aria-label": "Chat", "data-testid": "chat" });
-    this.alert = h(".vi-alert", { role: "alert", "data-testid": "chat-error" });
-    this.box = h("textarea.vi-input", { "aria-label": "Your question", placeholder: "Ask about this sample", rows: 1, onkeydown: (event) => this.press(event) });
-    this.action = h("button.vi-button.vi-primary");
-    this.fields = Object.entries(SETTINGS).map(([name, [label, limits]]) =>
-      h("label.vi-setting", h("span.vi-note", label), h("input.vi-input", { type: "number", name, value: data.sampling[name] ?? "", ...limits })),
-    );
-    this.settings = h("details.vi-sampling", h("summary.vi-note", "Sampling"), h("div", this.fields, h("p.vi-note", "Temperature 0 takes the likeliest token.")));
-    const onsubmit = (event) => (event.preventDefault(), this.job ? this.job.stop() : this.send());
+    this.box.addEventListener("keydown", (event) => this.press(event));
+    const hint = h("p.vi-note", "Temperature 0 takes the likeliest token.");
+    this.settings = h("details.vi-sampling", h("summary.vi-note", "Sampling"), h("div", samplingFields(data), hint));
+    const onsubmit = submitting(() => (this.job ? this.job.stop() : this.send()));
     this.form = h("form.vi-composer", { onsubmit, novalidate: "" }, this.alert, this.box, this.action, this.settings);
-    this.again = button("New chat", () => (this.clear(), this.box.focus()), ".vi-push");
-    this.element = card(".vi-pane.vi-chat", "Chat", this.again, this.log, this.form);
+    this.element = h("section.vi-card.vi-pane.vi-chat", heading("Chat", pushed(this.again)), this.log, this.form);
     this.clear();
   }
 
-  /** A chat lasts through edits to the text, but not into other pictures or another model. */
-  follow(request, { row, question }) {
-    const subject = JSON.stringify([request.model, row.media.map(({ key }) => key)]);
-    Object.assign(this, { request, question, media: row.media, earlier: row.roles.lastIndexOf("user") });
+  /**
+   * A chat lasts through edits to the text, but not into other pictures or another model.
+   * @param {ModelRequest} request
+   * @param {ModelTokens} tokens
+   */
+  follow(request, tokens) {
+    const subject = JSON.stringify([request.model, tokens.row.media.map(({ key }) => key)]);
+    this.sample = { request, tokens };
     if (subject !== this.subject || !this.exchanges.length) this.clear();
     this.subject = subject;
   }
 
   clear() {
     this.job?.stop();
-    Object.assign(this, { exchanges: [], job: null });
+    this.job = this.opening = null;
+    this.exchanges = [];
     fill(this.alert);
-    fill(this.log, this.request && this.welcome());
+    fill(this.log, this.sample && this.welcome(this.sample.tokens));
     this.drawControls();
   }
 
-  welcome() {
-    const names = this.media.length > 3 ? counted(this.media.length, "file") : this.media.map(({ name }) => name).join(", ");
-    const own = h("button.vi-suggestion", { type: "button", onclick: () => this.ask(this.question, true) }, h("b", "Ask the sample's question"), h("span", this.question));
+  /** @param {ModelTokens} tokens */
+  welcome({ row: { media, roles }, question }) {
+    const names = media.length > 3 ? counted(media.length, "file") : media.map(({ name }) => name).join(", ");
+    const earlier = roles.lastIndexOf("user");
     return h(
       ".vi-opening",
-      this.question != null && own,
-      this.earlier > 0 && h("p.vi-note", `The model also gets the ${counted(this.earlier, "turn")} before it.`),
-      h("p.vi-note", names ? ["Or type your own below, about ", h("bdi", names), " alone."] : "This sample has no picture. Type any question below."),
+      question != null &&
+        h(
+          "button.vi-suggestion",
+          { type: "button", onclick: () => this.ask(question, true) },
+          h("b", "Ask the sample's question"),
+          h("span", question),
+        ),
+      earlier > 0 && h("p.vi-note", `The model also gets the ${counted(earlier, "turn")} before it.`),
+      h(
+        "p.vi-note",
+        names
+          ? ["Or type your own below, about ", h("bdi", names), " alone."]
+          : "This sample has no picture. Type any question below.",
+      ),
     );
   }
 
   drawControls() {
     fill(this.action, this.job ? "Stop" : "Send");
     this.again.hidden = !this.exchanges.length;
-    this.log.setAttribute("aria-busy", Boolean(this.job));
+    this.log.ariaBusy = String(Boolean(this.job));
   }
 
+  /** @param {KeyboardEvent} event */
   press(event) {
     if (event.key === "Escape") this.job?.stop();
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -67,29 +107,35 @@ class Chat {
   }
 
   send() {
-    if (this.box.value.trim() && !this.job && this.request) this.ask(this.box.value, false);
+    if (this.box.value.trim() && !this.job) this.ask(this.box.value, false);
   }
 
   /** Null if a setting is wrong, which the browser then points out. */
   sampling() {
     if (!this.form.checkValidity()) this.settings.open = true;
     const entries = [...new FormData(this.form)].map(([name, value]) => [name, value === "" ? null : Number(value)]);
-    return this.form.reportValidity() ? Object.fromEntries(entries) : null;
+    return this.form.reportValidity() ? /** @type {Sampling} */ (Object.fromEntries(entries)) : null;
   }
 
+  /**
+   * @param {string} question
+   * @param {boolean} own whether it is the sample's own
+   */
   async ask(question, own) {
     const sampling = this.sampling();
-    if (!sampling) return;
-    if (!this.exchanges.length) {
-      this.start = { draft: this.request.current.draft, continues: own };
+    if (!sampling || !this.sample) return;
+    const { model, current } = this.sample.request;
+    if (!this.opening) {
+      this.opening = { draft: current.draft, continues: own };
       fill(this.log);
     }
-    const exchange = new Exchange(question);
-    const turns = [...this.exchanges, exchange].flatMap((each) => each.turns()).slice(this.start.continues ? 1 : 0, -1);
-    const { model, current } = this.request;
-    const request = { model, current: { ...current, draft: this.start.draft }, continues: this.start.continues, turns, sampling };
-    const job = (this.job = new Job(api.chat, request, (state) => this.scrolled(() => exchange.draw(state))));
+    const { draft, continues } = this.opening;
+    const exchange = new Exchange(this.api, question);
     this.exchanges.push(exchange);
+    const turns = this.exchanges.flatMap((each) => each.turns()).slice(continues ? 1 : 0, -1);
+    const started = this.api.chat({ model, current: { ...current, draft }, continues, turns, sampling });
+    const job = new Job(this.api, started, (state) => this.scrolled(() => exchange.draw(state)));
+    this.job = job;
     this.log.append(exchange.element);
     this.log.scrollTop = this.log.scrollHeight;
     if (!own) this.box.value = "";
@@ -100,12 +146,17 @@ class Chat {
     if (job === this.job) this.finish(exchange, own, error);
   }
 
+  /**
+   * @param {Exchange} exchange
+   * @param {boolean} own
+   * @param {string | null} error
+   */
   finish(exchange, own, error) {
     this.job = null;
     if (exchange.answer) this.scrolled(() => exchange.finish());
     else {
       // With no answer there is nothing to go on from, so the question goes back to where it was typed.
-      this.exchanges.pop().element.remove();
+      this.exchanges.pop()?.element.remove();
       if (!own) this.box.value ||= exchange.question;
       if (!this.exchanges.length) this.clear();
     }
@@ -114,57 +165,27 @@ class Chat {
     if (error) this.onFailure();
   }
 
-  /** Keeps the end in sight, unless the user has scrolled away from it. */
+  /**
+   * Keeps the end in sight, unless the user has scrolled away from it.
+   * @param {() => void} change
+   */
   scrolled(change) {
     const { log } = this;
-    const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    const atEnd = log.scrollHeight - log.scrollTop - log.clientHeight < NEAR_END;
     change();
     if (atEnd) log.scrollTop = log.scrollHeight;
   }
 }
 
-class Exchange {
-  constructor(question) {
-    Object.assign(this, { question, answer: "" });
-    this.text = h("p.vi-answer", { dir: "auto", "data-testid": "answer" });
-    this.figures = h("p.vi-note", { "data-testid": "speed" });
-    this.keeper = button("Put in the sample", () => this.keep());
-    this.outcome = h("span.vi-note", { role: "status" });
-    this.element = h(".vi-exchange", h("p.vi-question", { dir: "auto" }, question), this.text, this.figures);
-    this.draw({});
-  }
-
-  turns() {
-    return [{ role: "user", text: this.question }, { role: "assistant", text: this.answer }];
-  }
-
-  draw({ ahead, text = "", summary }) {
-    Object.assign(this, { answer: text, summary });
-    fill(this.text, text);
-    fill(this.figures, summary ?? working(waiting(ahead, "Reading the prompt…")));
-  }
-
-  finish() {
-    this.element.append(h(".vi-keep", this.keeper, this.outcome));
-  }
-
-  async keep() {
-    const { draft } = app.state;
-    if (this.kept) return this.undo(draft);
-    const changed = await api.keep({ draft, question: this.question, answer: this.answer }).catch((error) => error);
-    if (changed instanceof Error) return fill(this.outcome, changed.message);
-    if (draft !== app.state.draft) return;
-    this.kept = { before: draft, after: { ...changed, text: draft.text, row: draft.row } };
-    app.update({ draft: this.kept.after });
-    fill(this.keeper, "Undo");
-    fill(this.outcome, "It is now the sample's last answer.");
-  }
-
-  undo(draft) {
-    const untouched = draft === this.kept.after;
-    if (untouched) app.update({ draft: this.kept.before });
-    this.kept = null;
-    fill(this.keeper, "Put in the sample");
-    fill(this.outcome, !untouched && "The sample has changed since, so it stays as it is.");
-  }
+/** @param {ModelData} data */
+function samplingFields({ sampling, longest }) {
+  /** @type {(name: keyof Sampling, label: string, limits: object) => HTMLElement} */
+  const field = (name, label, limits) =>
+    setting(label, h("input.vi-input", { type: "number", name, value: sampling[name] ?? "", ...limits }));
+  return [
+    field("max_new_tokens", "Most new tokens", { min: 1, max: longest, required: "" }),
+    field("temperature", "Temperature", { min: 0, max: 100, step: "any", required: "" }),
+    field("top_p", "Top p", { min: 0.001, max: 1, step: "any", required: "" }),
+    field("seed", "Seed", { min: 0, max: Number.MAX_SAFE_INTEGER, placeholder: "random" }),
+  ];
 }

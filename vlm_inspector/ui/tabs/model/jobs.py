@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from threading import Event
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.ui import jobs
+from vlm_inspector.ui.tabs.model.replies import Followed, JobState
 
-Work: TypeAlias = Callable[[Event], Iterator[object]]  # given a stop signal, yields its whole state each time
+Work: TypeAlias = Callable[[Event], Iterator[JobState]]  # given a stop signal, yields its whole state each time
 
 PATIENCE = 8.0  # seconds of silence after which a page counts as closed
 LONGEST_WAIT, SHORTEST_WAIT = 1.0, 0.05  # seconds that `follow` takes
@@ -24,7 +25,7 @@ class ModelJob(jobs.Job):
     def __init__(self, work: Work, outlasts_page: bool = False) -> None:
         super().__init__(float("inf") if outlasts_page else PATIENCE, KEPT)
         self._work, self.news = work, Event()
-        self.state: object = None
+        self.state: JobState | None = None
 
     def work(self) -> None:
         for state in self._work(self.stop):
@@ -36,7 +37,7 @@ class ModelJob(jobs.Job):
         self.news.set()
 
 
-def follow(name: str) -> dict[str, Any]:
+def follow(name: str) -> Followed:
     """Waits a moment for news. The state is None if there is none."""
     job = jobs.find(ModelJob, name)
     is_new = job.ended.wait(SHORTEST_WAIT) or job.news.wait(LONGEST_WAIT)

@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from vlm_inspector import inference
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.inference import Model, Offer, Sampling
+from vlm_inspector.inference.results import Difference
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.options import describe
@@ -22,7 +23,8 @@ from vlm_inspector.ui.tabs.inspect.tab import picture_call
 from vlm_inspector.ui.tabs.model import samples as model_samples
 from vlm_inspector.ui.tabs.model.host import Host
 from vlm_inspector.ui.tabs.model.jobs import ModelJob, follow, stop
-from vlm_inspector.ui.views import mount
+from vlm_inspector.ui.tabs.model.replies import JobState, ModelStatus, ModelTokens, Scored
+from vlm_inspector.ui.views import View
 
 LONGEST_SHARED_ANSWER = 1024  # tokens, since other visitors wait for it
 
@@ -57,27 +59,21 @@ class ChatExchange(Struct):
     answer: str
 
 
-def build(policy: Policy) -> None:
+class ModelData(Struct):
+    offered: list[str] | None  # the only models that may be chosen
+    fixed: bool
+    longest: int | None  # answer
+    sampling: Sampling = Sampling()
+    engines: tuple[str, ...] = tuple(inference.ENGINES)
+
+
+def view(policy: Policy) -> View:
     host = Host(policy)
     loader, asker = _Loader(host), _Asker(policy, host)
     calls: list[Callable[[Any], object]] = [loader.status, loader.offer, loader.load, loader.unload]
     calls += [asker.tokens, asker.chat, asker.score, asker.tiles, asker.keep, follow, stop]
-    data = {
-        "engines": inference.ENGINES,
-        "offered": None if policy.local else policy.checkpoints,
-        "fixed": loader.is_fixed,
-        "sampling": Sampling(),
-        "longest": None if policy.local else LONGEST_SHARED_ANSWER,
-    }
-    scripts = (
-        "tabs/model/job.js",
-        "tabs/model/loader.js",
-        "tabs/model/chat.js",
-        "tabs/model/tiles.js",
-        "tabs/model/loss.js",
-        "tabs/model/tab.js",
-    )
-    mount(*scripts, calls=[*calls, picture_call(policy)], data=data)
+    offered, longest = (None, None) if policy.local else (list(policy.checkpoints), LONGEST_SHARED_ANSWER)
+    return View("model", [*calls, picture_call(policy)], ModelData(offered, loader.is_fixed, longest))
 
 
 class _Loader:
@@ -91,7 +87,7 @@ class _Loader:
             except InspectorError as error:
                 self._failure = str(error)
 
-    def status(self, _: None) -> dict[str, Any]:
+    def status(self, _: None) -> ModelStatus:
         unavailable = inference.missing_packages() or self._failure
         return {"unavailable": unavailable, "loaded": self._host.loaded, "loading": self._host.loading}
 
@@ -101,9 +97,9 @@ class _Loader:
         return self._host.offer(choice.name, choice.engine)
 
     def load(self, choice: ModelChoice) -> str:
-        def work(stop: Event) -> Iterator[None]:
+        def work(stop: Event) -> Iterator[JobState]:
             self._host.load(self.offer(choice), choice.engine, stop)
-            yield
+            yield JobState()
 
         return jobs.start(ModelJob(work, outlasts_page=True))
 
@@ -115,7 +111,7 @@ class _Asker:
     def __init__(self, policy: Policy, host: Host) -> None:
         self._policy, self._host = policy, host
 
-    def tokens(self, request: ModelRequest) -> dict[str, Any]:
+    def tokens(self, request: ModelRequest) -> ModelTokens:
         """All that takes no pass of the model. It also starts on the pixels, while the user types."""
         with self._host.using(request.model) as model:
             sample, options = self._inputs(request, model)
@@ -134,28 +130,35 @@ class _Asker:
         if not self._policy.local and request.sampling.max_new_tokens > LONGEST_SHARED_ANSWER:
             raise InspectorError(f"This app is shared, so an answer has at most {LONGEST_SHARED_ANSWER:,} tokens.")
 
-        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[object]:
+        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[JobState]:
             start = inference.unanswered(sample) if request.continues else inference.media_only(sample)
             chat = replace(start, turns=[*start.turns, *request.turns])
             for reply in model.chat(chat, request.sampling, options, stop):
-                yield {"text": reply.text, "summary": reply.summary}
+                yield JobState(text=reply.text, summary=reply.summary)
 
         return self._start(request, work)
 
     def score(self, request: ScoreRequest) -> str:
-        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[object]:
+        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[JobState]:
             score = model.score(sample, options, blank=request.blank, stop=stop)
             row = row_payload(Inspection([sample], score.recipe, remedies=False), 0, score.overlay())
-            yield score.to_dict() | {"row": row, "pictureOverlay": score.overlay(picture=True)}
+            scored = Scored(
+                loss=score.loss,
+                blank_loss=score.blank_loss,
+                tokens=score.tokens,
+                row=row,
+                pictureOverlay=score.overlay(picture=True),
+            )
+            yield JobState(score=scored)
 
         return self._start(request, work)
 
     def tiles(self, request: TilesRequest) -> str:
-        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[object]:
+        def work(model: Model, sample: Sample, options: dict[str, Any], stop: Event) -> Iterator[JobState]:
             effects = []
             for effect in model.tile_effects(sample, request.position, options, stop=stop):
                 effects.append(effect)
-                yield {"effects": [*effects]}
+                yield JobState(effects=[*effects])
 
         return self._start(request, work)
 
@@ -164,11 +167,11 @@ class _Asker:
         return EditorSample.of(model_samples.with_exchange(sample, exchange.question, exchange.answer))
 
     def _start(
-        self, request: ModelRequest, work: Callable[[Model, Sample, dict[str, Any], Event], Iterator[object]]
+        self, request: ModelRequest, work: Callable[[Model, Sample, dict[str, Any], Event], Iterator[JobState]]
     ) -> str:
-        def run(stop: Event) -> Iterator[object]:
+        def run(stop: Event) -> Iterator[JobState]:
             with self._host.using(request.model) as model:
-                yield {"ahead": self._host.requests - 1}
+                yield JobState(ahead=self._host.requests - 1)
                 yield from work(model, *self._inputs(request, model), stop)
 
         return jobs.start(ModelJob(run))
@@ -198,8 +201,8 @@ class _Asker:
         return current.draft.sample(self._policy), {key: it for key, it in options.items() if key not in checkpoints}
 
 
-def _serving(model: Model, sample: Sample, options: dict[str, Any]) -> dict[str, Any]:
+def _serving(model: Model, sample: Sample, options: dict[str, Any]) -> Difference | str | None:
     try:
-        return {"difference": model.train_against_serve(sample, options)}
+        return model.train_against_serve(sample, options)
     except InspectorError as error:
-        return {"error": str(error)}
+        return str(error)

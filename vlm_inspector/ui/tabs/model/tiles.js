@@ -1,75 +1,131 @@
 // Which tiles one token needs: how much its loss rises when each is grey.
 
+import { fill, h, number, placed } from "../../../render/static/dom.js";
+import { heading, primaryButton, pushed } from "../../static/controls.js";
+import { Job } from "./job.js";
+import { fixed, quoted, signed, working } from "./words.js";
+
+/** @import { Child } from "../../../render/static/dom.js" */
+/** @import { PictureCache } from "../../../render/static/pictures.js" */
+/** @import { Blank, JobState, ModelApi, ModelRequest, Scored, TileEffect, TokenScore } from "../../static/payloads.js" */
+
+/** @typedef {{request: ModelRequest, row: Scored["row"], token: TokenScore}} Chosen */
+
 const LEAST_SCALE = 0.5; // of loss; smaller rises stay faint, so that noise does not look like need
 
-class Tiles {
-  constructor(pictures, onFailure) {
-    Object.assign(this, { pictures, onFailure });
-    this.action = button("", () => (this.job ? this.stop() : this.run()), ".vi-push.vi-primary");
-    this.words = h("p", { role: "status" });
-    this.maps = h(".vi-maps");
-    this.element = card(".vi-tiles-card", "Which tiles matter?", this.action, h(".vi-padded", { "data-testid": "tiles" }, this.words, this.maps));
+export class Tiles {
+  /** @type {Chosen | null} */
+  chosen = null;
+  /** @type {TileEffect[]} */
+  effects = [];
+  /** @type {Map<string, HTMLElement>} By picture. */
+  canvases = new Map();
+  /** @type {Job | null} */
+  job = null;
+
+  action = primaryButton("", () => this.chosen && (this.job ? this.stop(this.chosen) : this.run(this.chosen)));
+  words = h("p", { role: "status" });
+  maps = h(".vi-maps");
+  element = h(
+    "section.vi-card.vi-tiles-card",
+    heading("Which tiles matter?", pushed(this.action)),
+    h(".vi-padded", { "data-testid": "tiles" }, this.words, this.maps),
+  );
+
+  /**
+   * @param {ModelApi} api
+   * @param {PictureCache} pictures
+   * @param {() => void} onFailure
+   */
+  constructor(api, pictures, onFailure) {
+    this.api = api;
+    this.pictures = pictures;
+    this.onFailure = onFailure;
   }
 
-  /** `token` is one of a score's, or null. */
-  choose(request, row, token) {
-    if (token && token === this.token) return;
+  /** @param {Chosen | null} chosen */
+  choose(chosen) {
+    const token = chosen?.token;
+    if (token && token === this.chosen?.token) return;
     this.job?.stop();
-    Object.assign(this, { request, row, token, effects: [], figures: new Map() });
+    this.chosen = chosen;
+    this.effects = [];
+    this.canvases.clear();
     fill(this.maps);
-    const how = "Each tile is painted grey in turn, which takes one pass of the model a tile.";
-    this.settle(token ? ["For ", quoted(token.text), ` at position ${number(token.position)}. `, h("span.vi-note", how)] : h("span.vi-note", "Choose a trained token, in the mask or the table."));
+    const how = h("span.vi-note", "Each tile is painted grey in turn, which takes one pass of the model a tile.");
+    if (token) this.settle("For ", quoted(token.text), ` at position ${number(token.position)}. `, how);
+    else this.settle(h("span.vi-note", "Choose a trained token, in the mask or the table."));
   }
 
+  /** @param {Child[]} words */
   settle(...words) {
     this.job = null;
-    this.action.hidden = !this.token;
+    this.action.hidden = !this.chosen;
     fill(this.action, "Try the tiles");
     fill(this.words, words);
   }
 
-  stop() {
-    this.job.stop();
-    this.settle(this.verdict(), " It was stopped.");
+  /** @param {Chosen} chosen */
+  stop({ token }) {
+    this.job?.stop();
+    this.settle(this.verdict(token), " It was stopped.");
   }
 
-  async run() {
-    const job = (this.job = new Job(api.tiles, { ...this.request, position: this.token.position }, (state) => job === this.job && this.draw(state)));
+  /** @param {Chosen} chosen */
+  async run({ request, row, token }) {
+    const started = this.api.tiles({ ...request, position: token.position });
+    const job = new Job(this.api, started, (state) => job === this.job && this.draw(row, state));
+    this.job = job;
     fill(this.action, "Stop");
-    this.draw({});
+    this.draw(row, {});
     const error = await job.ended;
     if (job !== this.job) return;
-    this.settle(error ? h("span.vi-bad", error) : this.verdict());
+    this.settle(error ? h("span.vi-bad", error) : this.verdict(token));
     if (error) this.onFailure();
   }
 
-  verdict() {
+  /** @param {TokenScore} token */
+  verdict({ text, loss }) {
     if (!this.effects.length) return "No tile was tried.";
     const tried = `${number(this.effects.length)} of ${number(this.effects[0].tiles)} tried.`;
-    return ["The loss of ", quoted(this.token.text), ` is ${fixed(this.token.loss, 2)}. Each figure is its change with that part grey: the higher, the more it is needed. ${tried}`];
+    const meaning = "Each figure is its change with that part grey: the higher, the more it is needed.";
+    return ["The loss of ", quoted(text), ` is ${fixed(loss, 2)}. ${meaning} ${tried}`];
   }
 
-  draw({ ahead, effects = [] }) {
+  /**
+   * @param {Chosen["row"]} row
+   * @param {JobState} state
+   */
+  draw(row, { ahead, effects = [] }) {
     this.effects = effects;
-    fill(this.words, working(effects.length ? `${effects.length} of ${effects[0].tiles} tried…` : waiting(ahead, "Trying the first tile…")));
+    const words = effects.length ? `${effects.length} of ${effects[0].tiles} tried…` : "Trying the first tile…";
+    fill(this.words, working(words, ahead));
     for (const mark of this.maps.querySelectorAll(".vi-effect")) mark.remove();
     const scale = Math.max(LEAST_SCALE, ...effects.map(({ change }) => change));
     for (const { tile, change } of effects) {
-      const style = `${vi.placed(tile.box)};--vi-share:${(Math.max(0, change) / scale) * 70}%`;
-      this.canvas(tile).append(h(".vi-effect", { style }, h("span.vi-number", signed(change))));
+      const style = `${placed(tile.box)};--vi-share:${(Math.max(0, change) / scale) * 70}%`;
+      this.canvas(row, tile).append(h(".vi-effect", { style }, h("span.vi-number", signed(change))));
     }
   }
 
-  canvas({ media: index, frame }) {
+  /**
+   * @param {Chosen["row"]} row
+   * @param {Blank} tile
+   */
+  canvas(row, { media: index, frame }) {
     const key = `${index}/${frame}`;
-    if (!this.figures.has(key)) {
-      const media = this.row.media[index];
-      const name = frame == null ? media.name : `frame ${media.frames[frame]}`;
-      const image = h("img", { alt: name });
-      this.pictures.get(media, index, frame ?? 0, null).then((url) => (image.src = url), () => {}); // the viewer says why not
-      this.figures.set(key, h(".vi-map", image));
-      this.maps.append(h("figure", this.figures.get(key), h("figcaption.vi-note", name)));
-    }
-    return this.figures.get(key);
+    const drawn = this.canvases.get(key);
+    if (drawn) return drawn;
+    const media = row.media[index];
+    const name = frame == null ? media.name : `frame ${media.frames?.[frame]}`;
+    const image = h("img", { alt: name });
+    this.pictures.get(media, index, frame ?? 0, null)?.then(
+      (url) => image.setAttribute("src", url),
+      () => {},
+    ); // the viewer says why not
+    const canvas = h(".vi-map", image);
+    this.canvases.set(key, canvas);
+    this.maps.append(h("figure", canvas, h("figcaption.vi-note", name)));
+    return canvas;
   }
 }

@@ -1,0 +1,71 @@
+// One recipe's column in Compare.
+
+import { fill, h } from "../../../render/static/dom.js";
+import { rowFindings } from "../../../render/static/findings.js";
+import { PicturePane } from "../../../render/static/pictures.js";
+import { Sequence } from "../../../render/static/sequence.js";
+import { summaryLine } from "../../../render/static/summary.js";
+import { recipeNamed } from "../../static/app.js";
+import { removeButton } from "../../static/controls.js";
+import { optionFields } from "../../static/options.js";
+
+/** @import { LoadPictures } from "../../../render/static/pictures.js" */
+/** @import { Compared, RecipeChoice } from "../../static/payloads.js" */
+
+/**
+ * @typedef {object} Board
+ * @property {LoadPictures} loadPictures
+ * @property {() => void} refresh
+ * @property {(column: Column) => void} remove
+ */
+
+export class Column {
+  label = "";
+  title = h("h2");
+  figures = h(".vi-summary", { "data-testid": "column-summary" });
+  findings = h(".vi-findings-card");
+
+  /**
+   * @param {Board} board
+   * @param {RecipeChoice | null} choice is null for the first column
+   * @param {boolean} open whether its options show
+   */
+  constructor(board, choice, open = false) {
+    this.choice = choice;
+    this.pictures = new PicturePane(board.loadPictures);
+    this.options = choice ? h("summary") : h("span");
+    const fields =
+      choice &&
+      optionFields(choice.recipe, choice.options, (options) => {
+        this.choice = { ...choice, options };
+        board.refresh();
+      });
+    const options = fields
+      ? h("details.vi-column-options", { open }, this.options, h(".vi-options", fields))
+      : h(".vi-column-options", this.options);
+    const heading = h(".vi-card-heading", this.title, choice && removeButton("this column", () => board.remove(this)));
+    this.element = h(".vi-card.vi-column", heading, options, this.figures, this.pictures.element, this.findings);
+  }
+
+  /**
+   * @param {Compared["columns"][number]} row
+   * @param {RecipeChoice} choice
+   */
+  draw(row, { recipe, options }) {
+    const { model, trainer } = recipeNamed(recipe);
+    const set = Object.entries(options)
+      .map(([name, value]) => `${name} = ${value}`)
+      .join(", ");
+    this.label = [recipe, set].filter(Boolean).join(": ");
+    fill(this.title, model, h("span.vi-note", ` ${trainer}`));
+    fill(this.options, `${set || "Default options"}${this.choice ? "" : ", as set above"}`);
+    this.pictures.element.hidden = this.findings.hidden = typeof row === "string";
+    if (typeof row === "string") {
+      fill(this.figures, h(".vi-rejected", row));
+      return;
+    }
+    fill(this.figures, summaryLine(row));
+    this.pictures.draw(row, row.encoding && new Sequence(row.encoding, []));
+    fill(this.findings, rowFindings(row, {}));
+  }
+}

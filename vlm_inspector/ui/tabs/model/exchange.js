@@ -1,0 +1,73 @@
+// One question in the chat and its answer, which can be put into the sample.
+
+import { fill, h } from "../../../render/static/dom.js";
+import { app } from "../../static/app.js";
+import { asError } from "../../static/calls.js";
+import { button } from "../../static/controls.js";
+import { working } from "./words.js";
+
+/** @import { EditorSample, JobState, ModelApi, Turn } from "../../static/payloads.js" */
+
+export class Exchange {
+  answer = "";
+  summary = "";
+  /** @type {{before: EditorSample, after: EditorSample} | null} */
+  kept = null;
+
+  text = h("p.vi-answer", { dir: "auto", "data-testid": "answer" });
+  figures = h("p.vi-note", { "data-testid": "speed" });
+  keeper = button("Put in the sample", () => this.keep());
+  outcome = h("span.vi-note", { role: "status" });
+
+  /**
+   * @param {ModelApi} api
+   * @param {string} question
+   */
+  constructor(api, question) {
+    this.api = api;
+    this.question = question;
+    this.element = h(".vi-exchange", h("p.vi-question", { dir: "auto" }, question), this.text, this.figures);
+    this.draw({});
+  }
+
+  turns() {
+    return /** @type {Turn[]} */ ([
+      { role: "user", text: this.question },
+      { role: "assistant", text: this.answer },
+    ]);
+  }
+
+  /** @param {JobState} state */
+  draw({ ahead, text = "", summary = "" }) {
+    this.answer = text;
+    this.summary = summary;
+    fill(this.text, text);
+    fill(this.figures, summary || working("Reading the prompt…", ahead));
+  }
+
+  finish() {
+    this.element.append(h(".vi-keep", this.keeper, this.outcome));
+  }
+
+  async keep() {
+    if (this.kept) return this.undo(this.kept);
+    const { draft } = app.state;
+    const changed = await this.api.keep({ draft, question: this.question, answer: this.answer }).catch(asError);
+    if (changed instanceof Error) fill(this.outcome, changed.message);
+    else if (draft === app.state.draft) {
+      this.kept = { before: draft, after: { ...changed, text: draft.text, row: draft.row } };
+      app.update({ draft: this.kept.after });
+      fill(this.keeper, "Undo");
+      fill(this.outcome, "It is now the sample's last answer.");
+    }
+  }
+
+  /** @param {{before: EditorSample, after: EditorSample}} kept */
+  undo({ before, after }) {
+    const untouched = app.state.draft === after;
+    if (untouched) app.update({ draft: before });
+    this.kept = null;
+    fill(this.keeper, "Put in the sample");
+    fill(this.outcome, !untouched && "The sample has changed since, so it stays as it is.");
+  }
+}
