@@ -1,6 +1,6 @@
 // Generated from the Python types by ui/typedefs.py. Do not edit.
 
-import type { BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Overlay, RecipeNames, RowPayload, Severity } from "../../render/static/payloads.js";
+import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Origin, Overlay, RecipeNames, RowPayload, Severity } from "../../render/static/payloads.js";
 
 export type InspectApi = {
   inspect: (request: Edit) => Promise<Delta | null>;
@@ -65,6 +65,7 @@ export type AuditRequest = {
   choice: RecipeChoice;
   adopted: RecipeChoice | null;
   deep: boolean;
+  headers_only: boolean;
   follows: string;
 };
 
@@ -74,7 +75,7 @@ export type AuditStatus = {
   error?: string;
   notes?: string[];
   progress?: Progress | null;
-  report?: Record<string, unknown>;
+  report?: AuditPayload;
   stage?: "cancelled" | "done" | "failed" | "opening" | "running" | "waiting";
 };
 
@@ -206,7 +207,7 @@ export type Edit = {
 };
 
 export type EditorFile = {
-  kind: "image" | "video";
+  kind: "audio" | "image" | "video";
   name: string;
   source: string | string[];
   declared_size: [number, number] | null;
@@ -224,7 +225,8 @@ export type EditorSample = {
   row: number;
   origin: Origin | null;
   layout: string;
-  spellings: string[];
+  style: Style;
+  task: Task;
   remarks: Remark[];
   unreadable: string | null;
 };
@@ -246,6 +248,8 @@ export type Followed = {
   state: JobState | null;
 };
 
+export type Form = "a row that is a bare list of turns" | "turns that are stored as a JSON string" | "turns that are stored as one list for each key" | "`prompt` and `completion` as lists of turns" | "a list of answers" | "a turn's own `loss` or `loss_scale`" | "content that is a list of parts" | "files that are named in content parts" | "a part's content under another key than the one that its `type` names" | "<image> typed in the text as a marker" | "rows that have media but no place for a marker" | "named markers" | "the marker <img>" | "the marker <ImageHere>" | "the markers <IMG_CONTEXT> and <VIDEO_CONTEXT>" | "media in base64" | "file:// URLs";
+
 export type GistsRequest = {
   job: string;
   rows: number[];
@@ -266,6 +270,7 @@ export type InspectedRow = {
   rejection: string | null;
   remedied: boolean;
   roles: string[];
+  unchecked: boolean;
 };
 
 export type JobState = {
@@ -348,13 +353,6 @@ export type OptionEntry = {
   choices: string[];
   accepts: string;
   checkpoint: boolean;
-};
-
-export type Origin = {
-  index: number;
-  file: string | null;
-  line: number | null;
-  id: string | number | null;
 };
 
 export type PageStart = {
@@ -472,6 +470,13 @@ export type Source = {
   columns: Record<string, string>;
 };
 
+export type Style = {
+  columns: [string, string][];
+  tags: [string, string][];
+  forms: Form[];
+  declared: string[] | null;
+};
+
 export type Suspect = {
   code: string;
   severity: Severity;
@@ -486,6 +491,8 @@ export type Suspects = {
   notes: string[];
   suspects: Finding[];
 };
+
+export type Task = "sft" | "preference" | "kto" | "rl";
 
 export type TileEffect = {
   tile: Blank;
@@ -509,6 +516,11 @@ export type TokenScore = {
   blank_loss: number | null;
 };
 
+export type ToolCall = {
+  name: string;
+  arguments: string;
+};
+
 export type Turn = {
   role: string;
   text: string;
@@ -516,6 +528,7 @@ export type Turn = {
   added: string;
   loss: boolean | null;
   loss_scale: number | null;
+  calls: ToolCall[];
 };
 
 export type Upload = {

@@ -2,10 +2,11 @@
 
 import threading
 from contextlib import suppress
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack, cast
 
 from msgspec import Struct
 
+from vlm_inspector.auditing.payload import AuditPayload
 from vlm_inspector.auditing.run import Audit, Progress
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
@@ -37,7 +38,7 @@ class AuditStatus(TypedDict, total=False):
     adopted: RecipeChoice  # what the config sets
     notes: list[str]  # on the config
     choice: RecipeChoice  # what the audit runs under
-    report: dict[str, Any]
+    report: AuditPayload
     error: str
 
 
@@ -109,7 +110,7 @@ class AuditJob(jobs.Job):
             self._tell(stage="running")
             if (report := audit.run()).rows or not report.partial:
                 self._results = Results(report, downloads)
-                self._tell(report=self._results.described)
+                self._tell(report=cast(AuditPayload, self._results.described))
 
     def _tell(self, **news: Unpack[AuditStatus]) -> None:
         self._told = self._told | news

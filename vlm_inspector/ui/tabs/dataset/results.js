@@ -8,8 +8,10 @@ import { baseName, download } from "../../static/files.js";
 import { fileUrl } from "../../static/gradio.js";
 import { ALL_ROWS, NO_FILTER, RowTable } from "./rows.js";
 
+/** @import { AuditPayload } from "../../../render/static/payloads.js" */
+/** @import { AuditActions } from "../../../render/static/report.js" */
 /** @import { Download, Query } from "../../static/payloads.js" */
-/** @import { AuditReport, DatasetView } from "./tab.js" */
+/** @import { DatasetView } from "./tab.js" */
 
 export class Results {
   report = h(".vi.vi-report", { "data-testid": "report" });
@@ -45,8 +47,8 @@ export class Results {
 
   /**
    * @param {string} job
-   * @param {AuditReport} report
-   * @param {Parameters<typeof drawAudit>[2]} actions those that lead to another audit
+   * @param {AuditPayload} report
+   * @param {AuditActions} actions those that lead to another audit
    */
   draw(job, report, actions) {
     const { table } = this;

@@ -6,8 +6,9 @@ import { button, shown, submitting, textInput } from "../../static/controls.js";
 import { showTab } from "../../static/gradio.js";
 import { Stepper } from "./stepper.js";
 
+/** @import { AuditPayload } from "../../../render/static/payloads.js" */
 /** @import { Place, Query, RowFigures, RowsPage } from "../../static/payloads.js" */
-/** @import { AuditReport, DatasetView } from "./tab.js" */
+/** @import { DatasetView } from "./tab.js" */
 
 /** @typedef {{filter: Partial<Query>, label: string, rows?: number}} FilterChoice */
 
@@ -34,7 +35,7 @@ export class RowTable {
   query = ALL_ROWS;
   at = 0;
   count = 0;
-  /** @type {AuditReport["faults"]} */
+  /** @type {AuditPayload["faults"]} */
   faults = [];
   /** @type {FilterChoice[]} Those that the report gives. */
   standing = [];
@@ -119,7 +120,7 @@ export class RowTable {
   /**
    * The filter and the order carry over to the next audit, unless it no longer has that finding.
    * @param {string} job
-   * @param {AuditReport} report
+   * @param {AuditPayload} report
    */
   reset(job, report) {
     this.job = job;

@@ -12,12 +12,12 @@ import { ErrorSearch } from "./search.js";
 import { SourceForm } from "./source.js";
 import { withFolders } from "./uploads.js";
 
+/** @import { AuditPayload } from "../../../render/static/payloads.js" */
 /** @import { View } from "../../static/calls.js" */
 /** @import { AuditStatus, DatasetApi, DatasetData, RecipeChoice, Source } from "../../static/payloads.js" */
 /** @import { Options } from "../../static/state.js" */
 
 /** @typedef {View<DatasetApi, DatasetData>} DatasetView */
-/** @typedef {NonNullable<AuditStatus["report"]>} AuditReport */
 
 const QUICK_SECONDS = 5;
 
@@ -187,7 +187,7 @@ class DatasetTab {
 
   /**
    * @param {string} job
-   * @param {AuditReport} report
+   * @param {AuditPayload} report
    * @param {RecipeChoice} ran
    * @param {Source} source
    */
