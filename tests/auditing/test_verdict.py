@@ -184,6 +184,18 @@ class TestLoaders:
         assert audit(rows, recipe="llamafactory", config={}, entry=entry)[0] == 0
         assert audit(rows, recipe="llamafactory", config={})[0] == 1
 
+    def test_a_column_in_another_case_is_read_by_ms_swift_alone(self, audit):
+        assert audit([talk("<image>What?", Image="img/a.jpg")], config={})[0] == 0
+        assert audit([llava_row("<image>\nWhat?", "Red.", Image="img/a.jpg")], recipe="nvila")[0] == 1
+
+    @pytest.mark.parametrize("recipe", ["ms-swift", "llamafactory"])
+    def test_a_file_that_the_trainer_refuses_by_its_name(self, audit, tmp_path, run_cli, recipe):
+        (tmp_path / "rows.tsv").write_text("query\tresponse\nWhat?\tRed.\n")
+
+        finished = run_cli("audit", "rows.tsv", "-r", recipe)
+
+        assert finished.status == 1 and "The trainer stops at rows.tsv" in finished.out
+
     def test_an_index_is_a_mapping_too(self, audit, run_cli):
         audit([talk(roles=("human", "gpt"))], recipe="llamafactory", config={})
 

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ from vlm_inspector.formats import Dataset
 from vlm_inspector.input_files import guard_of
 from vlm_inspector.pipeline import check_depth, dataset_findings, recipe_findings
 from vlm_inspector.recipes import Recipe, own
+from vlm_inspector.sample import Remark
 
 if TYPE_CHECKING:
     from vlm_inspector.auditing.payload import AboutRun
@@ -96,7 +98,7 @@ class Audit:
             from vlm_inspector.auditing.report import Report  # numpy starts threads, so it loads after the workers
 
             of_recipe = recipe_findings(self.recipe, ledger.layouts, ignore)
-            of_dataset = dataset_findings(self.dataset.remarks, ignore)
+            of_dataset = dataset_findings(self.dataset.remarks + self._unloadable(), ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             about: AboutRun = {
                 "files": [str(path) for path in self.dataset.paths],
@@ -111,6 +113,11 @@ class Audit:
             report = Report(self.dataset, self.recipe, ledger, of_recipe, of_dataset, about)
             report.written = [str(path) for path in exports.finish(partial)]
         return report
+
+    def _unloadable(self) -> list[Remark]:
+        """The first file that the trainer would refuse by its name."""
+        dialect, names = self.recipe.dialect, [part.name for part in self.dataset.sources.parts if part.name]
+        return list(islice(filter(None, map(dialect.unloadable, names)), 1)) if dialect else []
 
     def _fill(self, ledger: Ledger, on_progress: Callable[[Progress], None]) -> bool:
         """Whether it reached the end."""

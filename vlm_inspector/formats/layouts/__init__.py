@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from vlm_inspector import limits
 from vlm_inspector.formats.layouts import conversations, exchanges
@@ -82,6 +83,7 @@ class _Plan(Struct):
     media_keys: list[tuple[MediaKind, list[str]]]
     extras: list[str]
     columns: list[str]
+    recased: dict[str, str]  # media keys in another case, such as `Image`
     has_task: bool
     strays: list[str]  # the keys that nothing reads, if their type can hold media
     column_types: tuple[tuple[str, str], ...]
@@ -100,6 +102,8 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
         raise wrong_type("the row", row, "an object or a list of turns")
     stored, plan = row, _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
     column_types, strays = plan.column_types, plan.strays
+    if plan.recased and not reading.exact:
+        reading = replace(reading, columns=plan.recased | reading.columns)
     if reading.columns or reading.unread:
         row = _as_read(stored, reading)
         plan = _plan(tuple(row), tuple(map(type, row.values())), reading.layout)
@@ -175,12 +179,14 @@ def _plan(keys: tuple[str, ...], types: tuple[type, ...], forced: str | None) ->
     layout = LAYOUTS[forced] if forced else _layout_of(set(present))
     media_keys = [(kind, [key for key in names if key in present]) for kind, names in MEDIA_KEYS.items()]
     read = [*layout.signs, *layout.others] if layout else []
-    known = {*read, *_EXTRA_KEYS, *TASK_KEYS, *(key for names in MEDIA_KEYS.values() for key in names)}
+    any_media = {key for names in MEDIA_KEYS.values() for key in names}
+    known = {*read, *_EXTRA_KEYS, *TASK_KEYS, *any_media}
     return _Plan(
         layout,
         [(kind, names) for kind, names in media_keys if names],
         [key for key in _EXTRA_KEYS if key in present],
         [key for key in read if key in present],
+        {own.lower(): own for own in map(str, present) if own.lower() in any_media.difference(present)},
         not present.keys().isdisjoint(set(TASK_KEYS) - set(read)),
         [key for key, kind in present.items() if key not in known and kind not in (int, float, bool)],
         tuple((key, type_name(kind)) for key, kind in present.items()),

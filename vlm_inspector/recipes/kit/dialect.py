@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from vlm_inspector.sample import SYSTEM, Sample
+from vlm_inspector.sample import SYSTEM, Remark, Sample
 from vlm_inspector.style import Form, Names, Style
 
 LLAVA = "llava"
@@ -42,6 +42,8 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     template_keys: tuple[str, ...] = ()  # keys that its template reads, and the recipe does not
     maps_columns: bool = False  # its config can name any column
     maps_tags: bool = False  # and any role, and any key of a turn
+    ignores_case: bool = False  # of a column's name
+    suffixes: tuple[str, ...] = ()  # of the files that it loads, if it goes by their names
     media_folders: int = 1  # how many it looks in, for each kind of file
     # What the user must set up for the trainer to read rows with these `needs`, if anything.
     explain: Callable[[Mapping[str, str]], str | None] = lambda needs: None
@@ -52,6 +54,11 @@ class Dialect(Struct, frozen=True, cache_hash=True):
             return False
         is_first = len(sample.turns) > 1 and sample.turns[0].role == SYSTEM
         return is_first and any(map(sample.style.has, _SYNONYMS["system"]))
+
+    def unloadable(self, file: str) -> Remark | None:
+        if not self.suffixes or file.endswith(self.suffixes):
+            return None
+        return Remark("needs-conversion", f"The trainer stops at {file}: it takes only {', '.join(self.suffixes)}")
 
     def other_layout(self, layout: str) -> Misreading:
         message = f"The trainer does not read the {layout} layout. The rows are shown as they would be once converted."
@@ -93,7 +100,7 @@ def needs(dialect: Dialect, layout: str, style: Style) -> Names:
 
 def _instead_of_key(dialect: Dialect, standard: str, own: str) -> list[str] | None:
     """For a key that the trainer would not read by itself, those that it would. None if there is nothing to change."""
-    column = _COLUMN_OF[standard]
+    column, own = _COLUMN_OF[standard], own.lower() if dialect.ignores_case else own
     if column not in _SYNONYMS:
         return None if own == standard else [standard]
     wanted = [key for key in dialect.keys if key in _SYNONYMS[column]]

@@ -8,7 +8,6 @@ from vlm_inspector.formats.layouts import Reading
 from vlm_inspector.recipes.kit.settings import Settings
 from vlm_inspector.sample import Remark
 
-LOADERS = {".json": "json", ".jsonl": "json", ".csv": "csv", ".parquet": "parquet", ".arrow": "arrow", ".txt": "text"}
 NEEDED_TAGS = ("role_tag", "content_tag", "user_tag", "assistant_tag")
 # From the trainer's name for each column that a formatting reads, to the readers' name.
 _SHARED = {"system": "system", "images": "images", "videos": "videos"}
@@ -47,7 +46,8 @@ def selected_datasets(settings: Settings) -> Selection:
             Entry(name, str(path), None, _reading(settings, name, written), limit=limit, trainer_folders=folders)
         )
     selection = settings.selection(entries, remote)
-    selection.remarks += [remark for entry in entries for remark in _unloadable(entry)]
+    folders_of_rows = [Path(entry.file) for entry in entries if Path(entry.file).is_dir()]
+    selection.remarks += [remark for folder in folders_of_rows for remark in _mixed_folder(folder)]
     return selection
 
 
@@ -59,16 +59,13 @@ def _info_name(settings: Settings) -> str:
     return f"{settings.text('dataset_dir') or 'data'}/dataset_info.json"
 
 
-def _unloadable(entry: Entry) -> list[Remark]:
-    """The trainer picks a loader by the suffix, and gives it everything that a folder holds."""
-    path = Path(entry.file)
-    files = sorted(path.iterdir()) if path.is_dir() else [path]
-    loaders = [LOADERS.get(file.suffix) for file in files]
-    for file, loader in zip(files, loaders, strict=True):
-        if loader is None or loader != loaders[0]:
-            takes = f"files of one kind, named {', '.join(LOADERS)}"
-            return [Remark("needs-conversion", f"The trainer stops at {file.name}: it takes only {takes}")]
-    return []
+def _mixed_folder(folder: Path) -> list[Remark]:
+    """The trainer gives everything that a folder holds to one loader."""
+    kinds = {file.suffix.replace(".jsonl", ".json"): file.name for file in sorted(folder.iterdir())}
+    message = (
+        f"The trainer takes a folder only with files of one kind, and {folder.name} has {', '.join(kinds.values())}"
+    )
+    return [Remark("needs-conversion", message)] * (len(kinds) > 1)
 
 
 def _names(settings: Settings, key: str) -> list[str]:

@@ -28,6 +28,7 @@ DIALECT = Dialect(
     template_keys=("tools",),
     maps_columns=True,
     maps_tags=True,
+    suffixes=(".json", ".jsonl", ".csv", ".parquet", ".arrow", ".txt"),
     media_folders=2,
     explain=_entry,
 )

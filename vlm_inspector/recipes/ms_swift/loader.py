@@ -40,6 +40,8 @@ DIALECT = Dialect(
     ),
     template_keys=("tools", "objects", "chat_template_kwargs"),
     maps_columns=True,
+    ignores_case=True,
+    suffixes=(".json", ".jsonl", ".csv", ".parquet", ".arrow", ".txt"),
     media_folders=2,
     explain=_columns,
 )
