@@ -8,6 +8,7 @@ import pytest
 from tests.outputs.splitting import split_rows
 from tests.support import DATA
 from vlm_inspector.formats import open_dataset, read_samples
+from vlm_inspector.recipes import load_recipe
 
 FOLDER = DATA / "formats"
 EXPECTED = json.loads((FOLDER / "expected.json").read_bytes())
@@ -20,7 +21,7 @@ def described(samples):
             "turns": [{"role": turn.role, "text": turn.text} for turn in sample.turns],
             "media": [{"kind": media.kind, "width": media.width, "height": media.height} for media in sample.media],
         }
-        for sample in samples
+        for sample in map(load_recipe("ms-swift").measured, samples)  # a video's size is its decoder's
     ]
 
 

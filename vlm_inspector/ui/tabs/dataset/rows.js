@@ -131,6 +131,7 @@ export class RowTable {
       ...report.faults.map(({ code, rows }) => ({ filter: { code }, label: code, rows })),
       { filter: { outcome: "cut" }, label: "Cut", rows: report.cut },
       { filter: { outcome: "rejected" }, label: "Rejected", rows: report.outcomes.rejected },
+      { filter: { outcome: "unchecked" }, label: "Not checked", rows: report.unchecked },
     ];
     this.stepper.close();
     fill(this.body);
@@ -229,7 +230,10 @@ export class RowTable {
       h("td.vi-at-codes", { title: faults.map(({ code }) => code).join(", ") }, marks, more),
       h(`td.vi-at-outcome.${row.outcome === "encoded" ? "vi-note" : "vi-bad"}`, row.outcome),
       FIGURES.map(([column]) =>
-        h(`td.vi-figures.vi-at-${column}`, row.outcome === "rejected" && !row[column] ? "–" : number(row[column])),
+        h(
+          `td.vi-figures.vi-at-${column}`,
+          ["rejected", "unchecked"].includes(row.outcome) && !row[column] ? "–" : number(row[column]),
+        ),
       ),
     );
   }
