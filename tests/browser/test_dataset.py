@@ -106,6 +106,13 @@ def test_the_report_leads_to_missing_media_and_then_finds_them_damaged(tab, tmp_
     tab.get_by_role("button", name="Name the media folder").click()
     tab.keyboard.type(f"{tmp_path / 'far'}\n")
     expect(tab.get_by_test_id("report")).to_contain_text("media-corrupt")
+    tab.get_by_label("Read only headers").check()
+    tab.get_by_label("Or its path").press("Enter")
+    expect(tab.locator("[data-finding=media-corrupt]")).to_have_count(0)
+    tab.get_by_label("Decode every picture").check()
+    tab.get_by_label("Or its path").press("Enter")
+    expect(tab.locator("[data-finding=media-corrupt]")).to_be_visible()
+    expect(tab.get_by_label("Read only headers")).not_to_be_checked()
 
 
 def test_a_quick_audit_follows_the_recipe(tab, tmp_path):

@@ -46,6 +46,7 @@ export class SourceForm {
   mediaRoot = textInput({ placeholder: "Beside the dataset" });
   columns = textInput({ placeholder: "question=q, image=pic" });
   deep = switchInput();
+  headersOnly = switchInput();
   submit = h("button.vi-button.vi-primary", { type: "submit" }, "Audit");
 
   /**
@@ -75,9 +76,21 @@ export class SourceForm {
       field("Layout", this.format),
       field("Columns", this.columns),
     );
+    this.deep.addEventListener("change", () => {
+      this.headersOnly.checked = false;
+    });
+    this.headersOnly.addEventListener("change", () => {
+      this.deep.checked = false;
+    });
+    const headersOnly = h(
+      "label.vi-switch",
+      { title: "For slow storage. Damaged pictures and videos can pass" },
+      this.headersOnly,
+      "Read only headers",
+    );
     const deep = h(
       "label.vi-switch",
-      { title: "Slower, but it finds files that are cut short" },
+      { title: "Slower, but it finds lost transparency and damage inside videos" },
       this.deep,
       "Decode every picture",
     );
@@ -87,7 +100,7 @@ export class SourceForm {
       [this.files, this.drop, this.picker],
       view.data.takes_paths && field("Or its path", this.path),
       this.more,
-      h(".vi-submit", deep, this.submit),
+      h(".vi-submit", h(".vi-depth", deep, headersOnly), this.submit),
     );
     this.element = card("Your dataset", form);
   }
@@ -107,9 +120,9 @@ export class SourceForm {
 
   /**
    * @param {Partial<Source>} source
-   * @param {boolean} deep
+   * @param {{deep: boolean, headers_only?: boolean}} depth
    */
-  write(source, deep) {
+  write(source, depth) {
     const { uploads, path, config, media_root, format, columns } = { ...NO_SOURCE, ...source };
     this.edited = false;
     this.setFiles(uploads, path === this.view.data.example);
@@ -118,7 +131,8 @@ export class SourceForm {
     this.columns.value = Object.entries(columns)
       .map((pair) => pair.join("="))
       .join(", ");
-    this.deep.checked = deep;
+    this.deep.checked = depth.deep;
+    this.headersOnly.checked = Boolean(depth.headers_only);
   }
 
   audit() {

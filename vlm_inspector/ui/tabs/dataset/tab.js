@@ -117,7 +117,8 @@ class DatasetTab {
     const { recipe, options } = app.state;
     try {
       const source = this.form.read();
-      const order = { source, choice: { recipe, options }, adopted: this.adopted, deep: this.form.deep.checked };
+      const depth = { deep: this.form.deep.checked, headers_only: this.form.headersOnly.checked };
+      const order = { source, choice: { recipe, options }, adopted: this.adopted, ...depth };
       this.follow(this.job.start(order), source);
     } catch (error) {
       this.complain(messageOf(error));
@@ -129,7 +130,7 @@ class DatasetTab {
     const last = await this.job.remembered();
     if (this.newest) return;
     if (last) {
-      this.form.write(last.source, last.deep);
+      this.form.write(last.source, last);
       this.follow(this.job.resume(last.job), last.source);
     } else if (this.view.data.opening) this.form.audit();
   }
@@ -196,10 +197,10 @@ class DatasetTab {
     this.ran = ran;
     this.quick = !report.partial && report.seconds < QUICK_SECONDS;
     form.audited = new Set(source.uploads);
-    /** @type {(options: Options, deep: boolean) => void} */
-    const again = (options, deep) => {
+    /** @type {(options: Options, depth: {deep: boolean, headers_only?: boolean}) => void} */
+    const again = (options, depth) => {
       app.update({ recipe: ran.recipe, options: { ...ran.options, ...options } });
-      form.write(source, deep);
+      form.write(source, depth);
       form.audit();
       this.progress.cancel.focus();
     };
@@ -208,8 +209,8 @@ class DatasetTab {
       "Name the media folder": () => form.askForMediaRoot(),
     };
     this.results.draw(job, report, {
-      remedy: (options) => again(options, report.deep),
-      deep: () => again({}, true),
+      remedy: (options) => again(options, report),
+      deep: () => again({}, { deep: true }),
       fixes: source.path === this.view.data.example ? {} : { "media-missing": mediaFixes },
     });
     if (this.search.text.value) this.search.search();
