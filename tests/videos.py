@@ -1,5 +1,8 @@
 """Videos as recorders, editors and phones leave them. Frame `n` is the grey `shade(n)`."""
 
+import os
+from contextlib import suppress
+
 import av
 import numpy as np
 
@@ -28,6 +31,16 @@ def shade(number):
     return 20 + number * 8 % 208
 
 
+def _open_at_usual_priority(context):
+    """Run as root, SVT-AV1 makes the thread that opens it, and its own, real-time. They would starve the machine."""
+    context.open()
+    if os.path.isdir("/proc/self/task"):
+        for thread in map(int, os.listdir("/proc/self/task")):
+            with suppress(ProcessLookupError):
+                if os.sched_getscheduler(thread) == os.SCHED_FIFO:
+                    os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
+
+
 def write_kind(path, kind, width=160, height=96, frames=60, fps=30):
     """`trimmed` has an edit list that hides its first quarter, and `turned` is shown a quarter turn clockwise."""
     container_name, codec, options = KINDS[kind]
@@ -35,6 +48,8 @@ def write_kind(path, kind, width=160, height=96, frames=60, fps=30):
         stream = container.add_stream(codec, rate=fps, options={"g": "30"})
         context = stream.codec_context
         context.width, context.height, context.pix_fmt = width, height, "rgb8" if kind == "gif" else "yuv420p"
+        if kind == "av1":
+            _open_at_usual_priority(context)
         for number in range(frames):
             frame = av.VideoFrame.from_ndarray(np.full((height, width, 3), shade(number), np.uint8))
             frame.pts = number - (frames // 4 if kind == "trimmed" else 0)
