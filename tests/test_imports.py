@@ -1,8 +1,10 @@
 """The package is a good guest in someone's training script."""
 
 import json
+import re
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -77,3 +79,12 @@ for package in map(importlib.import_module, {[name for name in packages if ".ser
 print(json.dumps(hidden))
 """
     assert run(code) == []
+
+
+def test_no_two_core_classes_share_a_name():
+    """The app and the models have vocabularies of their own."""
+    root = Path(__file__).parents[1] / "vlm_inspector"
+    core = [path for path in root.rglob("*.py") if path.relative_to(root).parts[0] not in ("ui", "inference")]
+    names = Counter(name for path in core for name in re.findall(r"^class ([A-Z]\w*)", path.read_text("utf-8"), re.M))
+
+    assert [name for name, count in names.items() if count > 1] == []

@@ -175,9 +175,9 @@ def guard(
     ignore: Iterable[str] = (),
 ) -> Callable[Arguments, Collated]:
     """The same collator, which now logs the errors in each batch that it makes or, with `strict`, raises them."""
-    from vlm_inspector.dumps.guard import Guard
+    from vlm_inspector.dumps.guard import GuardedCollator
 
-    return Guard(
+    return GuardedCollator(
         collate_fn,
         tokenizer,
         strict=strict,

@@ -102,7 +102,7 @@ class Inspection:
     def _agree(self, recipe: Recipe[Any]) -> list[str]:
         agreement = Agreement(recipe.dialect)
         for row in self.rows:
-            file = row.sample.origin and row.sample.origin.file
+            file = row.sample.origin.file if row.sample.origin else None
             if found := agreement.add(file, needs_of(row.sample, recipe.dialect)):
                 row.findings = checks.ordered(found, self._ignore) + row.findings
         return agreement.notes()

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.inference.sglang.process import PYTHON_VARIABLE, Worker
+from vlm_inspector.inference.sglang.process import PYTHON_VARIABLE, EngineProcess
 
 COUNTER = """
 import sys
@@ -23,7 +23,7 @@ while True:
 
 def test_it_streams_forgets_what_was_left_and_names_its_last_error(monkeypatch):
     monkeypatch.setenv(PYTHON_VARIABLE, sys.executable)
-    worker = Worker(lambda folder: (folder / "worker.py").write_text(COUNTER), {"device": "cpu"})
+    worker = EngineProcess(lambda folder: (folder / "worker.py").write_text(COUNTER), {"device": "cpu"})
     left = worker.ask("count", {"to": 9})
     assert next(left) == 0
     left.close()

@@ -106,7 +106,7 @@ class AboutRun(TypedDict):
     batch_size: int
 
 
-class Results(Totals):
+class ResultsPayload(Totals):
     recipe: str
     trainer: str
     model: str
@@ -133,6 +133,6 @@ class Judgement(TypedDict):
     conclusions: list[Conclusion]
 
 
-class AuditPayload(AboutRun, Results, Judgement):
+class AuditPayload(AboutRun, ResultsPayload, Judgement):
     schema: int
     written: list[str]

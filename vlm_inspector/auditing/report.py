@@ -16,7 +16,7 @@ from vlm_inspector.auditing.payload import (
     FaultSummary,
     Judgement,
     Plots,
-    Results,
+    ResultsPayload,
     SavingSetting,
 )
 from vlm_inspector.auditing.table import Table
@@ -104,7 +104,7 @@ class Report:
             "examples": examples,
         }
 
-    def _describe(self, ledger: Ledger, batch_size: int) -> Results:
+    def _describe(self, ledger: Ledger, batch_size: int) -> ResultsPayload:
         recipe, table, counts = self.recipe, self.table, self.counts
         lengths = table["length"][table["outcome"] < REJECTED]
         return {

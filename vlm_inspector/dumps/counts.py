@@ -17,7 +17,7 @@ from vlm_inspector.readback.rows import LEAST_NUMBERED_RUN, BatchRows
 from vlm_inspector.sample import MediaKind
 
 
-class Block(Struct):
+class PlaceholderBlock(Struct):
     """The placeholders of one image or video."""
 
     row: int
@@ -27,7 +27,7 @@ class Block(Struct):
     ends_row: bool
 
 
-class Counts:
+class FeatureCounts:
     """For a batch's images, or its videos. It gives each Visual its features, where they could be counted."""
 
     def __init__(self, kind: MediaKind, rows: BatchRows, processor: Processor, lexicon: Lexicon) -> None:
@@ -74,7 +74,7 @@ class Counts:
             )
             yield CHECKS["placeholder-unexpanded"].finding(Hit(message, rows=rows))
 
-    def _is_one_id(self, block: Block) -> bool:
+    def _is_one_id(self, block: PlaceholderBlock) -> bool:
         """LLaVA's own model puts the features in place of a negative id, however many they are."""
         if block.token < 0:
             return block.placeholders < LEAST_NUMBERED_RUN  # images may touch
@@ -150,11 +150,13 @@ class Counts:
         return rows
 
 
-def _blocks(kind: MediaKind, rows: BatchRows) -> Iterator[Block]:
+def _blocks(kind: MediaKind, rows: BatchRows) -> Iterator[PlaceholderBlock]:
     for number, row in enumerate(rows.found):
         encoding = row.encoding
         for media, group in groupby(encoding.runs, lambda run: run.media):
             if row.sample.media[media].kind == kind:
                 runs = list(group)
                 count, token = sum(run.count for run in runs), encoding.tokens[runs[0].index]
-                yield Block(number, encoding.visuals[media], count, token, runs[-1].stop == encoding.full_length)
+                yield PlaceholderBlock(
+                    number, encoding.visuals[media], count, token, runs[-1].stop == encoding.full_length
+                )

@@ -25,7 +25,7 @@ SAID_ONCE = ("template-unknown", "not-checked", "placeholder-unexpanded", "posit
 _log = logging.getLogger("vlm_inspector.guard")
 
 
-class Guard(Generic[Arguments, Collated]):
+class GuardedCollator(Generic[Arguments, Collated]):
     """Calls the collator, reports the errors in its batch, and returns that batch untouched.
 
     It can be pickled if the collator can, and each worker of a DataLoader then counts and reports for itself.
@@ -74,7 +74,7 @@ class Guard(Generic[Arguments, Collated]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A spawned worker builds its own tables."""
-        again = partial(Guard, strict=self.strict, on_finding=self.on_finding, **self._arguments)
+        again = partial(GuardedCollator, strict=self.strict, on_finding=self.on_finding, **self._arguments)
         return again, (self.collate_fn, self._tokenizer)
 
     def __getattr__(self, name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 from vlm_inspector import checks
 from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.checks.words import named_rows
-from vlm_inspector.dumps.counts import Counts
+from vlm_inspector.dumps.counts import FeatureCounts
 from vlm_inspector.dumps.masking import explain_mask
 from vlm_inspector.dumps.positions import position_findings, timing_findings
 from vlm_inspector.encoding import Batch, Encoding, Kind, Shift
@@ -70,8 +70,8 @@ class OwnTrainer(Traits):
         self._template = rows.template
         return rows
 
-    def counts(self, rows: BatchRows) -> list[Counts]:
-        return [Counts(kind, rows, self.processor, self.lexicon) for kind in GRIDS]
+    def counts(self, rows: BatchRows) -> list[FeatureCounts]:
+        return [FeatureCounts(kind, rows, self.processor, self.lexicon) for kind in GRIDS]
 
     def row_findings(self, rows: BatchRows) -> Iterator[list[Finding]]:
         has_labelled_text = any(row.encoding.trained and not row.encoding.runs for row in rows.found)
@@ -88,7 +88,7 @@ class OwnTrainer(Traits):
                 explain_mask(row.encoding, found, has_labelled_text)
             yield checks.ordered(found, self.ignore) if found else found
 
-    def batch_findings(self, rows: BatchRows, counts: list[Counts], batch: Batch | None) -> list[Finding]:
+    def batch_findings(self, rows: BatchRows, counts: list[FeatureCounts], batch: Batch | None) -> list[Finding]:
         """Without `batch`, the checks of its padding and its mask are left out."""
         found = checks.check_batch(batch, [row.encoding for row in rows.found]) if batch else []
         if rows.unparted:

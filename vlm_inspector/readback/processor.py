@@ -68,7 +68,7 @@ def _saved(folder: Path) -> dict[str, Any]:
 def _settings(found: Mapping[str, Any]) -> Processor:
     """A setting of another shape than is expected belongs to a family that is not counted."""
     known = {}
-    side = next((size.get("height") for name in ("crop_size", "size") if hasattr(size := found.get(name), "get")), 0)
+    side = next((found[name].get("height") for name in ("crop_size", "size") if hasattr(found.get(name), "get")), 0)
     for field in msgspec.structs.fields(Processor):
         try:
             if value := side if field.name == "view_side" else found.get(field.name):

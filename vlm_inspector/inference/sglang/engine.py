@@ -13,7 +13,7 @@ from vlm_inspector.inference.nvila.base import NvilaEngine, visuals_before
 from vlm_inspector.inference.nvila.network import Network
 from vlm_inspector.inference.results import Sampling
 from vlm_inspector.inference.sglang.folder import write_folder
-from vlm_inspector.inference.sglang.process import Worker
+from vlm_inspector.inference.sglang.process import EngineProcess
 from vlm_inspector.recipes.vila import IMAGE
 
 RESERVED = 8  # SGLang keeps a few positions of the context for itself
@@ -43,16 +43,16 @@ class SglangEngine(NvilaEngine):
             **(_ON_A_CPU if device.type == "cpu" else {}),
         }
         self.context -= RESERVED
-        self._worker: Worker | None = None
+        self._worker: EngineProcess | None = None
         self._has_vision = False
         self.worker()
 
-    def worker(self) -> Worker:
+    def worker(self) -> EngineProcess:
         if self._worker and not self._worker.process.is_alive:
             self.release()
         if self._worker is None:
             fill = partial(write_folder, checkpoint=self.network.checkpoint, added=self.recipe({}).vocabulary.added)
-            self._worker = Worker(fill, self._settings)
+            self._worker = EngineProcess(fill, self._settings)
         return self._worker
 
     def generate(self, request: Request, sampling: Sampling) -> Generator[int, None, None]:

@@ -30,7 +30,7 @@ def interpreter() -> str:
     return sys.executable
 
 
-class Worker:
+class EngineProcess:
     def __init__(self, fill: Callable[[Path], None], settings: dict[str, Any]) -> None:
         python = interpreter()
         self.folder = Path(tempfile.mkdtemp(prefix="vlm-inspector-sglang-"))
