@@ -21,7 +21,7 @@ _HEAD_BYTES = 4096
 _LIBRARIES = {"av": ("av", "av"), "decord": ("decord", "decord2"), "opencv": ("cv2", "opencv-python-headless")}
 
 
-class VideoDecoder(Protocol):
+class DecoderModule(Protocol):
     """A module `video_NAME` here. It may raise whatever its library does."""
 
     def probe(self, location: str | bytes) -> VideoFacts: ...
@@ -95,12 +95,12 @@ def _probe(decoder: VideoDecoder, location: str | bytes) -> VideoFacts:
     return facts
 
 
-def decoder_for(name: VideoDecoder, location: str | bytes) -> VideoDecoder:
+def decoder_for(name: VideoDecoder, location: str | bytes) -> DecoderModule:
     _refuse_all_but_containers(location)
     module, package = _LIBRARIES[name]
     if not find_spec(module):
         raise MediaNotChecked(f"was not checked: this trainer reads video with {module}. Run: pip install {package}")
-    return cast(VideoDecoder, import_module(f"{__name__}_{name}"))
+    return cast(DecoderModule, import_module(f"{__name__}_{name}"))
 
 
 def _refuse_all_but_containers(location: str | bytes) -> None:
