@@ -119,7 +119,7 @@ def test_a_quick_audit_follows_the_recipe(tab, tmp_path):
     tab.get_by_test_id("dataset-upload").set_input_files(write_rows(tmp_path / "rows.jsonl", [llava_row("Hi?", "Hi.")]))
     expect(totals(tab)).to_contain_text("1 row")
     tab.get_by_test_id("recipe").select_option("nvila")
-    expect(tab.get_by_test_id("report")).to_contain_text("nvila in VILA")
+    expect(tab.get_by_test_id("report")).to_contain_text("nvila: NVILA in VILA")
 
 
 def test_a_dropped_config_sets_the_header_and_waits_for_its_dataset(tab, tmp_path):

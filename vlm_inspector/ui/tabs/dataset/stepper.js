@@ -6,7 +6,8 @@ import { latestOnly } from "../../static/calls.js";
 import { button, shown } from "../../static/controls.js";
 import { baseName } from "../../static/files.js";
 
-/** @import { DatasetApi, Origin, Place } from "../../static/payloads.js" */
+/** @import { Origin } from "../../../render/static/payloads.js" */
+/** @import { DatasetApi, Place } from "../../static/payloads.js" */
 
 /** @type {Record<string, number | undefined>} */
 const STEPS = { "[": -1, "]": 1 };
