@@ -41,6 +41,7 @@ class Task(StrEnum):
     PAIRS = "preference"  # a chosen and a rejected answer: DPO and its kin
     LABELLED = "kto"  # one answer, labelled good or bad
     PROMPTS = "rl"  # no answer, but a ground truth for the reward
+    TEXT = "pretraining"
 
 
 class ToolCall(Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from pathlib import Path
 
 import pytest
 import yaml
@@ -195,6 +196,19 @@ class TestLoaders:
         finished = run_cli("audit", "rows.tsv", "-r", recipe)
 
         assert finished.status == 1 and "The trainer stops at rows.tsv" in finished.out
+
+    @pytest.mark.usefixtures("audit")
+    def test_an_index_may_name_no_query_or_only_a_text(self):
+        def verdict(row, **columns):
+            Path("data/train.jsonl").write_text(json.dumps(row))
+            Path("data/dataset_info.json").write_text(
+                json.dumps({"x": {"file_name": "train.jsonl", "columns": columns}})
+            )
+            return vlm_inspector.audit("data/dataset_info.json", "llamafactory").verdict
+
+        assert verdict({"q": "What?", "a": "Red."}, prompt="q", response="a") == "sound"
+        assert verdict({"q": "What?", "input": "A car", "a": "Red."}, prompt="q", response="a") == "faulty"
+        assert verdict({"text": "Once upon a time"}, prompt="text") == "unchecked"
 
     def test_an_index_is_a_mapping_too(self, audit, run_cli):
         audit([talk(roles=("human", "gpt"))], recipe="llamafactory", config={})

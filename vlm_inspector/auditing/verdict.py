@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from enum import StrEnum
+from textwrap import shorten
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from vlm_inspector.findings import UNJUDGED, Finding, Severity
 from vlm_inspector.sample import Remark
 
 MOST_NAMED = 3
+NAME_WIDTH = 160  # the finding has the whole message
 
 
 class Verdict(StrEnum):
@@ -56,7 +58,9 @@ def _doubts(seen: Evidence) -> list[str]:
     doubts = []
     if seen.partial:
         doubts.append(f"The audit is incomplete: it was stopped after {counted(seen.rows, 'row')}.")
-    if unread := [remark.message.rstrip(".") for remark in seen.remarks if remark.code in UNJUDGED]:
+    if unread := [
+        shorten(remark.message.rstrip("."), NAME_WIDTH) for remark in seen.remarks if remark.code in UNJUDGED
+    ]:
         more = f"; and {len(unread) - MOST_NAMED:,} more" * (len(unread) > MOST_NAMED)
         doubts.append(f"The audit is incomplete: {'; '.join(unread[:MOST_NAMED])}{more}.")
     if seen.unchecked:

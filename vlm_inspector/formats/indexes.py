@@ -16,7 +16,7 @@ REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_fi
 DEFAULT_COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", "messages": "conversations"}
 DEFAULT_TAGS = dict(zip(TAGS, ("from", "value", "human", "gpt", "system"), strict=True))
 _STANDARD = {"prompt": "instruction", "query": "input", "response": "output"}
-_NEEDED = {"alpaca": ("prompt", "query", "response"), "sharegpt": ("messages",)}
+_NEEDED = {"alpaca": ("prompt", "response"), "sharegpt": ("messages",)}
 _YAML_BYTES = 1 << 16
 
 
@@ -75,14 +75,18 @@ def read_index(head: bytes) -> Index | None:
 def _llamafactory_reading(name: str, entry: dict[str, Any], remarks: list[Remark]) -> Reading:
     formatting = "alpaca" if entry.get("formatting", "alpaca") == "alpaca" else "sharegpt"
     columns, tags = _names(entry.get("columns")), _names(entry.get("tags"))
-    for key, named, needed in (("columns", columns, _NEEDED[formatting]), ("tags", tags, TAGS[:4])):
+    is_text = formatting == "alpaca" and list(columns) == ["prompt"]
+    needed_columns = _NEEDED[formatting][: 1 if is_text or "chosen" in columns else None]
+    for key, named, needed in (("columns", columns, needed_columns), ("tags", tags, TAGS[:4])):
         if named and (lacking := [each for each in needed if each not in named]):
             message = f"`{key}` of {name!r} leaves out {', '.join(lacking)}; LLaMA-Factory then drops their defaults"
             remarks.append(Remark("defaults-dropped", f"{message}, which were used here"))
     renames = {_STANDARD.get(key, key): own for key, own in columns.items()}
     unnamed = unnamed_keys(columns)
     declared = frozenset([*(DEFAULT_COLUMNS | columns).values(), *(DEFAULT_TAGS | tags).values(), *unnamed])
-    return Reading("alpaca" if formatting == "alpaca" else "messages", renames, tags, unnamed, declared=declared)
+    return Reading(
+        "alpaca" if formatting == "alpaca" else "messages", renames, tags, unnamed, declared=declared, is_text=is_text
+    )
 
 
 def unnamed_keys(columns: dict[str, str]) -> tuple[str, ...]:
@@ -92,6 +96,7 @@ def unnamed_keys(columns: dict[str, str]) -> tuple[str, ...]:
         "videos": ("videos", "video"),
         "system": ("system",),
         "history": ("history",),
+        **({"query": ("input",)} if "prompt" in columns else {}),
     }
     return tuple(
         key for column in usual if column not in columns for key in usual[column] if key not in columns.values()

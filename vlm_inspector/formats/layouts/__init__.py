@@ -15,7 +15,7 @@ from vlm_inspector.formats.layouts.strays import stray_kind
 from vlm_inspector.formats.layouts.tasks import PREFERENCE_KEYS, TASK_KEYS, read_task
 from vlm_inspector.formats.parsing import RowError
 from vlm_inspector.media.locate import SUFFIXES
-from vlm_inspector.sample import SYSTEM, Media, MediaKind, Origin, Remark, Sample, Turn
+from vlm_inspector.sample import SYSTEM, Media, MediaKind, Origin, Remark, Sample, Task, Turn
 from vlm_inspector.style import Form, Names, Style
 
 
@@ -67,6 +67,7 @@ class Reading(Struct, frozen=True):
     exact: bool = False  # as LLaMA-Factory reads: no column and no role but those named
     declared: frozenset[str] | None = None  # as in Style
     unread: tuple[str, ...] = ()  # keys that are known here, but that a config's trainer passes over
+    is_text: bool = False  # an index names only a text, as for pretraining
 
 
 class Prepared(Struct):
@@ -131,7 +132,9 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
     style = _style(plan, reading, media, builder)
     sample = Sample(builder.turns, media, origin, builder.layout, style, builder.remarks)
     sample.raw, sample.column_types = raw, column_types
-    if plan.has_task:
+    if reading.is_text:
+        sample.task = Task.TEXT
+    elif plan.has_task:
         read_task(sample, row, reading.tags)
         _check_turns(sample.turns)
     return sample

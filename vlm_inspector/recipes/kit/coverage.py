@@ -7,6 +7,7 @@ _TASKS = {
     Task.PAIRS: "preference data",
     Task.LABELLED: "KTO data, with a label for its answer",
     Task.PROMPTS: "a prompt for reinforcement learning",
+    Task.TEXT: "plain text for pretraining",
 }
 
 

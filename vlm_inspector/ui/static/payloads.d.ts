@@ -492,7 +492,7 @@ export type Suspects = {
   suspects: Finding[];
 };
 
-export type Task = "sft" | "preference" | "kto" | "rl";
+export type Task = "sft" | "preference" | "kto" | "rl" | "pretraining";
 
 export type TileEffect = {
   tile: Blank;
