@@ -25,10 +25,10 @@ def how_to_install(extra: str) -> str:
     return f'In a clone of VLM Inspector, run: pip install ".[{extra}]"'
 
 
-def require(module: str, purpose: str) -> None:
+def require(module: str, purpose: str, packages: str | None = None) -> None:
     """Call this before importing a library that `pip install ./core` does not bring."""
     if find_spec(module) is None:
-        raise InspectorError(f"{purpose} needs {module}. Run: pip install {module}")
+        raise InspectorError(f"{purpose} needs {module}. Run: pip install {packages or module}")
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> InspectorError:

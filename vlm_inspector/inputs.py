@@ -13,7 +13,7 @@ from vlm_inspector.recipes import Recipe, load_recipe, recipe_names
 if TYPE_CHECKING:  # it loads YAML, which most runs do not need
     from vlm_inspector.configs import Config
 
-has_config_name = re.compile(r"(\.ya?ml|(^|[\\/])args\.json)$", re.IGNORECASE).search
+has_config_name = re.compile(r"(\.(ya?ml|sh|bash|slurm|sbatch)|(^|[\\/])args\.json)$", re.IGNORECASE).search
 
 
 def open_inputs(

@@ -27,13 +27,13 @@ class NamedModel:
         if self.folder:
             model_type = str(self.config.get("model_type"))
             if model_type not in MODEL_TYPES:
-                raise settings.error(f"{key} is {name}, a model of type {model_type}. {COVERED}")
+                raise settings.not_modelled(f"{key} is {name}, a model of type {model_type}. {COVERED}")
             self.model = MODEL_TYPES[model_type]
             self._check_geometry()
             return
         model = _named_model(name, model_by_template)
         if model is None:
-            raise settings.error(f"{key} is {name or 'empty'}. {COVERED}")
+            raise settings.not_modelled(f"{key} is {name or 'empty'}. {COVERED}")
         self.model = model
         if not name.startswith("Qwen/"):
             title = FAMILIES[model].title
@@ -83,7 +83,7 @@ class NamedModel:
                     why = (
                         f"The checkpoint {self.folder} has {name} {section[name]}, and the recipe models only {value}."
                     )
-                    raise self.settings.error(why)
+                    raise self.settings.not_modelled(why)
 
     def _file(self, name: str) -> dict[str, Any]:
         path = self.settings.find(str(self.folder / name)) if self.folder else None

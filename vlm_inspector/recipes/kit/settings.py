@@ -1,5 +1,6 @@
 """A config file's values, and the files that they name."""
 
+import glob
 import json
 import os
 import reprlib
@@ -9,12 +10,18 @@ from typing import Any
 
 import yaml
 
-from vlm_inspector.errors import InspectorError
+from vlm_inspector.errors import InspectorError, require
 from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.media import Locator
 from vlm_inspector.sample import Remark
 
 MOST_BYTES = 1_000_000
+SCRIPT_SUFFIXES = (".sh", ".bash", ".slurm", ".sbatch")
+_GIVE = "Give the trainer's YAML, its args.json, or the .sh script that starts it."
+
+
+class NotModelled(InspectorError):
+    """The config may be sound, but no built-in recipe does what it asks for."""
 
 
 class Config:
@@ -61,8 +68,18 @@ class Settings:
         self.files: list[str] = []  # those that were read
         self._permits = Locator(allowed=allowed).permits
         if not (self._is_allowed(self.path) and os.path.isfile(self.path)):
-            raise InspectorError(f"The config {path} is not a file{self._where}.")
-        self.values = self.mapping_in(self.path)
+            raise InspectorError(f"The config {path} is not a file{self._where}. Check its path.")
+        self.outer_environment = dict(os.environ) if allowed is None else {}
+        # What only a script tells: "swift sft", "megatron rlhf" or the like; what it exports; where it changes to.
+        self.command: str | None = None
+        self.environment: dict[str, str] = {}
+        self.working_folder: Path | None = None
+        self.values = self._script_values() if self._is_script() else self.mapping_in(self.path)
+
+    def not_modelled(self, what: str) -> NotModelled:
+        where = "" if self.allowed is None else " on your own machine"
+        remedy = f"To have the trainer itself encode the rows, run{where} with --trainer-python PATH (its Python)."
+        return NotModelled(f"{self.path.name}: {what} {remedy}")
 
     def error(self, message: str) -> InspectorError:
         return InspectorError(f"{self.path.name}: {message}")
@@ -99,18 +116,27 @@ class Settings:
             if (value := values.get(key)) not in (None, "", [], {}) and _spelled(value) not in map(_spelled, choices)
         ]
         if named:
-            raise self.error(
-                f"The recipe does not model {'; '.join(named)}. That changes what the trainer feeds the model."
-            )
+            raise self.not_modelled(f"The recipe does not model {'; '.join(named)}.")
 
-    def find(self, name: str) -> Path | None:
-        """A relative path starts where the trainer runs: here, in the config's folder, or in one above that."""
-        start = self._start_of(name)
+    def find(self, name: str, folder: Path | None = None) -> Path | None:
+        """A relative path starts where the trainer runs: in `folder`, or where the script goes; failing those, here,
+        in the config's folder, or in one above that.
+        """
+        start = self._start_of(name, folder)
         return start and _joined(start, name)
+
+    def files_matching(self, pattern: str, folder: Path | None) -> list[str]:
+        """As a shell expands it, where only the last part is a pattern."""
+        parent, last = os.path.split(pattern)
+        for start in self._starts(folder):
+            if self._is_allowed(place := _joined(start, parent)) and (names := glob.glob(last, root_dir=place)):
+                return [os.path.join(parent, name) for name in sorted(names)]
+        return []
 
     def working_folders(self, name: str | None) -> list[Path]:
         """Where the trainer may run, to judge by a path of the config. A relative one that is found settles it."""
-        start = self._start_of(name) if name and not os.path.isabs(os.path.expanduser(name)) else None
+        is_relative = name and not os.path.isabs(os.path.expanduser(name))
+        start = self.working_folder or (self._start_of(name, None) if name and is_relative else None)
         return [start] if start else [*self._here, self.path.parent]
 
     def media_folders(self, media_dir: str | None, anchor: str | None) -> tuple[str, ...]:
@@ -119,9 +145,9 @@ class Settings:
         named = [_joined(start, media_dir) for start in working] if media_dir else []
         return tuple(map(str, [*named, *working]))
 
-    def require(self, key: str, name: str) -> Path:
+    def require(self, key: str, name: str, folder: Path | None = None) -> Path:
         """Also tries the bare name beside the config, as when files are copied from another machine."""
-        if path := self.find(name):
+        if path := self.find(name, folder):
             return path
         beside = self.path.parent / os.path.basename(name)
         if beside != self.path.parent and self.find(str(beside)):
@@ -131,13 +157,14 @@ class Settings:
             else:
                 self._repairs.append(Remark("path-repaired", f"{used} The path that works is {beside}"))
             return beside
-        raise self.error(f"{key} needs {name}, which was not found{self._where} from the config's folder or one above.")
+        start = folder or self.working_folder or "the config's folder or one above"
+        remedy = "Add it to the upload." if self._uploaded else "Correct the path, or start where the trainer does."
+        raise self.error(f"{key} needs {name}, which was not found{self._where} from {start}. {remedy}")
 
     def selection(self, entries: list[Entry], remote: Sequence[str]) -> Selection:
         if not entries:
-            raise self.error(
-                f"It names no local dataset, only {', '.join(remote)}." if remote else "It names no dataset."
-            )
+            fault = f"It names no local dataset, only {', '.join(remote)}." if remote else "It names no dataset."
+            raise self.error(f"{fault} Name a local file of rows too: audit ROWS --config {self.path.name}")
         skipped = [
             Remark("entry-skipped", f"{name!r} is not a local dataset, and was not downloaded") for name in remote
         ]
@@ -146,14 +173,16 @@ class Settings:
     def wholly_allowed(self, folder: Path) -> Path:
         """For a folder that others will read: none of its links may lead out."""
         if self.allowed is not None and not all(map(self._is_allowed, [*folder.glob("*"), *folder.glob("llm/*")])):
-            raise self.error(f"{folder} holds a link that leads out of the allowed folders.")
+            raise self.error(f"{folder} holds a link that leads out of the allowed folders. Copy the file in.")
         return folder
 
     def content_of(self, path: Path) -> bytes:
         self.files.append(str(path))
         try:
             if path.stat().st_size > MOST_BYTES or not path.is_file():
-                raise InspectorError(f"{path.name} is not a config: it is no file of at most {MOST_BYTES:,} bytes.")
+                raise InspectorError(
+                    f"{path.name} is not a config: it is no file of at most {MOST_BYTES:,} bytes. {_GIVE}"
+                )
             return path.read_bytes()
         except OSError as error:
             raise InspectorError(f"{path.name} cannot be read: {error.strerror}.") from None
@@ -165,15 +194,32 @@ class Settings:
         except (ValueError, yaml.YAMLError, RecursionError) as error:
             raise InspectorError(f"{path.name} cannot be read: {' '.join(str(error).split())}") from None
         if not isinstance(values, dict):
-            raise InspectorError(f"{path.name} is not a config: it holds no keys with values.")
+            raise InspectorError(f"{path.name} is not a config: it holds no keys with values. {_GIVE}")
         return values
+
+    def _is_script(self) -> bool:
+        suffix = self.path.suffix.lower()
+        return suffix in SCRIPT_SUFFIXES or (not suffix and self.content_of(self.path).startswith(b"#!"))
+
+    def _script_values(self) -> dict[str, Any]:
+        require("tree_sitter_bash", "Reading a script", "tree-sitter tree-sitter-bash")
+        from vlm_inspector.recipes.kit.scripts.training import training_in
+
+        training = training_in(self)
+        self.command, self.environment, self.working_folder = training.command, training.environment, training.folder
+        for name in training.unset:
+            self.outer_environment.pop(name, None)
+        return training.values
 
     @property
     def _here(self) -> list[Path]:
         return [Path.cwd()] if self.allowed is None and not self._uploaded else []
 
-    def _start_of(self, name: str) -> Path | None:
-        for start in [*self._here, *self.path.parents]:
+    def _starts(self, folder: Path | None) -> list[Path]:
+        return [known] if (known := folder or self.working_folder) else [*self._here, *self.path.parents]
+
+    def _start_of(self, name: str, folder: Path | None) -> Path | None:
+        for start in self._starts(folder):
             if self._is_allowed(path := _joined(start, name)) and os.path.exists(path):
                 return start
         return None

@@ -21,7 +21,7 @@ def name_unknown_keys(settings: Settings, recipe: str, decisive: Collection[str]
         nearest = get_close_matches(key.lower(), known, 1, LIKENESS)
         if nearest and nearest[0] in decisive:
             raise settings.error(f"{trainer} has no setting {key}. Did you mean {nearest[0]}?")
-    if unknown:
+    if unknown and not (settings.command or "").startswith("megatron"):  # which has hundreds of its own
         more = f" and {len(unknown) - MOST_NAMED:,} more" if len(unknown) > MOST_NAMED else ""
         settings.notes.append(
             f"{trainer} has no setting {', '.join(unknown[:MOST_NAMED])}{more}, and stops at a key that it does not "

@@ -34,7 +34,7 @@ def read(settings: Settings) -> Config:
     name_unknown_keys(settings, "llamafactory", {*OPTION_NAMES, *UNMODELLED, *DATA_KEYS})
     settings.refuse(UNMODELLED)
     if not (template := settings.text("template")):
-        raise settings.error(f"template is not set. The recipe models {', '.join(TEMPLATE_MODELS)}.")
+        raise settings.error(f"template is not set. Set it, as to {', '.join(TEMPLATE_MODELS)}.")
     checkpoint = NamedModel(settings, "model_name_or_path", TEMPLATE_MODELS.get(template))
     options = checkpoint.options() | checkpoint.pixel_limits()
     options |= {OPTION_NAMES[key]: value for key, value in settings.given(OPTION_NAMES).items()}

@@ -20,7 +20,7 @@ COLUMNS = {
 def selected_datasets(settings: Settings) -> Selection:
     names = _names(settings, "dataset")
     if not names:
-        raise settings.error("It names no dataset.")
+        raise settings.error("It names no dataset. Set dataset to an entry of dataset_info.json.")
     if settings.values.get("predict_with_generate") and _names(settings, "eval_dataset"):
         settings.notes.append("eval_dataset is left out: with predict_with_generate, it is not encoded for training.")
     else:
@@ -33,12 +33,12 @@ def selected_datasets(settings: Settings) -> Selection:
     entries, remote = [], []
     for name in dict.fromkeys(names):
         if not isinstance(written := info.get(name), dict):
-            raise settings.error(f"The dataset {name!r} is not defined in {info_path.name}.")
+            raise settings.error(f"The dataset {name!r} is not defined in {info_path.name}. Add an entry for it.")
         if written.keys() & REMOTE_KEYS:
             remote.append(name)
             continue
         if not isinstance(written.get("file_name"), str):
-            raise settings.error(f"The dataset {name!r} has no file_name in {info_path.name}.")
+            raise settings.error(f"The dataset {name!r} has no file_name in {info_path.name}. Add one.")
         path = settings.require(f"The dataset {name!r}", str(info_path.parent / written["file_name"]))
         if written.get("num_samples") is not None:
             settings.notes.append(f"The trainer draws num_samples rows of {name!r}; here each of its rows counts once.")

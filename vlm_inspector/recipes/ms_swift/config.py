@@ -1,7 +1,6 @@
-"""ms-swift's args.json, or the YAML that `swift sft` takes."""
+"""ms-swift's args.json, the YAML that `swift sft` takes, or a script's command."""
 
 import json
-import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -63,9 +62,17 @@ UNMODELLED_VARIABLES: dict[str, Sequence[object]] = {
     "QWENVL_BBOX_FORMAT": ("legacy",),
     "RANDOM_DATASET_RESPONSE": (False, 0),
 }
+# Where a command's defaults are not those of `swift sft`.
+_DEFAULTS: dict[str, dict[str, object]] = {
+    "megatron": {"padding_free": True},
+    "rlhf": {"rlhf_type": "dpo"},
+    "pt": {"use_chat_template": False, "loss_scale": "all"},
+}
 
 
 def read(settings: Settings) -> Config:
+    for word in (settings.command or "").split():
+        settings.values = _DEFAULTS.get(word, {}) | settings.values
     name_unknown_keys(settings, "ms-swift", {*ARGUMENTS, *UNMODELLED, *DATA_KEYS})
     settings.refuse(UNMODELLED)
     checkpoint = _checkpoint(settings)
@@ -90,7 +97,7 @@ def _checkpoint(settings: Settings) -> NamedModel:
     named = {key: name for key in ("model_type", "template") if (name := settings.text(key))}
     for key, name in named.items():
         if name not in MODEL_TYPES:
-            raise settings.error(f"{key} is {name}. {COVERED}")
+            raise settings.not_modelled(f"{key} is {name}. {COVERED}")
     checkpoint = NamedModel(
         settings,
         "model_dir" if _is_cached(settings) else "model",
@@ -98,7 +105,9 @@ def _checkpoint(settings: Settings) -> NamedModel:
     )
     for key, name in named.items():
         if MODEL_TYPES[name] != checkpoint.model:
-            raise settings.error(f"{key} is {name}, which does not belong to {FAMILIES[checkpoint.model].title}.")
+            raise settings.not_modelled(
+                f"{key} is {name}, which does not belong to {FAMILIES[checkpoint.model].title}."
+            )
     return checkpoint
 
 
@@ -110,14 +119,15 @@ def _is_cached(settings: Settings) -> bool:
 def _variables(settings: Settings) -> dict[str, str]:
     """In ms-swift's order: model_kwargs over the environment, and that over the file's ENV."""
     known = {*VARIABLES, *PIXEL_VARIABLES, *UNMODELLED_VARIABLES, "ROOT_IMAGE_DIR"}
-    shell = {name: os.environ[name] for name in sorted(known) if settings.allowed is None and os.environ.get(name)}
+    outer = settings.outer_environment
+    shell = {name: outer[name] for name in sorted(known - set(settings.environment)) if outer.get(name)}
     if shell:
         settings.notes.append(f"Taken from the environment: {', '.join(map('='.join, shell.items()))}.")
     model_kwargs = {str(name).upper(): value for name, value in _mapping(settings, "model_kwargs").items()}
-    merged = _mapping(settings, "ENV") | shell | model_kwargs
+    merged = _mapping(settings, "ENV") | shell | settings.environment | model_kwargs
     variables = {name: str(settings.plain(name, merged[name])) for name in known & set(merged)}
     settings.refuse(UNMODELLED_VARIABLES, variables)
-    if not variables.keys() & {*VARIABLES, *PIXEL_VARIABLES}:
+    if not settings.command and not variables.keys() & {*VARIABLES, *PIXEL_VARIABLES}:
         settings.notes.append(
             "No variable such as MAX_PIXELS, IMAGE_MAX_TOKEN_NUM or FPS_MAX_FRAMES is set. A config does not record "
             "those of the shell: if the run has any, set them here too."
@@ -164,7 +174,7 @@ def _reading(settings: Settings) -> Reading:
         str(settings.plain("columns", standard)): str(own) for own, standard in _mapping(settings, "columns").items()
     }
     if unknown := [standard for standard in columns if standard not in COLUMNS and standard != "_"]:
-        raise settings.error(f"columns renames a column to {unknown[0]!r}, which the recipe does not model.")
+        raise settings.not_modelled(f"columns renames a column to {unknown[0]!r}, which the recipe does not model.")
     unread = tuple(key for key in UNREAD_KEYS if key not in columns.values())
     return Reading(columns=columns, declared=frozenset(columns.values()), unread=unread)
 
@@ -175,7 +185,7 @@ def _system(settings: Settings, system: str) -> str:
     try:
         return re.sub("\r\n?", "\n", settings.content_of(settings.require("system", system)).decode())
     except UnicodeDecodeError:
-        raise settings.error(f"system names {system}, which is not UTF-8.") from None
+        raise settings.error(f"system names {system}, which is not UTF-8. Save it so.") from None
 
 
 def _mapping(settings: Settings, key: str) -> dict[str, Any]:

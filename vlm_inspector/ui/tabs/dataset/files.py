@@ -16,6 +16,7 @@ from vlm_inspector.formats import Dataset
 from vlm_inspector.formats.unpack import Scratch, unpack_zip
 from vlm_inspector.inputs import has_config_name, open_data, open_inputs, told_apart
 from vlm_inspector.recipes import recipe_class
+from vlm_inspector.recipes.kit.settings import MOST_BYTES, SCRIPT_SUFFIXES
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.ui.namesakes import check_one_path_each
 from vlm_inspector.ui.policy import Policy
@@ -23,7 +24,9 @@ from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
 
 MOST_UPLOADS, MOST_ZIPS = 5_000, 8
 
-_names_a_model = re.compile(rb'\bmodel(_name_or_path)?"?\s*:').search
+_is_for_a_trainer = re.compile(
+    rb'\bmodel(_name_or_path)?"?\s*:|\b(swift|megatron)\s+(sft|rlhf|pt)\b|\b(llamafactory-cli|lmf)\s+train\b'
+).search
 
 
 class Upload(Struct, frozen=True):
@@ -80,11 +83,20 @@ class Folder:
                 self._add(upload.name, path)
             else:
                 self.loose[upload.name] = self._add(upload.name, path)
+        self.configs = [path for path in self.configs if not self._is_started_by_another(path)]
         for name in self._in_folders:  # a row that names that file must not get the loose one
             self.loose.pop(name, None)
 
     def shorten(self, text: str) -> str:
         return text.replace(self.path + os.sep, "").replace(self.path, "The upload").replace(self._name, "The upload")
+
+    def _is_started_by_another(self, config: str) -> bool:
+        """A script and the YAML that it names are one config."""
+        scripts = [Path(path) for path in self.configs if path.lower().endswith(SCRIPT_SUFFIXES)]
+        if len(scripts) != 1 or str(scripts[0]) == config:
+            return False
+        with scripts[0].open("rb") as script:
+            return os.fsencode(os.path.basename(config)) in script.read(MOST_BYTES)
 
     def _unpack(self, name: str, path: Path) -> None:
         unpacked = Scratch()  # apart, since writing over a linked file would change the upload itself
@@ -108,7 +120,7 @@ class Folder:
             self._in_folders.add(target.name)
         if has_config_name(name):
             with target.open("rb") as config:
-                if [name] == [upload.name for upload in self.uploads[:2]] or _names_a_model(config.read(1 << 20)):
+                if [name] == [upload.name for upload in self.uploads[:2]] or _is_for_a_trainer(config.read(MOST_BYTES)):
                     self.configs.append(str(target))
         return str(target)
 
