@@ -40,7 +40,7 @@ def tabs(policy: Policy, source: Source | None = None) -> dict[str, View]:
 def build(policy: Policy, source: Source | None = None) -> gr.Blocks:
     with gr.Blocks(title="VLM Inspector", analytics_enabled=False, fill_width=True) as blocks:
         mount(View("header"))
-        with gr.Tabs(elem_id="vi-tabs", selected="dataset" if source else None):
+        with gr.Tabs(elem_id="vi-tabs", selected=_opening_tab(source), overflow_behavior="wrap"):
             for title, view in tabs(policy, source).items():
                 with gr.Tab(title, id=title.lower()):
                     mount(view)
@@ -88,7 +88,7 @@ def launch(
             prevent_thread_lock=True,
             quiet=True,
             theme=_theme(),
-            head=head(opening, policy),
+            head=head(opening, _opening_tab(source), policy),
             favicon_path=STATIC / "icon.svg",
             footer_links=[],
             run_history=False,
@@ -102,6 +102,10 @@ def launch(
     if share:
         print(f"Anyone with this link can use it: {link}" if link else "No share link could be made.", flush=True)
     return blocks
+
+
+def _opening_tab(source: Source | None) -> str:
+    return "dataset" if source else "inspect"
 
 
 def _login(auth: str) -> Callable[[str, str], bool]:

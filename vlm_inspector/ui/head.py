@@ -49,12 +49,13 @@ class ExampleEntry(Struct):
 class PageStart(Struct):
     recipes: list[RecipeEntry]
     state: Current
+    tab: str
     examples: dict[str, ExampleEntry]
     checkpoints: list[str]
     upload_bytes: int
 
 
-def head(opening: Current, policy: Policy) -> str:
+def head(opening: Current, tab: str, policy: Policy) -> str:
     """The modules are joined into the page, so that its first paint waits for no further request."""
     of_report = f"#vi-dataset {{ {report_style()} }}"  # some of its class names mean other things elsewhere
     own = [path.read_text(encoding="utf-8") for path in sorted(STATIC.parent.rglob("*.css"))]
@@ -63,7 +64,7 @@ def head(opening: Current, policy: Policy) -> str:
         name: ExampleEntry(each.title, each.recipe, EditorSample.of(each.sample())) for name, each in EXAMPLES.items()
     }
     recipes = [_recipe_entry(name) for name in recipe_names()]
-    start = PageStart(recipes, opening, examples, list(policy.checkpoints), limits.UPLOAD_BYTES)
+    start = PageStart(recipes, opening, tab, examples, list(policy.checkpoints), limits.UPLOAD_BYTES)
     return (
         f'<style>{style}</style><script type="application/json" id="vi-start">{script_literal(start)}</script>'
         f"<script>window.vi ??= {joined(STATIC / 'main.js')};</script>"

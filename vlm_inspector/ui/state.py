@@ -8,6 +8,7 @@ from PIL import Image
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.findings import Finding
 from vlm_inspector.formats import samples_from_text
 from vlm_inspector.media import measure
 from vlm_inspector.recipes import Recipe
@@ -109,6 +110,7 @@ class Current(Struct):
     recipe: str
     options: dict[str, Any]  # only those that were set
     draft: EditorSample
+    found: list[Finding] = []  # by an audit, which sees more than the row alone shows
 
     def load_recipe(self, policy: Policy) -> Recipe[Any]:
         return policy.recipe(self.recipe, self.options)

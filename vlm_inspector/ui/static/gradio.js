@@ -33,6 +33,29 @@ export function showTab(id) {
   if (tab instanceof HTMLElement) tab.click();
 }
 
+/**
+ * Tells of each tab that is chosen, and gives a function that shows one, even before Gradio has drawn them.
+ * @param {(id: string) => void} onChoice
+ */
+export function followTabs(onChoice) {
+  let wanted = "";
+  document.addEventListener("click", ({ target }) => {
+    const id = target instanceof Element && target.closest('#vi-tabs [role="tab"]')?.getAttribute("data-tab-id");
+    if (id && id !== wanted) onChoice(id);
+  });
+  const catchUp = () => {
+    const shown = document.querySelector('#vi-tabs [role="tab"][aria-selected="true"]');
+    if (shown?.getAttribute("data-tab-id") === wanted) return;
+    showTab(wanted);
+    requestAnimationFrame(catchUp);
+  };
+  return (/** @type {string} */ id) => {
+    if (id === wanted) return;
+    wanted = id;
+    catchUp();
+  };
+}
+
 export function isDark() {
   return document.body.classList.contains("dark");
 }

@@ -2,6 +2,8 @@
 
 /** @import { Current, EditorSample, PageStart } from "./payloads.js" */
 
+export const QUERY_KEYS = ["recipe", "set", "example"];
+
 /**
  * The state that a link's query asks for, and the parts of it that cannot be used.
  * @param {PageStart} start
@@ -30,7 +32,7 @@ export function readLink(start, search) {
     if (mayTravel(start, recipe, name, value)) options[name] = value;
     else unused.push(setting);
   }
-  return { state: { recipe, options, draft: example?.draft ?? start.state.draft }, unused };
+  return { state: { ...start.state, recipe, options, draft: example?.draft ?? start.state.draft }, unused };
 }
 
 /**

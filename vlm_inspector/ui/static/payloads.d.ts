@@ -142,6 +142,7 @@ export type Current = {
   recipe: string;
   options: Record<string, unknown>;
   draft: EditorSample;
+  found: Finding[];
 };
 
 export type DatasetData = {
@@ -358,6 +359,7 @@ export type OptionEntry = {
 export type PageStart = {
   recipes: RecipeEntry[];
   state: Current;
+  tab: string;
   examples: Record<string, ExampleEntry>;
   checkpoints: string[];
   upload_bytes: number;

@@ -159,6 +159,6 @@ export class BatchInputs {
   request(row) {
     const { recipe, options } = app.state;
     const dump = this.dump && { path: this.dump.path, ...this.settings };
-    return { current: { recipe, options, draft: { ...this.draft, row } }, dump };
+    return { current: { recipe, options, draft: { ...this.draft, row }, found: [] }, dump };
   }
 }

@@ -40,7 +40,7 @@ export function mountDiagnose({ root, api, data }) {
   });
 
   function refresh() {
-    if (root.checkVisibility()) redraw({ message: message.value, current: app.state });
+    if (root.checkVisibility()) redraw({ message: message.value, current: app.current });
   }
   app.subscribe(refresh);
   onSight(root, refresh);

@@ -26,7 +26,12 @@ export function mountInspect(view) {
   const editor = new Editor(view, (message) => result.complain(message));
   fill(view.root, h(".vi-inspect", h(".vi-side", editor.element, examples()), result.element));
   const redraw = latestOnly((/** @type {Current} */ state) => result.draw(state));
-  app.subscribe((state) => redraw(state));
+  /** @type {Current | undefined} */
+  let asked;
+  app.subscribe(() => {
+    if (asked !== app.current) redraw(app.current);
+    asked = app.current;
+  });
   onFiles(view.root, (files) => editor.add(files));
 }
 
@@ -47,7 +52,7 @@ function examples() {
 
 /** @param {ExampleEntry} example */
 function exampleButton({ title, recipe, draft }) {
-  return button(title, () => openInInspect(recipe ? { draft, recipe, options: {} } : { draft }));
+  return button(title, () => openInInspect(recipe ? { draft, recipe, options: {} } : { draft }, "opening the example"));
 }
 
 /** The right side: the viewer, or why it cannot draw the sample. */
@@ -94,14 +99,14 @@ class Result {
     element.classList.remove("vi-slow");
     stage.classList.remove("vi-first");
     stage.inert = this.alert.hasChildNodes();
-    element.ariaBusy = String(state !== app.state);
+    element.ariaBusy = String(state !== app.current);
   }
 
   /** @param {Current} state */
   async offerRemedies(state) {
-    if (state !== app.state) return;
+    if (state !== app.current) return;
     const found = await this.api.remedies(state).catch(() => null);
-    if (found && state === app.state) this.viewer.drawFindings(found);
+    if (found && state === app.current) this.viewer.drawFindings(found);
   }
 
   /** @param {string} message */
@@ -114,7 +119,7 @@ class Result {
   downloadButton(format) {
     const control = button(format.toUpperCase(), async () => {
       control.disabled = true;
-      await this.api.download({ current: app.state, format }).then(save, (error) => this.complain(error.message));
+      await this.api.download({ current: app.current, format }).then(save, (error) => this.complain(error.message));
       control.disabled = false;
     });
     return control;

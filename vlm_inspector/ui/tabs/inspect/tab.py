@@ -106,4 +106,9 @@ class _InspectCalls:
 
     def _inspection(self, current: Current, remedies: bool) -> Inspection:
         recipe = current.load_recipe(self._policy)
-        return Inspection([current.draft.sample(self._policy)], recipe, remedies=remedies)
+        inspection = Inspection([current.draft.sample(self._policy)], recipe, remedies=remedies)
+        row = inspection.rows[0]
+        own = {finding.code for finding in inspection.findings}
+        if audited := [finding for finding in current.found if finding.code not in own]:
+            row.findings = sorted(audited + row.findings, key=lambda finding: finding.severity.rank)
+        return inspection

@@ -55,7 +55,7 @@ export function mountModel(view) {
   });
 
   function update() {
-    if (model && root.checkVisibility()) redraw({ model, current: app.state });
+    if (model && root.checkVisibility()) redraw({ model, current: app.current });
   }
 
   onSight(root, () => {
