@@ -188,6 +188,23 @@ def guard(
     )
 
 
+def preflight(
+    trainer_or_dataset: Any, collate_fn: Callable[[Any], Any] | None = None, processor: Any = None, **settings: Any
+) -> "DrawnReport":
+    """Every row's fate in your own collator. It takes a Trainer, a DataLoader, or a dataset and a collator.
+
+    `processor` is as for `inspect_batch`, and is looked for if it is left out. `settings` are max_length,
+    mask_history, ignore, batch_size, max_rows, workers and timeout.
+    """
+    from vlm_inspector.preflighting.hosts import forked
+    from vlm_inspector.preflighting.run import Preflight
+    from vlm_inspector.render.report import DrawnReport
+
+    run = Preflight(processor, **settings)
+    with forked(trainer_or_dataset, collate_fn) as ask:
+        return DrawnReport(run.run(ask))
+
+
 def compare(
     rows_or_path: Rows,
     recipes: Sequence[FilePath | tuple[FilePath, Settings]] = (),

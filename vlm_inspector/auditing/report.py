@@ -29,6 +29,7 @@ from vlm_inspector.formats import Dataset
 from vlm_inspector.json_text import json_bytes
 from vlm_inspector.pipeline import SCHEMA
 from vlm_inspector.recipes import Recipe
+from vlm_inspector.recipes.base import Traits
 from vlm_inspector.sample import Remark
 
 BATCH_SIZES = (2, 4, 8, 16, 32)
@@ -46,7 +47,7 @@ class Report:
     def __init__(
         self,
         dataset: Dataset,
-        recipe: Recipe[Any],
+        recipe: Traits,
         ledger: Ledger,
         recipe_findings: list[Finding],
         dataset_findings: list[Finding],
@@ -129,8 +130,8 @@ class Report:
             "faults": self._faults,
             "saved_by_setting": self._saved(ledger.saved),
             "advice": {
-                "max_length": advice.length_advice(recipe, table),
-                "budget": advice.budget_advice(recipe, counts, ledger.budget),
+                "max_length": advice.length_advice(recipe, table) if isinstance(recipe, Recipe) else [],
+                "budget": advice.budget_advice(recipe, counts, ledger.budget) if isinstance(recipe, Recipe) else [],
             },
             "padding": [advice.padding_waste(lengths, size) for size in sorted({*BATCH_SIZES, batch_size})],
             "plots": self._plots(ledger),
@@ -156,7 +157,7 @@ class Report:
         """Rows that each want their own max_length are told as one group, under the largest."""
         lengths = {setting: setting[0][1] for setting in saved if [name for name, _ in setting] == ["max_length"]}
         groups = [(dict(setting), rows) for setting, rows in saved.items() if setting not in lengths]
-        if lengths:
+        if lengths and isinstance(self.recipe, Recipe):
             most = accepted_length(self.recipe, max(int(str(length)) for length in lengths.values()))
             groups.append(({"max_length": most}, sum(saved[setting] for setting in lengths)))
         return [

@@ -30,7 +30,7 @@ REJECTED, UNCHECKED = OUTCOMES.index("rejected"), OUTCOMES.index("unchecked")
 # One record a row. `length` and `visual` are what the model gets; `placeholders` and `features` count in a rejected
 # row too; `needed` is the max_length that keeps the whole row.
 COLUMNS = ("length", "visual", "trained", "full_length", "needed", "placeholders", "features", "answers", "outcome")
-_record = struct.Struct(f"<{len(COLUMNS)}q").pack
+record_of = struct.Struct(f"<{len(COLUMNS)}q").pack
 _pack = msgspec.msgpack.Encoder(enc_hook=lambda pixels: (pixels.shape, xxh3_64_intdigest(pixels.tobytes()))).encode
 
 
@@ -128,7 +128,9 @@ class Auditor:
                 tally.answers_lost += turns
                 tally.answer_tokens_lost += tokens
         outcome = OUTCOMES.index(row.rejection.outcome) if row.rejection else cut
-        tally.records += _record(length, visual, trained, full_length, needed, placeholders, features, answers, outcome)
+        tally.records += record_of(
+            length, visual, trained, full_length, needed, placeholders, features, answers, outcome
+        )
         tally.origins.append(sample.origin or Origin())
         tally.fingerprints.append(None if sample.unreadable else _fingerprint(sample))
         if not sample.unreadable:

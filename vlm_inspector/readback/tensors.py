@@ -47,6 +47,7 @@ class Tensors:
             raise InspectorError(f"The batch is empty: {self.ids_name} holds no ids.")
         if size > limits.ROW_TOKENS:
             raise InspectorError(f"The batch has {size:,} positions, and the limit is {limits.ROW_TOKENS:,}.")
+        self._rename_cumulative_mask()
         self.labels_name = self._required(LABELS, "labels")
         self.labels = self._like_ids(self.labels_name)
         self.loss_mask_name, self.mask_name = self._name(LOSS_MASKS), self._name(MASKS)
@@ -157,6 +158,14 @@ class Tensors:
         keys = "{}, {} or {}".format(*names)
         held = ", ".join([name for name, value in self.named.items() if value is not None][:20]) or "nothing"
         raise InspectorError(f"The batch has no {what}: it needs the key {keys}. It has {held}.")
+
+    def _rename_cumulative_mask(self) -> None:
+        """Qwen's own script passes the edges of its packed rows as the attention mask."""
+        shape = _first_shape(self.named.get(MASKS[0]))
+        if len(self.ids) == 1 and len(shape) == 1 and 1 < shape[0] < len(self.ids[0]):
+            edges = self.numbers(MASKS[0])
+            if (edges[0], edges[-1]) == (0, len(self.ids[0])):
+                self.named[BOUNDARIES[0]] = self.named.pop(MASKS[0])
 
     def _like_ids(self, name: str, flags: bool = False) -> list[Line]:
         lines = self._read[name] = self._fitting(name, _lines(name, self.named[name], flags))

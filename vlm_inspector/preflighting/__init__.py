@@ -1,0 +1,1 @@
+"""Audits every row through the dataset and the collator that a trainer really holds."""
