@@ -247,7 +247,15 @@ class TestLoaders:
         status, report = audit([row, row], "--clean", "clean.jsonl", recipe=recipe)
 
         assert (status, report["findings"]["needs-conversion"], report["rows_with_errors"]) == (1, 2, 2)
-        assert lines(tmp_path / "clean.removed.jsonl") == [row, row]
+        assert lines(tmp_path / "clean.jsonl") == [row, row] and "must still be converted" in str(report["notes"])
+
+    def test_such_a_row_is_removed_from_among_rows_that_it_reads(self, audit, tmp_path):
+        odd = talk("Who?", roles=("User", "assistant"))
+
+        audit([odd, talk()], "--clean", "clean.jsonl")
+
+        assert lines(tmp_path / "clean.removed.jsonl") == [odd]
+        assert [reason["row"] for reason in lines(tmp_path / "clean.reasons.jsonl")] == [0]
 
     def test_trl_takes_a_typed_marker_for_text(self, audit):
         flags = "--set", f"model={SMOL}", "--set", "assistant_only_loss=true", "--set", "max_length=4096"

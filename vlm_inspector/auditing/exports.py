@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from contextlib import ExitStack
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import SpooledTemporaryFile
 from typing import BinaryIO
 
 import msgspec
@@ -54,12 +56,14 @@ class Exports(ExitStack):
         self._report_path = report
         self._writer, self._streams = Writer(guard), ExitStack()
         self._removed: set[int] = set()
+        self._unconverted: set[int] = set()  # rows whose only error is that the trainer cannot read them as they are
         self._unchecked = self.split.rows_unread if self.split else 0
         self._files: dict[Path, BinaryIO] = {}
 
     def open(self) -> None:
         self.enter_context(self._writer)
         self.enter_context(self._streams)
+        self._unconverted_reasons = self.enter_context(SpooledTemporaryFile(1 << 20))  # noqa: SIM115
         for path in filter(None, (self._findings_path, self._reasons_path)):
             self._files[path] = self._streams.enter_context(self._writer.open(path))
 
@@ -68,11 +72,25 @@ class Exports(ExitStack):
             return
         where: dict[str, object] = {"row": origin.index, "file": origin.file, "line": origin.line, "id": origin.id}
         self.add_findings(findings, where)
-        if self._reasons_path and has_error(findings):
-            self._removed.add(origin.index)
-            self._add_line(self._reasons_path, where | {"findings": findings, "saved_by": saved_by})
-        else:
+        reason = where | {"findings": findings, "saved_by": saved_by}
+        if not (self._reasons_path and has_error(findings)):
             self._unchecked += any(finding.code == NOT_CHECKED for finding in findings)
+        elif has_error([finding for finding in findings if finding.code != "needs-conversion"]):
+            self._removed.add(origin.index)
+            self._add_line(self._reasons_path, reason)
+        else:
+            self._unconverted.add(origin.index)
+            with failing_as(self._reasons_path):
+                self._unconverted_reasons.write(json_bytes(reason) + b"\n")
+
+    def settle(self, rows: int) -> None:
+        """Rows that need converting are removed only from among others. If all do, the remedy is to convert them."""
+        if self._reasons_path and len(self._removed) + len(self._unconverted) < rows:
+            self._removed |= self._unconverted
+            self._unconverted.clear()
+            self._unconverted_reasons.seek(0)
+            with failing_as(self._reasons_path):
+                copyfileobj(self._unconverted_reasons, self._files[self._reasons_path])
 
     def add_findings(self, findings: list[Finding], where: dict[str, object]) -> None:
         if self._findings_path:
@@ -93,6 +111,8 @@ class Exports(ExitStack):
             notes.append(f"That folder also holds {others[0].name}{more}, which this audit did not write.")
         if count := self._unchecked:
             notes.append(f"{count:,} of the clean rows {'was' if count == 1 else 'were'} not checked.")
+        if self._unconverted:
+            notes.append("The clean rows must still be converted: the trainer reads none of them as they are.")
         if self.split.leaves_media_behind:
             notes.append("Media were not copied. To find them from the clean rows' folder, give --media-root.")
         return notes

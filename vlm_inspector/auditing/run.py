@@ -97,6 +97,7 @@ class Audit:
                 partial = not self._fill(ledger, on_progress)
             from vlm_inspector.auditing.report import Report  # numpy starts threads, so it loads after the workers
 
+            exports.settle(ledger.rows)
             of_recipe = recipe_findings(self.recipe, ledger.layouts, ignore)
             of_dataset = dataset_findings(self.dataset.remarks + self._unloadable(), ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
