@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Literal, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vlm_inspector.encoding import Batch, Encoding, overlap, total
 from vlm_inspector.findings import Finding, Severity
@@ -85,14 +86,14 @@ def _placeholders(encoding: Encoding) -> list[tuple[int, int]]:
 def _picture(inspection: Inspection, batch: Batch) -> BatchTensors:
     width = max(map(len, batch.ids))
 
-    def grid(lines: list[list[int]]) -> np.typing.NDArray[np.int32]:
+    def grid(lines: list[list[int]]) -> NDArray[np.int32]:
         values = np.zeros((len(batch.ids), width), np.int32)
         for row, line in zip(values, lines, strict=False):
             row[: len(line)] = line[:width]
         return values
 
     ids, labels = grid(batch.ids), grid(batch.labels or [])
-    tensors: list[tuple[TensorRole, str, np.typing.NDArray[np.int32]]]
+    tensors: list[tuple[TensorRole, str, NDArray[np.int32]]]
     tensors = [("ids", batch.ids_name, ids), ("labels", batch.labels_name, labels)]
     if batch.loss_mask_name in batch.tensors:
         tensors.append(("loss", batch.loss_mask_name, grid(batch.loss_mask)))
@@ -118,7 +119,7 @@ def _positions(batch: Batch) -> dict[str, list[list[int]]]:
     return {f"{name}, {axis}": lines for axis, lines in zip(AXES.get(len(axes), range(4)), axes, strict=False)}
 
 
-def _packed(values: np.typing.NDArray[np.int32]) -> str:
+def _packed(values: NDArray[np.int32]) -> str:
     """Each value less the one before it, deflated: runs and counting positions then take almost no room."""
     steps = np.diff(values.ravel(), prepend=0).astype("<i4")
     return base64.b64encode(zlib.compress(steps.tobytes(), 1)).decode()
