@@ -8,9 +8,12 @@ from tests.random_text import random_turns
 from tests.support import llava_row, sample_of, sized_image, sized_video, write_image
 from vlm_inspector import InspectorError
 from vlm_inspector.comparing import Comparison
-from vlm_inspector.comparing.curves import extent, scaled, visual_tokens
+from vlm_inspector.comparing.curves import scaled
 from vlm_inspector.comparing.diff import differs
+from vlm_inspector.examples import EXAMPLES
+from vlm_inspector.media import Locator, measure
 from vlm_inspector.recipes import load_recipe
+from vlm_inspector.render.curves import draw_curves
 from vlm_inspector.sample import Sample, Turn
 
 SAMPLE = sample_of("<image>\nWhat is it?", "A cat.", "Sure?", "Yes.", media=[sized_image()])
@@ -63,11 +66,34 @@ def test_other_vocabularies_have_no_diff():
         compared(["nvila"], ["llava-next"]).diff()
 
 
-def test_a_curve_passes_through_the_sample():
-    image, recipe = sized_image(), load_recipe("qwen2-vl")
-    curve = {extent(file): visual_tokens(recipe, file) for file in scaled(image)}
-    assert curve[640] == recipe.encode(SAMPLE).visual_count
-    assert visual_tokens(load_recipe("internvl"), sized_video()) is None
+@pytest.mark.parametrize("choice", [["internvl"], ["qwen2-vl"], ["qwen2-vl", {"max_length": 900}], ["nvila"]])
+@pytest.mark.parametrize("videos", [0, 1])
+def test_a_dot_is_its_columns_count_and_lies_on_its_curve(choice, videos):
+    media = [sized_image(), sized_image(1300, 700), sized_image(90, 300), *[sized_video()] * videos]
+    comparison = compared(choice, sample=sample_of("<image>" * 3 + "<video>" * videos, "A cat.", media=media))
+    encoding = comparison.columns[0].encoding
+    for axes in draw_curves(comparison).axes[: 1 + videos]:
+        lines = {line.get_gid(): line.get_xydata().tolist() for line in axes.lines}
+        assert [count for _, count in lines.get("dot", [])] == ([encoding.visual_count] if encoding else [])
+        assert all(dot in lines["curve"] for dot in lines.get("dot", []))
+
+
+def test_a_rejected_row_has_no_dot():
+    figure = draw_curves(compared(["llamafactory"], sample=sample_of("<image><image>", "A.", media=[sized_image()])))
+    assert "dot" not in [line.get_gid() for axes in figure.axes for line in axes.lines]
+    assert "rejects this sample" in figure.legends[0].get_texts()[0].get_text()
+
+
+def test_a_real_videos_curve_grows_whatever_the_trainers_decoder():
+    sample = EXAMPLES["clip"].sample()
+    measure(sample.media[0], Locator())
+    figure = draw_curves(compared(["qwen2-vl"], ["llamafactory"], ["ms-swift"], sample=sample))
+    curves = [line.get_ydata() for line in figure.axes[1].lines if line.get_gid() == "curve"]
+    assert [curve[0] < curve[20] for curve in curves] == [True] * 3
+
+
+def test_a_long_sample_is_encoded_at_few_sizes():
+    assert len(scaled(sample_of("<image>", "word " * 100_000, media=[sized_image()]), "image")) == 5
 
 
 def test_the_command_prints_a_table_a_diff_and_a_plot(run_cli, tmp_path):

@@ -41,3 +41,17 @@ def test_every_option_is_explained_and_its_default_can_be_typed(name):
     described = describe(options_type).values()
     assert all(info.meaning for info in described)
     assert parse_options(options_type, {info.name: info.default_text for info in described}, name) == options_type()
+
+
+def test_a_whole_number_may_be_spelled_as_the_page_spells_it():
+    assert load_recipe("internvl", {"max_length": " 3,470"}).options.max_length == 3470
+    assert load_recipe("qwen2-vl", {"max_pixels": "1,003,520"}).options.max_pixels == 1_003_520
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("max_length", "3,47"), ("max_length", "0,470"), ("video_fps", "1,000")],
+)
+def test_a_comma_that_may_be_a_decimal_one_is_refused(name, value):
+    with pytest.raises(InspectorError, match=f"{name} must be"):
+        load_recipe("llamafactory" if name == "video_fps" else "internvl", {name: value})

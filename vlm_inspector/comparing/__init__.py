@@ -11,7 +11,7 @@ from vlm_inspector.encoding import Encoding
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.pipeline import SCHEMA, Inspection, Row
 from vlm_inspector.recipes import Recipe, load_recipe, recipe_names
-from vlm_inspector.recipes.options import as_typed, describe
+from vlm_inspector.recipes.options import changed_options
 from vlm_inspector.sample import Sample
 
 
@@ -61,12 +61,7 @@ def ready_recipes() -> list[Recipe[Any]]:
 
 def label_of(recipe: Recipe[Any]) -> str:
     """Its name, and the options that differ from its defaults."""
-    changed = [
-        f"{name}={as_typed(value)}"
-        for name, info in describe(recipe.options_type).items()
-        if (value := getattr(recipe.options, name)) != info.default
-    ]
-    return " ".join([recipe.name, *changed])
+    return " ".join([recipe.name, *changed_options(recipe.options)])
 
 
 def _is_ready(recipe: Recipe[Any]) -> bool:

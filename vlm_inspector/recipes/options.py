@@ -1,5 +1,6 @@
 """A recipe's options are one typed class. The form, `--set`, validation and the docs all come from it."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
@@ -75,6 +76,7 @@ _KINDS: dict[type, Literal["int", "float", "bool", "str", "choice"]] = {
     types.StrType: "str",
     types.LiteralType: "choice",
 }
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _DESCRIBED: dict[type[Options], dict[str, OptionInfo]] = {}
 
 
@@ -84,6 +86,15 @@ def describe(options_type: type[Options]) -> dict[str, OptionInfo]:
         fields = sorted(msgspec.structs.fields(options_type), key=lambda field: field.name in Options.__struct_fields__)
         _DESCRIBED[options_type] = {field.name: _describe_field(field) for field in fields}
     return _DESCRIBED[options_type]
+
+
+def changed_options(options: Options) -> list[str]:
+    """Those that differ from their defaults, as `--set` takes them."""
+    return [
+        f"{name}={as_typed(value)}"
+        for name, info in describe(type(options)).items()
+        if (value := getattr(options, name)) != info.default
+    ]
 
 
 def _describe_field(field: msgspec.structs.FieldInfo) -> OptionInfo:
@@ -130,6 +141,8 @@ def _parse(info: OptionInfo, value: object) -> Any:
         return None
     if isinstance(value, str) and info.kind in ("int", "float", "bool"):
         value = value.strip().lower()
+        if info.kind == "int" and _THOUSANDS.fullmatch(value):  # in a fraction, it may be a decimal comma
+            value = value.replace(",", "")
     try:
         return msgspec.convert(value, info.annotation, strict=False)
     except msgspec.ValidationError:

@@ -6,10 +6,11 @@ from itertools import cycle
 from math import nan
 from typing import TYPE_CHECKING
 
-from vlm_inspector.comparing import Comparison
-from vlm_inspector.comparing.curves import USUAL, extent, scaled, subject, visual_tokens
+from vlm_inspector.comparing import Column, Comparison
+from vlm_inspector.comparing.curves import RANGES, extent, readable, scaled, usual_sample, visual_tokens
 from vlm_inspector.errors import require
-from vlm_inspector.render.text import printable
+from vlm_inspector.render.fonts import set_fonts
+from vlm_inspector.render.text import wrapped
 from vlm_inspector.sample import MediaKind
 
 if TYPE_CHECKING:
@@ -31,30 +32,44 @@ def draw_curves(comparison: Comparison, stacked: bool = False, ink: str = INK) -
     _draw(images, comparison, "image", "Long side, pixels", ink)
     _draw(videos, comparison, "video", "Length, seconds", ink)
     lines = [line for line in images.lines if line.get_gid() == "curve"]
-    labels = [printable(column.label)[:60] for column in comparison.columns]
+    labels = [_label(column, 26 if stacked else 40) for column in comparison.columns]
     columns = 2 if stacked else 5
     legend = figure.legend(lines, labels, loc="outside lower center", ncols=columns, frameon=False, labelcolor=ink)
     for text in legend.get_texts():
         text.set(parse_math=False, fontsize=9)
+    set_fonts(figure)
     return figure
 
 
+def _label(column: Column, width: int) -> str:
+    lines = wrapped(column.label, width, most=4)
+    if rejection := column.row.rejection:
+        lines.append("(not checked)" if rejection.is_unchecked else "(rejects this sample)")
+    return "\n".join(lines)
+
+
 def _draw(axes: Axes, comparison: Comparison, kind: MediaKind, across: str, ink: str) -> None:
-    own = subject(comparison.sample, kind)
-    media = own or USUAL[kind]
-    files = list(scaled(media))
+    # A column's own sample has its videos as that trainer's decoder measured them.
+    measured = [column.row.sample for column in comparison.columns if readable(column.row.sample, kind)]
+    sample = measured[0] if measured else usual_sample(kind)
+    own = readable(sample, kind) if measured else []
+    at = extent(sample, kind)
     for column, colour, dash in zip(comparison.columns, cycle(COLOURS), cycle(DASHES)):
-        counts = [visual_tokens(column.recipe, file) or nan for file in files]
-        axes.plot([extent(file) for file in files], counts, dash, color=colour, linewidth=1.6, gid="curve")
-        if own:
-            axes.plot(extent(own), visual_tokens(column.recipe, own) or nan, "o", color=colour, markersize=6)
+        seen = column.row.sample if readable(column.row.sample, kind) else sample
+        samples = scaled(seen, kind)
+        counts = [visual_tokens(column.recipe, each) or nan for each in samples.values()]
+        axes.plot(list(samples), counts, dash, color=colour, linewidth=1.6, gid="curve")
+        if own and column.encoding and column.encoding.visual_count:
+            axes.plot(extent(seen, kind), column.encoding.visual_count, "o", color=colour, markersize=6, gid="dot")
     if own:
-        axes.axvline(extent(own), color=ink, linewidth=0.8)
-        axes.text(extent(own), 0.02, " this sample", transform=axes.get_xaxis_transform(), color=ink, fontsize=9)
-    shape = f"{kind}s of this one's shape" if own else media.name
-    axes.set_title(f"Visual tokens for {shape}", loc="left", fontsize=10, color=ink)
-    axes.set_xlabel(across, color=ink, fontsize=9)
-    axes.set(xscale="log", xlim=(extent(files[0]), extent(files[-1])), facecolor="none")
+        axes.axvline(at, color=ink, linewidth=0.8)
+        axes.text(at, 0.02, " this sample", transform=axes.get_xaxis_transform(), color=ink, fontsize=9)
+    files = kind if len(own) == 1 else f"{len(own):,} {kind}s"
+    subject = f"this sample, with its {files} scaled" if own else sample.media[0].name
+    axes.set_title(f"Visual tokens for {subject}", loc="left", fontsize=10, color=ink)
+    axes.set_xlabel(across + ", of the largest" * (len(own) > 1), color=ink, fontsize=9)
+    low, high = RANGES[kind]
+    axes.set(xscale="log", xlim=(min(at, low), max(at, high)), facecolor="none")
     axes.set_ylim(*_range(axes))
     axes.set_yscale("log")
     for axis in (axes.xaxis, axes.yaxis):

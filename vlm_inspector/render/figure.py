@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import textwrap
-from itertools import groupby, islice
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
 
-from vlm_inspector.encoding import Encoding, Grid, Stretch, Visual, outside, overlap, total
+from rich.cells import cell_len
+
+from vlm_inspector.encoding import Encoding, Grid, Stretch, outside, overlap, total
 from vlm_inspector.errors import InspectorError, require
 from vlm_inspector.geometry.regions import view_box
-from vlm_inspector.media.previews import previews
+from vlm_inspector.media.previews import Look, previews
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.recipes.base import Traits
+from vlm_inspector.recipes.base import Recipe, Traits
+from vlm_inspector.recipes.options import changed_options
+from vlm_inspector.render.fonts import set_fonts
 from vlm_inspector.render.payload import look_of, media_payload
-from vlm_inspector.render.text import printable
+from vlm_inspector.render.text import printable, wrapped
 from vlm_inspector.render.words import count_words, grid_words, headline
 from vlm_inspector.sample import Media
 
@@ -26,6 +30,7 @@ if TYPE_CHECKING:
 # As in static/theme.css.
 TRAINED, VISUAL, IGNORED, FAULT, TEXT = "#0072B2", "#E69F00", "#D4D4D8", "#8A1538", "#18181B"
 WIDTH, PANELS_ACROSS, MOST_PANELS, MOST_LINES = 12, 4, 16, 16
+AS_STORED = "as stored"
 NUMBER_STYLE: dict[str, Any] = {"va": "top", "color": "w", "size": 8, "bbox": {"fc": "black", "ec": "none", "pad": 2}}
 
 Panel = tuple[str, "Image.Image | None", Grid, int]  # a title, the picture, its grid, and its first view's number
@@ -51,11 +56,11 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     recipe, shown = inspection.recipe, inspection.rows[row]
     panels, lines = _panels(shown, recipe), _lines(shown, recipe)
     bands = [panels[at : at + PANELS_ACROSS] for at in range(0, len(panels), PANELS_ACROSS)]
-    heights = [4.2 if len(bands) == 1 else 2.8] * len(bands) + [1.2, 0.2 * len(lines) + 0.1]
-    figure = Figure(figsize=(WIDTH, sum(heights) + 0.9), layout="constrained")
-    counts = textwrap.fill(printable(headline(shown, recipe.length_limit)), 120, max_lines=2)
-    title = f"{recipe.model} · {recipe.trainer}\n{counts}"
-    figure.suptitle(title, x=0.01, ha="left", color=TEXT, parse_math=False)
+    encoding, title = shown.encoding, _title(shown, recipe)
+    mask_height = 1.2 if encoding and encoding.full_length else 0.01
+    heights = [4.2 if len(bands) == 1 else 2.8] * len(bands) + [mask_height, 0.2 * len(lines) + 0.1]
+    figure = Figure(figsize=(WIDTH, sum(heights) + 0.25 * len(title) + 0.4), layout="constrained")
+    figure.suptitle("\n".join(title), x=0.01, ha="left", color=TEXT, linespacing=1.4, parse_math=False)
     layout = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     for number, band in enumerate(bands):
         widths = [grid.size[0] ** 0.7 for _, _, grid, _ in band]
@@ -68,16 +73,24 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
         cells = layout[number].subgridspec(1, len(widths), width_ratios=widths)
         for at, panel in enumerate(band):
             _draw_panel(figure.add_subplot(cells[at]), *panel)
-    if shown.encoding and shown.encoding.full_length:
-        _draw_mask(figure.add_subplot(layout[-2]), shown, shown.encoding)
+    if encoding and encoding.full_length:
+        _draw_mask(figure.add_subplot(layout[-2]), shown, encoding)
     notes = figure.add_subplot(layout[-1])
     notes.set_axis_off()
     notes.text(0, 1, "\n".join(lines), va="top", fontsize=9, linespacing=1.5, color=TEXT, parse_math=False)
+    set_fonts(figure)
     return figure
 
 
+def _title(row: Row, recipe: Traits) -> list[str]:
+    title = f"{recipe.model} · {recipe.trainer}"
+    if isinstance(recipe, Recipe):  # someone's own batch has no options
+        title += f" · {recipe.name} with {', '.join(changed_options(recipe.options)) or 'its default options'}"
+    return wrapped(title, 115, most=12) + wrapped(headline(row, recipe.length_limit), 115, most=2)
+
+
 def _lines(row: Row, recipe: Traits) -> list[str]:
-    lines = [f"{media['name']}: {count_words(media)}" for media in media_payload(row)]
+    lines = [f"{media['name']}: {count_words(media)}" for media in media_payload(row) if row.encoding]
     if row.encoding and row.encoding.scored:
         targets = row.encoding.full_targets()
         taught = [recipe.vocabulary.decode(targets[start:stop][:200]) for start, stop in row.encoding.scored[:20]]
@@ -85,35 +98,51 @@ def _lines(row: Row, recipe: Traits) -> list[str]:
     lines += [f"{found.severity} {found.code}: {found.message}" for found in row.findings if not found.caused_by]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES:] = [f"and {len(lines) - MOST_LINES:,} more"]
-    visuals = row.encoding.visuals if row.encoding else []
-    if (count := sum(visual.pictures * len(visual.grids) for visual in visuals)) > MOST_PANELS:
+    if (count := sum(len(frames) * len(grids) for _, frames, grids in _pictures(row))) > MOST_PANELS:
         lines.append(f"The first {MOST_PANELS} of {count:,} grids are drawn.")
-    return [wrapped for line in lines for wrapped in textwrap.wrap(printable(line), 165, max_lines=3)]
+    return [part for line in lines for part in wrapped(line, 160, most=3)]
+
+
+def _pictures(row: Row) -> Iterator[tuple[Media, Sequence[int], Sequence[Grid]]]:
+    """Each file with its frames and grids. One that the trainer does not cut, as in a rejected row, is shown whole."""
+    visuals = {visual.media: visual for visual in row.encoding.visuals} if row.encoding else {}
+    for index, media in enumerate(row.sample.media):
+        if (visual := visuals.get(index)) and visual.grids:
+            yield media, visual.frames or [0], visual.grids
+        elif media.width and media.height and not media.problem:
+            yield media, [0], [Grid(AS_STORED, media.width, media.height)]
 
 
 def _panels(row: Row, recipe: Traits) -> list[Panel]:
-    visuals = row.encoding.visuals if row.encoding else []
     panels: list[Panel] = []
-    for visual in visuals:
-        if visual.grids and len(panels) < MOST_PANELS:
-            panels += _panels_of(row.sample.media[visual.media], visual, recipe)
+    for media, frames, grids in _pictures(row):
+        if len(panels) < MOST_PANELS:
+            look = Look(decoder=media.decoder) if grids[0].name == AS_STORED else look_of(media, recipe)
+            panels += _panels_of(media, list(frames[:MOST_PANELS]), grids, look)
     return panels[:MOST_PANELS]
 
 
-def _panels_of(media: Media, visual: Visual, recipe: Traits) -> list[Panel]:
-    frames = list(islice(visual.frames or [0], MOST_PANELS))
+def _panels_of(media: Media, frames: list[int], grids: Sequence[Grid], look: Look) -> list[Panel]:
     try:
-        pictures: list[Image.Image | None] = list(previews(media, frames, look=look_of(media, recipe)))
+        pictures: list[Image.Image | None] = list(previews(media, frames, look=look))
     except InspectorError:  # the grid is still worth drawing
         pictures = [None] * len(frames)
     panels: list[Panel] = []
     for frame, picture in zip(frames, pictures, strict=True):
-        name = printable(media.name)[-28:] if visual.kind == "image" else f"frame {frame}, {frame / media.fps:.2f} s"
+        name = _short_name(media) if media.kind == "image" else f"frame {frame}, {frame / media.fps:.2f} s"
         first = 1
-        for grid in visual.grids:
-            panels.append((f"{name}\n{textwrap.fill(grid_words(grid), 24)}", picture, grid, first))
+        for grid in grids:
+            panels.append(("\n".join([name, *wrapped(grid_words(grid), 24, most=3)]), picture, grid, first))
             first += grid.views
     return panels
+
+
+def _short_name(media: Media) -> str:
+    """Its end, which tells files apart."""
+    name = printable(media.name[-28:])
+    while cell_len(name) > 28:
+        name = name[1:]
+    return name
 
 
 def _draw_panel(axes: Axes, title: str, picture: Image.Image | None, grid: Grid, first: int) -> None:
@@ -125,7 +154,8 @@ def _draw_panel(axes: Axes, title: str, picture: Image.Image | None, grid: Grid,
         left, top, right, bottom = grid.content
         axes.imshow(picture, extent=(left, right, bottom, top))
     outlined = [withStroke(linewidth=2.5, foreground="black")]
-    for view in range(grid.views):
+    views = 0 if grid.name == AS_STORED else grid.views
+    for view in range(views):
         left, top, right, bottom = view_box(grid, view)
         axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, ec="w", path_effects=outlined))
         axes.annotate(str(first + view), (left, top), (3, -3), textcoords="offset points", **NUMBER_STYLE)
