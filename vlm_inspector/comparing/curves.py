@@ -57,4 +57,9 @@ def _resized(media: Media, kind: MediaKind, factor: float) -> Media:
         return media
     if kind == "image":
         return replace(media, width=max(1, round(media.width * factor)), height=max(1, round(media.height * factor)))
-    return replace(media, frame_count=max(1, round(media.frame_count * factor)))
+    return replace(
+        media,
+        frame_count=max(1, round(media.frame_count * factor)),
+        stated_frames=media.stated_frames and max(1, round(media.stated_frames * factor)),
+        stated_seconds=media.stated_seconds and media.stated_seconds * factor,
+    )
