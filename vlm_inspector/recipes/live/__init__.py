@@ -1,0 +1,1 @@
+"""A live recipe asks the user's own installed trainer, in its own interpreter. docs/live.md has the design."""

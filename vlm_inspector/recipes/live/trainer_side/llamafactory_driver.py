@@ -1,0 +1,228 @@
+"""LLaMA-Factory's own parser, converters, dataset processors, templates and collator."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from .driver import (
+    Driver,
+    Encoded,
+    Refused,
+    Values,
+    fields_of,
+    message_of,
+    placeholder_ids,
+    refuse_urls,
+    runnable,
+    typed,
+)
+
+_FILES = ("images", "videos", "audios")
+_OWN_ROWS = {
+    "formatting": "sharegpt",
+    "columns": {name: name for name in ("messages", "tools", *_FILES)},
+    "tags": {
+        **{"role_tag": "role", "content_tag": "content", "user_tag": "user", "assistant_tag": "assistant"},
+        **{"system_tag": "system", "function_tag": "tool_call", "observation_tag": "tool"},
+    },
+}
+
+
+class Warnings(logging.Handler):
+    """The trainer only logs why it drops a row, or why it has no processor."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.said.append(record.getMessage())
+
+    @contextmanager
+    def heard(self) -> Iterator[list[str]]:
+        self.said = []
+        logging.getLogger("llamafactory").addHandler(self)
+        try:
+            yield self.said
+        finally:
+            logging.getLogger("llamafactory").removeHandler(self)
+
+
+class LlamaFactory(Driver):
+    length_setting = "cutoff_len"
+
+    @staticmethod
+    def preload() -> None:
+        import llamafactory.data
+        import llamafactory.model  # noqa: F401
+
+    def __init__(self, values: Values, scratch: str) -> None:
+        from llamafactory.model import load_tokenizer
+
+        self._values, self._scratch, self._warnings = values, scratch, Warnings()
+        self._models: dict[str, Any] = {}
+        self._parse()
+        with self._warnings.heard() as said:
+            loaded = load_tokenizer(self._model_args)
+        self.tokenizer, self.processor = loaded["tokenizer"], loaded["processor"]
+        self._set_up()
+        plugin = self._template.mm_plugin
+        if self.processor is None and (plugin.image_token or getattr(plugin, "audio_token", None)):
+            raise ValueError(next((text for text in said if "processor" in text), "The checkpoint has no processor."))
+
+    def _parse(self) -> None:
+        from llamafactory.hparams import parser
+
+        fields = fields_of(parser._TRAIN_ARGS)
+        values = {key: typed(value, fields.get(key)) for key, value in runnable(self._values, self._scratch).items()}
+        self._model_args, self._data_args, self._training_args, self._tuning_args, _ = parser.get_train_args(values)
+
+    def _set_up(self) -> None:
+        from llamafactory.data import get_template_and_fix_tokenizer
+        from llamafactory.data.template import TEMPLATES
+
+        name = self._data_args.template
+        pristine = copy.deepcopy(TEMPLATES.get(name))  # the trainer changes the registered one in place
+        self._template = get_template_and_fix_tokenizer(self.tokenizer, self._data_args)
+        if pristine:
+            TEMPLATES[name] = pristine
+        self._converters: dict[str | None, Any] = {}
+        self._encoder = self._dataset_processor(packing=False)
+        self._frames: list[list[int]] = []
+        self._watch_frames()
+
+    def _watch_frames(self) -> None:
+        plugin = self._template.mm_plugin
+        if real := getattr(plugin, "_get_video_sample_indices", None):
+
+            def sampled(*arguments: Any, **named: Any) -> Any:
+                indices = real(*arguments, **named)
+                self._frames.append([int(index) for index in indices])
+                return indices
+
+            plugin._get_video_sample_indices = sampled
+
+    def _dataset_processor(self, packing: bool) -> Any:
+        from llamafactory.data.loader import _get_dataset_processor
+
+        arguments = copy.copy(self._data_args)
+        arguments.packing = packing
+        return _get_dataset_processor(arguments, "sft", self._template, self.tokenizer, self.processor)
+
+    def changed(self, changes: Values) -> LlamaFactory:
+        from llamafactory.model.patcher import patch_processor
+
+        other = copy.copy(self)
+        other._values = self._values | changes
+        other._parse()
+        if self.processor is not None:
+            other.processor = copy.copy(self.processor)
+            patch_processor(other.processor, self.tokenizer, other._model_args)
+        if "template" in changes:  # it may add tokens, or replace the stop token
+            other.tokenizer = copy.deepcopy(self.tokenizer)
+        other._set_up()
+        return other
+
+    def setting(self, name: str) -> Any:
+        value = getattr(self._data_args, name, getattr(self._model_args, name, None))
+        # The parser takes one off when it packs.
+        return value + 1 if name == self.length_setting and self._data_args.packing else value
+
+    def describe(self) -> Values:
+        from llamafactory.data.template import TEMPLATES
+
+        return {
+            "task": self._tuning_args.stage,
+            "template": self._data_args.template or "",
+            "choices": {"template": sorted(TEMPLATES)},
+            "media_folders": [os.path.abspath(self._data_args.media_dir), os.getcwd()],
+            "placeholders": placeholder_ids(self.tokenizer, self.processor, self._template.mm_plugin),
+        }
+
+    def encode(self, row: Values) -> dict[str, Encoded]:
+        try:
+            with self._warnings.heard() as said:
+                features = self._features(self._encoder, [row])
+            if not features:
+                raise Refused("skipped", next((text for text in said if "does not exist" not in text), "it is dropped"))
+            (made,) = features
+            files = [made.get(name) or [] for name in _FILES]
+            self._frames.clear()
+            inputs = {}
+            if any(files):  # as the collator will, which is where some families first open a file
+                counts = [[len(each)] for each in files]
+                inputs = self._template.mm_plugin.get_mm_inputs(*files, *counts, [made["input_ids"]], self.processor)
+        except Refused:
+            raise
+        except Exception as error:
+            raise Refused("stops", message_of(error)) from None
+        return {"chosen": Encoded(made["input_ids"], made["labels"], inputs, list(self._frames))}
+
+    def _features(self, encoder: Any, rows: list[Values]) -> list[Values]:
+        # Arrow gives a row null for a column that only other rows have.
+        examples = [self._converter(row["dataset"])(defaultdict(type(None), row["row"])) for row in rows]
+        refuse_urls([example.get(f"_{name}") for example in examples for name in _FILES])
+        columns = encoder.preprocess_dataset({name: [each[name] for each in examples] for name in examples[0]})
+        return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+    def _converter(self, dataset: str | None) -> Any:
+        if dataset not in self._converters:
+            from llamafactory.data.converter import get_dataset_converter
+            from llamafactory.data.parser import DatasetAttr, get_dataset_list
+
+            if dataset:
+                (attributes,) = get_dataset_list([dataset], self._data_args.dataset_dir)
+                if attributes.ranking:
+                    raise Refused("stops", "the dataset has `ranking`, so it is not applicable in this training stage")
+            else:
+                attributes = DatasetAttr("file", "rows")
+                attributes.join(_OWN_ROWS)
+            self._converters[dataset] = get_dataset_converter(attributes.formatting, attributes, self._data_args)
+        return self._converters[dataset]
+
+    def prepare_collator(self) -> None:
+        from llamafactory.data import SFTDataCollatorWith4DAttentionMask as Collator
+
+        self._is_flash = str(getattr(self._model_args.flash_attn, "value", self._model_args.flash_attn)) == "fa2"
+        named = {
+            "template": self._template,
+            "model": self._model(),
+            "tokenizer": self.tokenizer,
+            "processor": self.processor,
+            "pad_to_multiple_of": 8 if self._training_args.do_train else None,
+            "label_pad_token_id": -100 if self._data_args.ignore_pad_token_for_loss else self.tokenizer.pad_token_id,
+            "neat_packing": self._data_args.neat_packing,
+            "attn_implementation": "flash_attention_2" if self._is_flash else "sdpa",
+        }
+        # block_diag_attn stays off: the mask is shown before it is expanded to four dimensions.
+        self._collator = Collator(**{name: value for name, value in named.items() if name in fields_of([Collator])})
+
+    def _model(self) -> Any:
+        """Without weights. The collator asks it for position ids."""
+        if "model" not in self._models:
+            import torch
+            import transformers
+            from llamafactory.model import load_config
+
+            config = load_config(self._model_args)
+            config = getattr(config, "thinker_config", config)
+            names = ("AutoModelForImageTextToText", "AutoModelForSeq2SeqLM", "AutoModelForCausalLM")
+            loaders = [getattr(transformers, name) for name in names]
+            loader = next((each for each in loaders if type(config) in each._model_mapping), loaders[-1])
+            with torch.device("meta"):
+                self._models["model"] = loader.from_config(config, trust_remote_code=self._model_args.trust_remote_code)
+        return self._models["model"]
+
+    def collate(self, rows: list[Values]) -> list[Mapping[str, Any]]:
+        features = self._features(self._dataset_processor(self._data_args.packing), rows)
+        one_a_step = self._data_args.neat_packing and self._is_flash
+        return [self._collator(step) for step in ([[each] for each in features] if one_a_step else [features])]
+
+
+DRIVER = LlamaFactory

@@ -1,0 +1,224 @@
+"""ms-swift's own parser, preprocessors, templates, packing and collator."""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from .driver import Driver, Encoded, Refused, Values, fields_of, message_of, placeholder_ids, refuse_urls, runnable
+
+_FILES = ("images", "videos", "audios")
+_OF_TOKENS = ("input_ids", "labels", "loss_scale", "length", "lengths", "channel", "position_ids", "attention_mask")
+_VISION_SETTINGS = "qwen_vl_utils.vision_process"  # the trainer copies its variables there, once
+
+
+def _swift(name: str) -> Any:
+    """Version 4 split `swift.llm` up."""
+    for module in ("pipelines", "arguments", "dataset", "template", "llm", "llm.dataset"):
+        with suppress(ImportError, AttributeError):
+            return getattr(import_module(f"swift.{module}"), name)
+    raise ImportError(f"This version of ms-swift has no {name}.")
+
+
+class Columns:
+    """Stands in for a dataset while the trainer chooses a preprocessor and renames its columns."""
+
+    def __init__(self, names: dict[str, str]) -> None:
+        self.features = names  # each name, and the row's own for it
+
+    def rename_columns(self, renames: dict[str, str]) -> Columns:
+        if taken := (set(self.features) - set(renames)) & set(renames.values()):
+            raise ValueError(f"New column name {taken.pop()} already in the dataset.")
+        return Columns({renames.get(name, name): own for name, own in self.features.items()})
+
+
+class MsSwift(Driver):
+    length_setting = "max_length"
+
+    @staticmethod
+    def preload() -> None:
+        import swift.utils  # noqa: F401
+
+        import_module("swift.pipelines.train" if _has("swift.pipelines") else "swift.llm.train")
+
+    def __init__(self, values: Values, scratch: str) -> None:
+        pipeline = _swift("SwiftSft")
+
+        class WithoutWeights(pipeline):  # type: ignore[misc, valid-type]
+            def _prepare_model_tokenizer(self, **_: Any) -> None:
+                self.model, self.processor = self.args.get_model_processor(load_model=False)
+
+        self._task = values.get("rlhf_type") or "sft"
+        for name, value in (values.pop("ENV", None) or {}).items():
+            os.environ.setdefault(name, str(value))
+        values = runnable(values, scratch) | {"add_version": False}
+        if values.pop("other_command", False):  # its settings are a superset, or were recorded by a run
+            known = fields_of([pipeline.args_class])
+            values = {key: value for key, value in values.items() if key in known}
+        self._pipeline = WithoutWeights(_arguments(values))
+        self._args, self._template = self._pipeline.args, self._pipeline.template
+        self.processor, self.tokenizer = self._template.processor, self._template.tokenizer
+        self._variables: Values = {}
+        self._shared: Values = {"variables": {}, "usual": {}}  # with the drivers that `changed` makes
+        self._preprocessors: dict[tuple[str, ...], Any] = {}
+        self._frames: list[list[int]] = []
+        self._watch_frames()
+
+    def _watch_frames(self) -> None:
+        with suppress(ImportError):
+            import decord
+
+            real = decord.VideoReader.get_batch
+
+            def get_batch(reader: Any, indices: Any) -> Any:
+                self._frames.append([int(index) for index in indices])
+                return real(reader, indices)
+
+            decord.VideoReader.get_batch = get_batch
+
+    def changed(self, changes: Values) -> MsSwift:
+        other = copy.copy(self)
+        other._variables = {name: value for name, value in changes.items() if name.isupper()}
+        other._pipeline, other._args = copy.copy(self._pipeline), copy.copy(self._args)
+        vars(other._args).update({name: value for name, value in changes.items() if not name.isupper()})
+        other._args.max_length = other._args.max_length or self._args.model_info.max_model_len
+        if other._args.packing:
+            other._args.padding_free, other._args.lazy_tokenize = True, False
+        other._pipeline.args = other._args
+        other._set_variables()
+        other._pipeline._prepare_template()
+        other._template = other._pipeline.template
+        return other
+
+    def _set_variables(self) -> None:
+        """They are the process's own, so each driver puts its values in place before it works."""
+        if self._shared["variables"] == self._variables:
+            return
+        usual, module = self._shared["usual"], sys.modules.get(_VISION_SETTINGS)
+        for name in self._variables:
+            usual.setdefault(name, (os.environ.get(name), getattr(module, name, None)))
+        for name, (written, value) in usual.items():
+            if self._variables.get(name) is not None:
+                written, value = str(self._variables[name]), self._variables[name]
+            os.environ.pop(name, None)
+            os.environ.update({} if written is None else {name: written})
+            if hasattr(module, name):
+                setattr(module, name, value)
+        self._shared["variables"] = self._variables
+
+    def setting(self, name: str) -> Any:
+        if name.isupper():
+            return getattr(sys.modules.get(_VISION_SETTINGS), name, os.environ.get(name))
+        return getattr(self._args, name, None)
+
+    def describe(self) -> Values:
+        template = self._template
+        others = {token: "image" for token in template.placeholder_tokens if isinstance(token, int)}
+        named = placeholder_ids(self.tokenizer, self.processor, getattr(template, "config", None), template)
+        return {
+            "task": self._task if self._args.task_type == "causal_lm" else self._args.task_type,
+            "template": self._args.template,
+            "choices": {},
+            "media_folders": [os.getcwd(), os.path.abspath(os.environ.get("ROOT_IMAGE_DIR", "."))],
+            "placeholders": others | named,
+        }
+
+    def encode(self, row: Values) -> dict[str, Encoded]:
+        self._frames.clear()
+        made = self._encoded(row)
+        if not isinstance(made, dict) or "labels" not in made:
+            raise Refused("unchecked", "the trainer makes something other than one sequence with labels of it")
+        inputs = {name: value for name, value in made.items() if name not in _OF_TOKENS}
+        ids, labels = (list(map(int, made[name])) for name in ("input_ids", "labels"))
+        return {"chosen": Encoded(ids, labels, inputs, list(self._frames))}
+
+    def _encoded(self, row: Values) -> Any:
+        self._set_variables()
+        strict, lazy = self._args.strict, self._args.lazy_tokenize
+        try:
+            standard = self._standard(row["row"], is_own=row["dataset"] is None)
+        except Refused:
+            raise
+        except Exception as error:
+            raise Refused("stops" if strict else "skipped", message_of(error)) from None
+        refuse_urls([standard.get(name) for name in _FILES])
+        try:
+            return self._template.encode(standard, return_length=True)
+        except Exception as error:
+            too_long = isinstance(error, _swift("MaxLengthError"))
+            fate = "stops" if strict and (lazy or not too_long) else "swapped" if lazy else "skipped"
+            raise Refused(fate, message_of(error), too_long) from None
+
+    def _standard(self, row: Values, is_own: bool) -> Values:
+        """What the trainer's loader makes of the row."""
+        key = (*row, "") if is_own else tuple(row)
+        if key not in self._preprocessors:
+            self._preprocessors[key] = self._preprocessor(row, {} if is_own else self._args.columns)
+        preprocessor, names = self._preprocessors[key]
+        columns = {name: [row[own]] for name, own in names.items()}
+        made = preprocessor.batched_preprocess(columns, strict=True, ignore_max_length_error=False)
+        if not made.get("messages"):
+            raise Refused("skipped", "its preprocessor finds no messages in it")
+        keeps_all = not self._args.remove_unused_columns
+        return {name: values[0] for name, values in made.items() if keeps_all or name in preprocessor.standard_keys}
+
+    def _preprocessor(self, row: Values, renames: Values) -> tuple[Any, dict[str, str]]:
+        rename = _swift("RowPreprocessor").safe_rename_columns
+        columns = rename(Columns({name: name for name in row}), renames or {})
+        preprocessor = _swift("AutoPreprocessor")()._get_preprocessor(columns)
+        if not getattr(self._args, "disable_auto_column_mapping", False):
+            try:
+                columns = rename(columns, preprocessor.columns)
+            except ValueError as error:
+                raise Refused("stops", message_of(error)) from None
+        return preprocessor, columns.features
+
+    def prepare_collator(self) -> None:
+        """Some templates ask the model, which has no weights here, for position ids."""
+        if not self._template.use_model:
+            return
+        if "model" not in self._shared:
+            import torch
+
+            with torch.device("meta"):
+                self._shared["model"], _ = self._args.get_model_processor(return_dummy_model=True, attn_impl=None)
+        self._template.model = self._shared["model"]
+
+    def collate(self, rows: list[Values]) -> list[Mapping[str, Any]]:
+        features = [self._encoded(row) for row in rows]
+        if not self._args.packing:
+            return [self._template.data_collator(features)]
+        packing = import_module(_swift("PackingDataset").__module__)
+        strategy = getattr(self._args, "packing_strategy", None)
+        packs, _ = packing.calculate_matched_group(
+            [(each, len(each["input_ids"])) for each in features],
+            self._args.packing_length or self._args.max_length,
+            **({"strategy": strategy} if strategy else {}),
+        )
+        self._template.packing = True
+        return [self._template.data_collator([[each for each, _ in pack]]) for pack in packs]
+
+
+def _has(module: str) -> bool:
+    from importlib.util import find_spec
+
+    return find_spec(module) is not None
+
+
+def _arguments(values: Values) -> list[str]:
+    """As the trainer's command turns a YAML file into arguments."""
+    arguments = []
+    for key, value in values.items():
+        if value is not None and value != []:
+            items = value if isinstance(value, list) else [value]
+            arguments += [f"--{key}", *(json.dumps(each) if isinstance(each, dict) else str(each) for each in items)]
+    return arguments
+
+
+DRIVER = MsSwift
