@@ -26,6 +26,7 @@ Result = dict[str, Any]
 FETCHED = "fetched"  # sent between a stream's row and its batch, which tells what a crash or a hang came from
 _MEDIA_KEYS = ("image", "images", "video", "videos")
 _MESSAGE_CHARACTERS = 600
+_INSTALLED = (os.path.dirname(os.__file__), os.path.dirname(np.__path__[0]), "<")
 
 
 def map_results(feed: Feed, groups: Sequence[Sequence[int]]) -> Iterator[Result]:
@@ -77,6 +78,7 @@ def described(error: BaseException | None) -> dict[str, Any]:
     assert error
     text = " ".join("".join(traceback.format_exception_only(error)).split())
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+    frames = [frame for frame in frames if not frame.filename.startswith(_INSTALLED)] or frames  # the user's line
     return {
         "text": text if len(text) <= _MESSAGE_CHARACTERS else f"{text[:_MESSAGE_CHARACTERS]}…",
         "kinds": [base.__name__ for base in type(error).__mro__],
