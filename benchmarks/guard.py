@@ -63,7 +63,7 @@ class Collator:
 def qwen_processor():
     """Qwen2.5-VL's processor at its published size, around the Qwen vocabulary."""
     with tempfile.TemporaryDirectory() as folder:
-        prepare(Path(folder))
+        prepare(Path(folder), ["qwen2.5-vl"])
         processor = transformers.AutoProcessor.from_pretrained(Path(folder) / "qwen2.5-vl")
     processor.chat_template = QWEN
     return processor

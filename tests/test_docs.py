@@ -40,7 +40,7 @@ def pages(having):
 
 @pytest.fixture(scope="module")
 def qwen_checkpoint(tmp_path_factory):
-    prepare(folder := tmp_path_factory.mktemp("checkpoints"))
+    prepare(folder := tmp_path_factory.mktemp("checkpoints"), ["qwen3-vl"])
     return folder / "qwen3-vl"
 
 

@@ -214,7 +214,7 @@ def test_a_checkpoint_with_another_geometry_is_refused(project, checkpoint):
         (LF | {"template": "llava"}, "template"),
         (LF | {"template": None}, "template"),
         (LF | {"template": "qwen2_vl"}, "qwen2_vl"),
-        (LF | {"model_name_or_path": "Qwen/Qwen2-VL-7B-Instruct", "template": "qwen2_vl"}, "Qwen2-VL"),
+        (LF | {"model_name_or_path": "Qwen/QVQ-72B-Preview", "template": "qwen2_vl"}, "QVQ"),
         (LF | {"cutoff_len": "long"}, "cutoff_len"),
         (LF | {"cutoff_len": [1]}, "cutoff_len"),
         (LF | {"max_samples": -1}, "max_samples"),

@@ -31,7 +31,7 @@ def frame_list(count):
     return Media("video", "frames", ["a.jpg"] * count, width=320, height=240, frame_count=count, fps=1.0)
 
 
-@pytest.mark.parametrize("model", ["qwen3-vl", "qwen2.5-vl"])
+@pytest.mark.parametrize("model", ["qwen3-vl", "qwen2.5-vl", "qwen2-vl"])
 @pytest.mark.parametrize(
     ("recipe", "options"),
     [
@@ -112,13 +112,13 @@ def test_each_quirk_is_a_finding(recipe, options, sample, codes):
 
 
 @pytest.mark.parametrize(("recipe", "side"), [(LF, llamafactory_side), (SWIFT, ms_swift_side)])
-def test_spans_cover_the_row_and_name_their_files(recipe, side):
+def test_spans_cover_the_row_and_name_their_files(recipe, side, stand_ins):
     random, encoded = Random(0), 0
     for _ in range(150):
         media = [sized_image(*random_size(random)) for _ in range(random.randint(0, 2))]
         media += [sized_video(frames=random.randint(1, 200))] * (random.random() < 0.3)
         turns = [Turn(*turn) for turn in random_turns(random, [f"<{each.kind}>" for each in media])]
-        loaded = load_recipe(recipe, side.random_options(random, None))
+        loaded = load_recipe(recipe, side.random_options(random, stand_ins))
         encoding = Inspection([Sample(turns, media)], loaded, remedies=False).rows[0].encoding
         if not encoding:
             continue

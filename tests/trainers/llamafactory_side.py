@@ -8,7 +8,14 @@ from tests.trainers.qwen_checkpoints import encoded_row, integer_tensors, media_
 
 REQUIREMENTS = ("llamafactory==0.9.5", "transformers==5.6.0", "av==16.0.0")
 HAS_VIDEO = True
-TEMPLATES = {"qwen3-vl": "qwen3_vl_nothink", "qwen2.5-vl": "qwen2_vl"}
+# The one that the recipe takes by default comes first.
+TEMPLATES = {
+    "qwen3.6": ("qwen3_5_nothink", "qwen3_6", "qwen3_5"),
+    "qwen3.5": ("qwen3_5_nothink", "qwen3_5", "qwen3_6"),
+    "qwen3-vl": ("qwen3_vl_nothink", "qwen3_vl"),
+    "qwen2.5-vl": ("qwen2_vl",),
+    "qwen2-vl": ("qwen2_vl",),
+}
 MEDIA_OPTIONS = (
     "image_max_pixels",
     "image_min_pixels",
@@ -22,7 +29,7 @@ prepare = qwen_checkpoints.prepare
 
 
 def random_options(random, folder):
-    options = {"model": random.choice(list(TEMPLATES))} | sometimes(
+    options = qwen_checkpoints.random_family(random, folder) | sometimes(
         random,
         max_length=[16, 64, 100, 256, 400, 1024, 4096],
         image_max_pixels=[1024, 10_000, 65_536, 100_000, 262_144, 1_500_000],
@@ -36,8 +43,8 @@ def random_options(random, folder):
         preserve_thinking=[True],
         flash_attn=["fa2"],
     )
-    if options["model"] == "qwen3-vl" and random.random() < 0.4:
-        options["template"] = "qwen3_vl"
+    if random.random() < 0.8:
+        options["template"] = random.choice(TEMPLATES[options["model"]])
     for kind, default in (("image", 589_824), ("video", 65_536)):
         if options.get(f"{kind}_min_pixels", 0) > options.get(f"{kind}_max_pixels", default):
             del options[f"{kind}_min_pixels"]
@@ -65,7 +72,7 @@ def _set_up(options, folder):
     patch_processor(loaded["processor"], loaded["tokenizer"], ModelArguments(model_name_or_path="unused", **media))
     data = {name: value for name, value in options.items() if name in DataArguments.__dataclass_fields__}
     arguments = DataArguments(
-        **{"template": TEMPLATES[options["model"]], "cutoff_len": options.get("max_length", 2048)} | data
+        **{"template": TEMPLATES[options["model"]][0], "cutoff_len": options.get("max_length", 2048)} | data
     )
     pristine = deepcopy(REGISTERED[arguments.template])  # the trainer changes the registered one in place
     template = get_template_and_fix_tokenizer(loaded["tokenizer"], arguments)

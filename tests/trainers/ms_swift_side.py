@@ -1,13 +1,15 @@
 """ms-swift's own processor loader, preprocessor, template, packing and collator."""
 
 from functools import cache
+from types import SimpleNamespace
 
 from tests.trainers import qwen_checkpoints
 from tests.trainers.qwen_checkpoints import encoded_row, integer_tensors, media_paths, random_model, sometimes, stacked
 
 REQUIREMENTS = ("ms-swift==4.6.0", "transformers==5.19.0", "qwen-vl-utils==0.0.14", "decord", "torchvision")
 HAS_VIDEO = True
-MODEL_TYPES = {"qwen3-vl": "qwen3_vl", "qwen2.5-vl": "qwen2_5_vl"}
+MODEL_TYPES = {name: classes[0] for name, classes in qwen_checkpoints.CLASSES.items()}
+THINKING = ("enable_thinking", "preserve_thinking", "add_non_thinking_prefix")
 VARIABLES = (
     *("image_max_token_num", "image_min_token_num", "video_max_token_num", "video_min_token_num"),
     *("fps", "fps_max_frames", "fps_min_frames"),
@@ -17,12 +19,16 @@ prepare = qwen_checkpoints.prepare
 
 
 def random_options(random, folder):
-    options = {"model": random.choice(list(MODEL_TYPES))} | sometimes(
+    options = qwen_checkpoints.random_family(random, folder) | sometimes(
         random,
         max_length=[16, 64, 150, 400, 1024, 4096],
         truncation_strategy=["left", "right"],
         loss_scale=["last_round", "all", "ignore_empty_think", "last_round+ignore_empty_think"],
         system=["", "Be brief.", " <image>\n"],
+        enable_thinking=[False, True],
+        preserve_thinking=[False, True],
+        add_non_thinking_prefix=[False, True],
+        disable_ignore_empty_think=[False, True],
         max_pixels=[1000, 10_000, 100_000, 1_003_520],
         image_min_token_num=[1, 8],
         video_min_token_num=[1, 16],
@@ -55,14 +61,22 @@ def _default_variables():
 
 def _template(options, folder):
     from qwen_vl_utils import vision_process
-    from swift.template import get_template
+    from swift.arguments import TemplateArguments
+    from swift.template import TEMPLATE_MAPPING, get_template
 
     processor, model = _load(folder, options["model"])
     for name, default in _default_variables().items():  # as the trainer does with its variables, but only once
         setattr(vision_process, name.upper(), options.get(name, default))
     strategy = options.get("truncation_strategy", "raise")
-    given = {name: options[name] for name in ("max_length", "max_pixels", "loss_scale") if name in options}
-    name = MODEL_TYPES[options["model"]]
+    given = {name: options[name] for name in ("max_length", "max_pixels", *THINKING) if name in options}
+    name = MODEL_TYPES[options["model"]].removesuffix("_moe")
+    arguments = SimpleNamespace(
+        template_meta=TEMPLATE_MAPPING[name],
+        loss_scale=options.get("loss_scale", "default"),
+        disable_ignore_empty_think=options.get("disable_ignore_empty_think", False),
+    )
+    TemplateArguments._set_loss_scale(arguments)
+    given["loss_scale"] = arguments.loss_scale
     template = get_template(processor, options.get("system"), template_type=name, truncation_strategy=strategy, **given)
     template.padding_free = options.get("padding_free", False) or options.get("packing", False)
     template.set_mode("train")

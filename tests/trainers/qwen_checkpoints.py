@@ -1,38 +1,48 @@
-"""Qwen3-VL and Qwen2.5-VL checkpoints without weights, and what both of their trainers' sides need."""
+"""Qwen checkpoints without weights, and what both of their trainers' sides need."""
 
 import json
+from functools import cache
 
 TEXT = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
 VISION = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 1, "out_hidden_size": 16}
+EXPERTS = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 8, "shared_expert_intermediate_size": 8}
+QWEN3_5_WORDS = 248_044
+# The model type, and how the names of the model's class and of its processors' start.
 CLASSES = {
-    "qwen3-vl": ("qwen3_vl", "Qwen3VL", "Qwen3VLVideoProcessor"),
-    "qwen2.5-vl": ("qwen2_5_vl", "Qwen2_5_VL", "Qwen2VLVideoProcessor"),
+    "qwen3.6": ("qwen3_5_moe", "Qwen3_5Moe", "Qwen3VL", "Qwen3VL"),
+    "qwen3.5": ("qwen3_5", "Qwen3_5", "Qwen3VL", "Qwen3VL"),
+    "qwen3-vl": ("qwen3_vl", "Qwen3VL", "Qwen3VL", "Qwen3VL"),
+    "qwen2.5-vl": ("qwen2_5_vl", "Qwen2_5_VL", "Qwen2_5_VL", "Qwen2VL"),
+    "qwen2-vl": ("qwen2_vl", "Qwen2VL", "Qwen2VL", "Qwen2VL"),
 }
 
 
-def prepare(folder):
+def prepare(folder, names=tuple(CLASSES)):
     from vlm_inspector.families import FAMILIES
 
-    for name, model in FAMILIES.items():
+    for name in names:
         (folder / name).mkdir()
-        _write_tokenizer(folder / name, model.added_tokens)
-        for file, content in config_files(name, model).items():
+        files = config_files(name, FAMILIES[name]) | {"tokenizer.json": _tokenizer(FAMILIES[name])}
+        for file, content in files.items():
             (folder / name / file).write_text(json.dumps(content))
 
 
 def config_files(name, model):
-    model_type, prefix, video_processor = CLASSES[name]
+    model_type, prefix, processor, video_processor = CLASSES[name]
     patches = {"patch_size": model.patch, "temporal_patch_size": 2}
-    shared = patches | {"merge_size": 2, "processor_class": f"{prefix}Processor"}
+    shared = patches | {"merge_size": 2, "processor_class": f"{processor}Processor"}
     rope = {"rope_type": "default", "mrope_section": [2, 3, 3], "rope_theta": 1e6}
     text = {"num_key_value_heads": 1, "head_dim": 16, "vocab_size": 151_936, "rope_parameters": rope}
+    if model.hub_tokenizer:
+        text |= {"vocab_size": 248_320, "layer_types": ["full_attention"]} | (EXPERTS if "moe" in model_type else {})
+    vision = {"embed_dim": 16} if model_type == "qwen2_vl" else {"tokens_per_second": 2, "deepstack_visual_indexes": []}
     return {
         "config.json": {
             "model_type": model_type,
             "architectures": [f"{prefix}ForConditionalGeneration"],
             "dtype": "float32",
             "text_config": TEXT | text | {"max_position_embeddings": model.context},
-            "vision_config": VISION | patches | {"tokens_per_second": 2, "deepstack_visual_indexes": []},
+            "vision_config": VISION | patches | vision,
         },
         "tokenizer_config.json": {
             "tokenizer_class": "Qwen2Tokenizer",
@@ -42,7 +52,7 @@ def config_files(name, model):
         "preprocessor_config.json": shared
         | {"image_processor_type": "Qwen2VLImageProcessor", "size": _size(model.image_area)},
         "video_preprocessor_config.json": shared
-        | {"video_processor_type": video_processor, "size": _size(model.video_area)},
+        | {"video_processor_type": f"{video_processor}VideoProcessor", "size": _size(model.video_area)},
     }
 
 
@@ -50,7 +60,22 @@ def _size(area):
     return {"shortest_edge": area[0], "longest_edge": area[1]}
 
 
-def _write_tokenizer(folder, added_tokens):
+def _tokenizer(model):
+    """Qwen3.5's own words are in no package. Qwen2's stand in, with unused ones up to its first added id."""
+    from vlm_inspector.vocab.builtin import QWEN3_5_PATTERN
+
+    tokenizer = json.loads(_qwen2_tokenizer())
+    words = tokenizer["model"]["vocab"]
+    if model.hub_tokenizer:
+        words |= {f"unused{number}": number for number in range(len(words), QWEN3_5_WORDS)}
+        tokenizer["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"] = QWEN3_5_PATTERN
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False) | {"special": True}
+    added = enumerate(model.added_tokens, len(words))
+    return tokenizer | {"added_tokens": [{"id": number, "content": text} | flags for number, text in added]}
+
+
+@cache
+def _qwen2_tokenizer():
     from importlib.metadata import distribution
 
     from tokenizers import normalizers
@@ -59,9 +84,17 @@ def _write_tokenizer(folder, added_tokens):
     from vlm_inspector.vocab.builtin import QWEN_PATTERN
 
     ranks = distribution("qwen-agent").locate_file("qwen_agent/utils/qwen.tiktoken")
-    tokenizer = TikTokenConverter(str(ranks), pattern=QWEN_PATTERN, extra_special_tokens=added_tokens).converted()
+    tokenizer = TikTokenConverter(str(ranks), pattern=QWEN_PATTERN, extra_special_tokens=[]).converted()
     tokenizer.normalizer = normalizers.NFC()
-    tokenizer.save(str(folder / "tokenizer.json"))
+    return tokenizer.to_str()
+
+
+def random_family(random, folder):
+    """The options that choose one. A tokenizer that is not built in is the stand-in's."""
+    from vlm_inspector.families import FAMILIES
+
+    name = random.choice(list(CLASSES))
+    return {"model": name} | ({"tokenizer": str(folder / name)} if FAMILIES[name].hub_tokenizer else {})
 
 
 def sometimes(random, **choices):

@@ -13,6 +13,14 @@ OWN_LOSSES = (
     *({}, {"loss": True}, {"loss": False}, {"loss": None}),
     *({"loss_scale": 0}, {"loss_scale": 1}, {"loss_scale": 2.5}, {"loss": True, "loss_scale": 0.5}),
 )
+# How an answer may start: sound and malformed think blocks.
+THOUGHTS = (
+    *("<think>\nhm\n</think>\n\n", "<think>\n\n</think>\n\n", "<think>hm</think>", " <think> a\n\nb </think>\n \n"),
+    *("<think></think>", "<think>\nhm", "hm</think>\n", "</think>", "So <think>a<think>b</think>c</think>"),
+    "</think>a<think>",
+)
+# Qwen3.5's pattern keeps their combining marks with the letters, and Qwen2's does not.
+MARKED = (" ที่นี่มีแมว", " यहाँ बिल्ली है", " قِطَّة", "!\u0301x ")
 
 
 def random_batches(random, folder, row_count, with_video):
@@ -50,4 +58,10 @@ def _random_row(random, images, videos):
     written = [{"from": SPEAKERS[role], "value": text} for role, text in turns]
     for turn in written if random.random() < 0.3 else ():
         turn |= random.choice(OWN_LOSSES)
+    for turn in written if random.random() < 0.4 else ():
+        if turn["from"] == "gpt" and random.random() < 0.7:
+            at = 0 if random.random() < 0.9 else len(turn["value"])
+            turn["value"] = turn["value"][:at] + random.choice(THOUGHTS) + turn["value"][at:]
+    if random.random() < 0.2:
+        random.choice(written)["value"] += random.choice(MARKED)
     return media | {"conversations": written}

@@ -1,12 +1,11 @@
 """A family is data and geometry. These all cut pictures as Qwen2-VL does, and write ChatML."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from vlm_inspector.encoding import Grid, Visual
-from vlm_inspector.vocab import Vocabulary, numbered, qwen_vocabulary
 
 # A model's boxes run from 0 to 1000, or count the pixels of the resized image.
 BoxFrame: TypeAlias = Literal["thousandths", "resized"]
@@ -14,6 +13,8 @@ BoxFrame: TypeAlias = Literal["thousandths", "resized"]
 END_OF_TEXT, START, END = "<|endoftext|>", "<|im_start|>", "<|im_end|>"
 FIRST_ADDED_ID = 151643
 HELPFUL = "You are a helpful assistant."
+THINK, THINK_END = "<think>", "</think>"
+EMPTY_THOUGHT = f"{THINK}\n\n{THINK_END}\n\n"
 VISION_START, VISION_END = "<|vision_start|>", "<|vision_end|>"
 PADS = {"image": "<|image_pad|>", "video": "<|video_pad|>"}
 BLOCKS = {kind: f"{VISION_START}{pad}{VISION_END}" for kind, pad in PADS.items()}
@@ -31,9 +32,11 @@ class Family(Struct, frozen=True, kw_only=True):
     model_types: tuple[str, ...]  # in config.json, and ms-swift's names for the model and its template
     template: str  # LLaMA-Factory's
     thinking_template: str | None = None  # and the one that adds think blocks
+    retrained: bool = False  # it keeps an older family's model types, so only a name tells them apart
+    hybrid: bool = False  # one checkpoint answers with or without reasoning, and always after a think block
     added_tokens: tuple[str, ...]
-    first_added_id: int = FIRST_ADDED_ID
-    with_added: Callable[[dict[str, int]], Vocabulary] = qwen_vocabulary
+    hub_tokenizer: str | None = None  # the makers' repository, where the vocabulary is not the built-in one
+    tokenizer_class: str | None = None  # transformers' own for it, where the checkpoints name another
     system: str
     context: int
     patch: int
@@ -51,9 +54,6 @@ class Family(Struct, frozen=True, kw_only=True):
     @property
     def templates(self) -> list[str]:
         return [name for name in (self.template, self.thinking_template) if name]
-
-    def vocabulary(self) -> Vocabulary:
-        return self.with_added(numbered(self.first_added_id, self.added_tokens))
 
 
 def cell_visual(index: int, size: tuple[int, int], cell: int, frames: Sequence[int] = ()) -> Visual:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from vlm_inspector.errors import InspectorError, require
 from vlm_inspector.vocab.base import Vocabulary
-from vlm_inspector.vocab.builtin import LLAMA3_PATTERN, QWEN_PATTERN
+from vlm_inspector.vocab.builtin import LLAMA3_PATTERN, QWEN3_5_PATTERN, QWEN_PATTERN
 from vlm_inspector.vocab.split import BytePairVocabulary, SentencePieceVocabulary
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ _VOCABULARY_FILES = ("tokenizer.json", "tokenizer.model", "vocab.json")
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 _FILES = (*_VOCABULARY_FILES, "merges.txt", "tokenizer_config.json", "added_tokens.json", *PROCESSOR_FILES)
 _SUBFOLDERS = ("", "llm/")  # VILA keeps the tokenizer with the language model
+# These classes of transformers cut text by a pattern of their own, whichever of the two tokenizer.json has.
+_CLASS_PATTERNS = {"Qwen2Tokenizer": QWEN_PATTERN, "Qwen3_5Tokenizer": QWEN3_5_PATTERN}
 
 # Byte-level BPE spells each unprintable byte as a character from U+0100 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
@@ -62,10 +64,13 @@ class TokenizersVocabulary(Vocabulary):
 
 
 @lru_cache(maxsize=8)
-def load_vocabulary(hub_id_or_folder: str, add_if_missing: tuple[str, ...] = ()) -> Vocabulary:
+def load_vocabulary(
+    hub_id_or_folder: str, add_if_missing: tuple[str, ...] = (), tokenizer_class: str | None = None
+) -> Vocabulary:
+    """`tokenizer_class` takes the place of the one that tokenizer_config.json names."""
     folder = find_folder(hub_id_or_folder)
     try:
-        return _read(hub_id_or_folder, folder, add_if_missing)
+        return _read(hub_id_or_folder, folder, add_if_missing, tokenizer_class)
     except Exception as error:  # tokenizers raises plain Exception
         raise InspectorError(f"The tokenizer in {hub_id_or_folder} cannot be read: {error}") from error
 
@@ -89,7 +94,7 @@ def find_folder(hub_id_or_folder: str) -> Path:
     raise InspectorError(f"{hub_id_or_folder} holds no tokenizer: it needs one of {', '.join(_VOCABULARY_FILES)}.")
 
 
-def _read(name: str, folder: Path, add_if_missing: tuple[str, ...]) -> Vocabulary:
+def _read(name: str, folder: Path, add_if_missing: tuple[str, ...], tokenizer_class: str | None) -> Vocabulary:
     from tokenizers import AddedToken, Tokenizer
 
     added = _added_tokens(folder)
@@ -99,6 +104,11 @@ def _read(name: str, folder: Path, add_if_missing: tuple[str, ...]) -> Vocabular
         return _sentencepiece(name, folder / "tokenizer.model", added)
     else:
         tokenizer = _qwen2_from_merges(folder)
+    named = tokenizer_class or str(_json(folder / "tokenizer_config.json").get("tokenizer_class"))
+    stored, pattern = _split_pattern(tokenizer), _CLASS_PATTERNS.get(named.removesuffix("Fast"))
+    if pattern and pattern != stored and stored in _CLASS_PATTERNS.values():
+        _cut_by(tokenizer, pattern)
+        name = f"{name} as {named}"
     known = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
     wanted = [*sorted(added, key=added.__getitem__), *add_if_missing]
     tokenizer.add_special_tokens([AddedToken(text, normalized=False) for text in wanted if text not in known])
@@ -116,7 +126,7 @@ def _as_byte_pairs(name: str, tokenizer: "Tokenizer") -> Vocabulary | None:
         isinstance(model, models.BPE)
         and not (model.dropout or model.continuing_subword_prefix or model.end_of_word_suffix)
         and (nfc or tokenizer.normalizer is None)
-        and _cuts_as_qwen(tokenizer)
+        and _split_pattern(tokenizer) in (QWEN_PATTERN, QWEN3_5_PATTERN, LLAMA3_PATTERN)
         and added
         and not any(each.lstrip or each.rstrip or each.single_word or each.normalized for each in added.values())
     ):
@@ -133,7 +143,7 @@ def _as_byte_pairs(name: str, tokenizer: "Tokenizer") -> Vocabulary | None:
     return BytePairVocabulary(name, encode, pieces, ids, nfc, by_word=True)
 
 
-def _cuts_as_qwen(tokenizer: "Tokenizer") -> bool:
+def _split_pattern(tokenizer: "Tokenizer") -> str | None:
     match json.loads(tokenizer.pre_tokenizer.__getstate__()) if tokenizer.pre_tokenizer else None:
         case {
             "pretokenizers": [
@@ -141,16 +151,31 @@ def _cuts_as_qwen(tokenizer: "Tokenizer") -> bool:
                 {"type": "ByteLevel", "add_prefix_space": False, "use_regex": False},
             ]
         }:
-            return pattern in (QWEN_PATTERN, LLAMA3_PATTERN)
-    return False
+            return str(pattern)
+    return None
+
+
+def _cut_by(tokenizer: "Tokenizer", pattern: str) -> None:
+    from tokenizers import Regex, pre_tokenizers
+
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(pattern), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes()) if path.is_file() else {}
 
 
 def _added_tokens(folder: Path) -> dict[str, int]:
-    def read(name: str) -> Any:
-        return json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
-
-    listed = read("tokenizer_config.json").get("added_tokens_decoder", {})
-    return {**read("added_tokens.json"), **{token["content"]: int(number) for number, token in listed.items()}}
+    listed = _json(folder / "tokenizer_config.json").get("added_tokens_decoder", {})
+    return {
+        **_json(folder / "added_tokens.json"),
+        **{token["content"]: int(number) for number, token in listed.items()},
+    }
 
 
 def _sentencepiece(name: str, path: Path, added: dict[str, int]) -> Vocabulary:
@@ -165,14 +190,9 @@ def _sentencepiece(name: str, path: Path, added: dict[str, int]) -> Vocabulary:
 
 
 def _qwen2_from_merges(folder: Path) -> "Tokenizer":
-    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
+    from tokenizers import Tokenizer, models, normalizers
 
     tokenizer = Tokenizer(models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt")))
     tokenizer.normalizer = normalizers.NFC()
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
-        [
-            pre_tokenizers.Split(Regex(QWEN_PATTERN), "isolated"),
-            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
-        ]
-    )
+    _cut_by(tokenizer, QWEN_PATTERN)
     return tokenizer

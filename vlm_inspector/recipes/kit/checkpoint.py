@@ -4,16 +4,17 @@ import re
 from pathlib import Path, PurePath
 from typing import Any
 
-from vlm_inspector.families import FAMILIES
+from vlm_inspector.families import FAMILIES, meant_by
 from vlm_inspector.recipes.kit.family import (
     TITLES,
 )
 from vlm_inspector.recipes.kit.settings import Settings
 
-MODEL_TYPES = {name: family.name for family in reversed(FAMILIES.values()) for name in family.model_types}
+MODEL_TYPES = meant_by(lambda family: family.model_types)
 COVERED = f"The recipe covers {' and '.join(TITLES.rsplit(', ', 1))}."
 
-_OTHER_QWEN = r"qwen\d[-_]?vl|qwen\d(\.\d)?-(\d|omni)"
+_OTHER_TEMPLATE = r"qvq|qwen3[._]+[7-9](?![\db])"  # these have a family's model type, and write other text
+_OTHER_QWEN = rf"qwen\d[-_]?vl|qwen\d(\.\d)?-(\d|omni)|{_OTHER_TEMPLATE}"
 _LIMITS = {"min": "shortest_edge", "max": "longest_edge"}
 
 
@@ -28,17 +29,21 @@ class NamedModel:
             model_type = str(self.config.get("model_type"))
             if model_type not in MODEL_TYPES:
                 raise settings.not_modelled(f"{key} is {name}, a model of type {model_type}. {COVERED}")
-            self.model = MODEL_TYPES[model_type]
+            named = _named_model(name, model_by_template)
+            if not named and re.search(_OTHER_TEMPLATE, name.lower()):
+                raise settings.not_modelled(f"{key} is {name}. {COVERED}")
+            self.model = named if named and model_type in FAMILIES[named].model_types else MODEL_TYPES[model_type]
             self._check_geometry()
             return
         model = _named_model(name, model_by_template)
         if model is None:
             raise settings.not_modelled(f"{key} is {name or 'empty'}. {COVERED}")
         self.model = model
-        if not name.startswith("Qwen/"):
+        if not self._is_makers:
             title = FAMILIES[model].title
             settings.notes.append(
                 f"{name} is no checkpoint folder here, so {title}'s own tokenizer and limits are used."
+                + ("" if _named_model(name, None) else " If it is of another family, set the option model.")
             )
 
     def options(self) -> dict[str, object]:
@@ -47,7 +52,15 @@ class NamedModel:
             # A run's folder, or a cache's, often says more than the step or the hash below it.
             telling = [part for part in parts if re.search(FAMILIES[self.model].name_pattern, part.lower())]
             options["model_name"] = (telling or parts)[-1]
-        return options | ({"tokenizer": str(self.settings.wholly_allowed(self.folder))} if self.folder else {})
+        if self.folder:
+            options["tokenizer"] = str(self.settings.wholly_allowed(self.folder))
+        elif FAMILIES[self.model].hub_tokenizer and self._is_makers and self.settings.allowed is None:
+            options["tokenizer"] = self.name  # its user may have it in the Hub's cache; a visitor chooses no download
+        return options
+
+    @property
+    def _is_makers(self) -> bool:
+        return self.name.startswith("Qwen/") and self.name.count("/") == 1
 
     @property
     def context(self) -> object:

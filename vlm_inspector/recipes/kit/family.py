@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 from msgspec import Meta
 
 from vlm_inspector.encoding import Fate, Patches, Rejection, Visual
+from vlm_inspector.errors import InspectorError
 from vlm_inspector.families import FAMILIES
-from vlm_inspector.families.qwen_vl import PADS, Family
+from vlm_inspector.families.qwen_vl import FIRST_ADDED_ID, PADS, Family
 from vlm_inspector.recipes.draft import Fill
 from vlm_inspector.recipes.options import Options, option
-from vlm_inspector.sample import Media
+from vlm_inspector.sample import Media, Remark
+from vlm_inspector.vocab import Vocabulary, load_vocabulary, numbered, qwen_vocabulary
 
 TITLES = ", ".join(family.title for family in FAMILIES.values())
 Rate = Annotated[float, Meta(ge=0.001, le=1000)]
@@ -37,6 +39,28 @@ class FamilyOptions(Options, frozen=True, kw_only=True):
         if not name:
             return family.title
         return name if re.search(family.name_pattern, name.lower()) else f"{name} ({family.title})"
+
+    def vocabulary(self, tokenizer_class: str | None = None) -> Vocabulary:
+        """The tokenizer that is named, or else the family's own."""
+        family = self.family
+        if not (name := self.tokenizer or family.hub_tokenizer):
+            return qwen_vocabulary(numbered(FIRST_ADDED_ID, family.added_tokens))
+        try:
+            return load_vocabulary(name, tokenizer_class=tokenizer_class)
+        except InspectorError as error:
+            if not family.hub_tokenizer:
+                raise
+            raise InspectorError(
+                f"{family.title}'s tokenizer is not built in. Set the option tokenizer to a folder that holds the "
+                f"checkpoint's tokenizer.json and tokenizer_config.json (--set tokenizer=FOLDER). {error}"
+            ) from error
+
+    def empty_reasoning(self, turn: int) -> Remark:
+        message = (
+            f"Turn {turn + 1} has no reasoning, so the trainer adds an empty think block and trains on it. "
+            f"{self.model_name or self.family.title} can reason, and learns to leave its reasoning empty."
+        )
+        return Remark("empty-reasoning", message, turn)
 
 
 def fill(visual: Visual, ids: Mapping[str, int], cell: int, pair: int | None = None) -> Fill:

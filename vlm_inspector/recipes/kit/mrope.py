@@ -24,8 +24,10 @@ def blocks_of(visuals: Sequence[Visual], family: Family, times: Callable[[Visual
             images.append(([0], rows, columns))
         elif family.writes_times:
             videos += [([0], rows, columns)] * (visual.pictures // 2)
-        else:
+        elif family.time_steps_a_second:
             videos.append((times(visual), rows, columns))
+        else:
+            videos.append((range(visual.pictures // 2), rows, columns))
     return [images, videos]
 
 

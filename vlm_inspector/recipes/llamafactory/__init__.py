@@ -1,6 +1,7 @@
 """LLaMA-Factory's supervised fine-tuning."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar
 
 from vlm_inspector.encoding import NO_MEDIA, Batch, Encoding, Fate, Kind, Rejection, Stretch, Visual, merged
@@ -47,7 +48,12 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         self.frame_list_fps = options.video_fps
 
     def default_vocabulary(self) -> Vocabulary:
-        return self.family.vocabulary()
+        """transformers 5.6.0 takes the class that the checkpoint names, which cuts Qwen3.5's text as Qwen2's."""
+        return self.options.vocabulary()
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return self.default_vocabulary()
 
     @property
     def model_title(self) -> str:
@@ -136,7 +142,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
                     faults.append(
                         f"is written with the length of the row's first video and the times of video {turn - first + 1}"
                     )
-            elif len(taken.frames) > 2 and not taken.whole_seconds_a_pair:
+            elif self.family.time_steps_a_second and len(taken.frames) > 2 and not taken.whole_seconds_a_pair:
                 faults.append(
                     f"is sampled {taken.rate:.3g} times a second; above 2, all frames share one time position"
                 )

@@ -23,7 +23,7 @@ UNMODELLED: dict[str, Sequence[object]] = {
     "new_special_tokens_config": (),
     "split_special_tokens": (False,),
     "ignore_pad_token_for_loss": (True,),
-    "tool_format": ("qwen",),
+    "tool_format": ("qwen", "qwen3_5"),
     "tokenized_path": (),
     "image_resolution": (),
     "video_resolution": (),

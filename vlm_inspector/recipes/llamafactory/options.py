@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.families import FAMILIES
+from vlm_inspector.families import FAMILIES, meant_by
 from vlm_inspector.recipes.kit.family import (
     FamilyOptions,
     Rate,
@@ -13,7 +13,8 @@ from vlm_inspector.recipes.options import Frames, Length, Pixels, option
 from vlm_inspector.sample import Remark
 
 MULTIPLE = 8  # the collator pads to this
-TEMPLATE_MODELS = {name: family.name for family in reversed(FAMILIES.values()) for name in family.templates}
+TEMPLATE_MODELS = meant_by(lambda family: family.templates)
+_THINKING = {family.thinking_template for family in FAMILIES.values() if family.thinking_template}
 
 
 class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
@@ -46,7 +47,8 @@ class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.train_on_prompt and self.mask_history:
             raise InspectorError("LLaMA-Factory refuses train_on_prompt together with mask_history.")
-        if self.template and self.template not in self.family.templates:
+        alike = [family for family in FAMILIES.values() if family.model_types == self.family.model_types]
+        if self.template and not any(self.template in family.templates for family in alike):
             raise InspectorError(f"The template {self.template} is not for {self.model}.")
         if self.image_max_pixels < self.image_min_pixels or self.video_max_pixels < self.video_min_pixels:
             raise InspectorError("LLaMA-Factory refuses an image_max_pixels or video_max_pixels under its minimum.")
@@ -55,11 +57,11 @@ class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
 
     @property
     def thinks(self) -> bool:
-        return self.template is not None and self.template == self.family.thinking_template
+        return self.template in _THINKING
 
     @property
     def checkpoint_reasons(self) -> bool:
-        return "thinking" in (self.model_name or "").lower()
+        return self.family.hybrid or "thinking" in (self.model_name or "").lower()
 
     @property
     def packs(self) -> bool:
@@ -86,6 +88,12 @@ def option_remarks(options: LlamaFactoryOptions) -> list[Remark]:
             "template-labelled",
             f"The template {options.template} trains an empty think block before each answer that has none. "
             f"An Instruct checkpoint needs {options.family.template}, and a Thinking one enable_thinking null.",
+        ),
+        (
+            options.family.hybrid and not options.thinks,
+            "template-differs",
+            f"The template {options.family.template} adds no think block, but {options.family.title}'s own chat "
+            f"template opens each answer with one. Use {options.family.thinking_template} with enable_thinking null.",
         ),
         (
             options.packing and not options.neat_packing,

@@ -7,12 +7,12 @@ from itertools import accumulate, pairwise
 from msgspec.structs import replace
 
 from vlm_inspector.encoding import ADDED_TURN, Intent, Kind, outside, overlap
+from vlm_inspector.families.qwen_vl import EMPTY_THOUGHT
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.draft import Draft, Part, stop, template
 from vlm_inspector.recipes.llamafactory.options import LlamaFactoryOptions
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 
-EMPTY_THOUGHT = "<think>\n\n</think>\n\n"
 ROUND_NUMBER = "{{idx}}"
 
 _split_at_markers = re.compile("<(image|video)>").split
@@ -76,11 +76,7 @@ class RoundWriter:
                 unlearns = trained and options.enable_thinking and options.checkpoint_reasons
                 self.draft.write([template(EMPTY_THOUGHT, turn, Intent.EITHER if unlearns else Intent.IGNORE)])
                 if unlearns:
-                    message = (
-                        f"Turn {turn + 1} has no reasoning, so the trainer adds an empty think block and trains on it. "
-                        f"{options.model_name} is a Thinking checkpoint, and learns to leave its reasoning empty."
-                    )
-                    self.remarks.append(Remark("empty-reasoning", message, turn))
+                    self.remarks.append(options.empty_reasoning(turn))
                 start = start if options.enable_thinking else len(self.draft.tokens)
         self.draft.write([*body, stop(chatml.END, turn, trained), template("\n", turn, Intent.EITHER)])
         return start

@@ -24,7 +24,15 @@ from vlm_inspector.recipes.draft import Draft, Fill, index_of
 from vlm_inspector.recipes.kit.family import TITLES, fill, no_folder
 from vlm_inspector.recipes.ms_swift.batch import MsSwiftCollator
 from vlm_inspector.recipes.ms_swift.loader import DIALECT
-from vlm_inspector.recipes.ms_swift.media import frame_size, image_size, sampled_frames, seconds, surprises
+from vlm_inspector.recipes.ms_swift.media import (
+    frame_size,
+    image_size,
+    marker_lost,
+    sampled_frames,
+    seconds,
+    surprises,
+    unplaced_size,
+)
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.ms_swift.text import ContextWriter, first_message
 from vlm_inspector.sample import Media, Remark, Sample
@@ -42,7 +50,8 @@ class MsSwift(Recipe[MsSwiftOptions]):
     feeds_dummy_image = True
     video_decoder = "decord"
     fixes: ClassVar = {
-        "option-ignored": "Limit a video's frames with both VIDEO_MAX_TOKEN_NUM and VIDEO_MIN_TOKEN_NUM."
+        "option-ignored": "Limit a video's frames with both VIDEO_MAX_TOKEN_NUM and VIDEO_MIN_TOKEN_NUM.",
+        "empty-reasoning": "Leave disable_ignore_empty_think off, and give such answers no loss_scale key.",
     }
 
     def __init__(self, options: MsSwiftOptions) -> None:
@@ -51,7 +60,12 @@ class MsSwift(Recipe[MsSwiftOptions]):
         self.frame_list_fps = options.fps
 
     def default_vocabulary(self) -> Vocabulary:
-        return self.family.vocabulary()
+        """transformers 5.19.0 corrects the class that Qwen3.5's checkpoints name."""
+        return self.options.vocabulary(self.family.tokenizer_class)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return self.default_vocabulary()
 
     @property
     def model_title(self) -> str:
@@ -66,6 +80,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
         changes: dict[str, dict[str, object]] = {
             "option-ignored": {"video_min_token_num": self.options.video_max_token_num},
             "costly-image": {"image_max_token_num": 1024},
+            "empty-reasoning": {"disable_ignore_empty_think": False},
         }
         return [changes[code]] if code in changes else []
 
@@ -94,13 +109,15 @@ class MsSwift(Recipe[MsSwiftOptions]):
 
     def _encode(self, sample: Sample) -> Encoding:
         options = self.options
-        writer = ContextWriter(sample, first_message(sample), options.loss_scale, self._blocks)
-        images = [self._image(index, self.opened(sample.media[index])) for index in writer.files["image"]]
-        videos = [self._video(index, self.opened(sample.media[index])) for index in writer.files["video"]]
+        writer = ContextWriter(sample, first_message(sample), options, self._blocks)
+        strings = list(writer.strings(self.family.system if options.system is None else options.system))
+        unplaced = writer.unplaced()
+        images = [self._image(index, self.opened(sample.media[index]), unplaced) for index in writer.files["image"]]
+        videos = [self._video(index, self.opened(sample.media[index]), unplaced) for index in writer.files["video"]]
 
         draft = Draft(self.vocabulary)
         weighed = []
-        for weight, parts in writer.strings(self.family.system if options.system is None else options.system):
+        for weight, parts in strings:
             written = draft.write(parts)
             if weight > 0:
                 weighed.append(written)
@@ -125,10 +142,13 @@ class MsSwift(Recipe[MsSwiftOptions]):
     def _closing(self) -> list[int]:
         return self.vocabulary.encode(f"{chatml.END}\n")
 
-    def _image(self, index: int, image: Media) -> Visual:
-        return qwen_vl.cell_visual(index, image_size(image, self.options, self.family.cell), self.family.cell)
+    def _image(self, index: int, image: Media, unplaced: Sequence[int]) -> Visual:
+        size_of = unplaced_size if index in unplaced else image_size
+        return qwen_vl.cell_visual(index, size_of(image, self.options, self.family.cell), self.family.cell)
 
-    def _video(self, index: int, video: Media) -> Visual:
+    def _video(self, index: int, video: Media, unplaced: Sequence[int]) -> Visual:
+        if index in unplaced:
+            raise marker_lost(video)
         frames, cell = sampled_frames(no_folder(video, Fate.SWAPPED), self.options), self.family.cell
         return qwen_vl.cell_visual(index, frame_size(video, len(frames), self.options, cell), cell, frames)
 

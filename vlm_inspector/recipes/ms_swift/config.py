@@ -42,9 +42,7 @@ UNMODELLED: dict[str, Sequence[object]] = {
     "padding_side": ("right",),
     "new_special_tokens": (),
     "response_prefix": (),
-    "enable_thinking": (False,),
-    "preserve_thinking": (True,),
-    "agent_template": ("hermes",),
+    "agent_template": ("hermes", "qwen3_5"),
     "norm_bbox": (),
     "cached_dataset": (),
     "cached_val_dataset": (),
@@ -104,7 +102,7 @@ def _checkpoint(settings: Settings) -> NamedModel:
         next((MODEL_TYPES[name] for name in named.values()), None),
     )
     for key, name in named.items():
-        if MODEL_TYPES[name] != checkpoint.model:
+        if name not in FAMILIES[checkpoint.model].model_types:
             raise settings.not_modelled(
                 f"{key} is {name}, which does not belong to {FAMILIES[checkpoint.model].title}."
             )

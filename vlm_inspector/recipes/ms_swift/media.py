@@ -18,8 +18,25 @@ _UNCAPPED = MsSwiftOptions().image_max_token_num
 
 
 def image_size(image: Media, options: MsSwiftOptions, cell: int) -> tuple[int, int]:
+    return _fit_image(image, _capped_size(image, options), options, cell)
+
+
+def unplaced_size(image: Media, options: MsSwiftOptions, cell: int) -> tuple[int, int]:
+    """An image is fitted to the cells only where its marker is replaced, and the processor takes no other size."""
+    width, height = _capped_size(image, options)
+    if width % cell or height % cell:
+        raise marker_lost(image)
+    return width, height
+
+
+def marker_lost(media: Media) -> Rejection:
+    why = f"the marker of {media.name} is dropped with a think block, or with the text before one"
+    return Rejection(Fate.SWAPPED, why, "placeholder-mismatch")
+
+
+def _capped_size(image: Media, options: MsSwiftOptions) -> tuple[int, int]:
     size = image.width, image.height
-    return _fit_image(image, scaled_under(*size, options.max_pixels) if options.max_pixels else size, options, cell)
+    return scaled_under(*size, options.max_pixels) if options.max_pixels else size
 
 
 def sampled_frames(video: Media, options: MsSwiftOptions) -> list[int]:

@@ -31,6 +31,14 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
         LossScale, option("Train on all answers, the last one, or all text; perhaps not on an empty think block")
     ] = "default"
     system: Annotated[str | None, option("The system text of rows that have none; null is the model's")] = None
+    add_non_thinking_prefix: Annotated[
+        bool, option("Qwen3.5 and 3.6: put an empty think block before an answer that has none")
+    ] = True
+    disable_ignore_empty_think: Annotated[bool, option("Qwen3.5 and 3.6: train on empty think blocks")] = False
+    preserve_thinking: Annotated[
+        bool | None, option("Keep earlier answers' think blocks; null drops a thinking model's with last_round")
+    ] = None
+    enable_thinking: Annotated[bool, option("Take any model for a thinking one")] = False
     max_pixels: Annotated[Pixels | None, option("A larger image is first shrunk to this area")] = None
     image_max_token_num: Annotated[
         Tokens, option("The most tokens for an image", "IMAGE_MAX_TOKEN_NUM", budget=True)
@@ -53,3 +61,17 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
     ] = "binpack"
     lazy_tokenize: Annotated[bool, option("Encode during training, and swap a bad row; packing turns it off")] = True
     strict: Annotated[bool, option("Stop the run at a bad row")] = False
+
+    @property
+    def last_round_only(self) -> bool:
+        return self.loss_scale.startswith("last_round")
+
+    @property
+    def masks_empty_thoughts(self) -> bool:
+        return self.loss_scale.endswith("think") or (self.family.hybrid and not self.disable_ignore_empty_think)
+
+    @property
+    def forgets_thoughts(self) -> bool:
+        if self.preserve_thinking is None:
+            return (self.family.hybrid or self.enable_thinking) and self.last_round_only
+        return not self.preserve_thinking

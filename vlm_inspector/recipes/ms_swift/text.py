@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Kind, Rejection
+from vlm_inspector.families.qwen_vl import EMPTY_THOUGHT, THINK
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.draft import Part, media_block, stop, template
+from vlm_inspector.recipes.ms_swift import thoughts
+from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
 
 STOP_WORDS = (chatml.END, chatml.END_OF_TEXT)
 
-_empty_thought = re.compile(r"(<think>\s*)?</think>\s*").match
 _IMAGE_TAG = re.compile("<img>.+?</img>")
 _split_at_markers = re.compile("<(image|video)>").split
 
@@ -31,20 +33,22 @@ def first_message(sample: Sample) -> int:
 class ContextWriter:
     """`blocks` has the text that replaces each kind of marker."""
 
-    def __init__(self, sample: Sample, first: int, loss_scale: str, blocks: Mapping[str, str]) -> None:
-        self.sample, self.first, self.loss_scale, self.blocks = sample, first, loss_scale, blocks
+    def __init__(self, sample: Sample, first: int, options: MsSwiftOptions, blocks: Mapping[str, str]) -> None:
+        self.sample, self.first, self.options, self.blocks = sample, first, options, blocks
         self.files = {"image": sample.indices_of("image"), "video": sample.indices_of("video")}
         self.waiting = {kind: iter(files) for kind, files in self.files.items()}
         self.texts = [turn.text.removeprefix(turn.added) for turn in sample.turns]
-        self.all = loss_scale.startswith("all")
+        self.all = options.loss_scale.startswith("all")
         self.around = Intent.TRAIN if self.all else Intent.IGNORE
         self.parts: list[tuple[float, Part]] = []
         self.remarks: list[Remark] = []
 
     def strings(self, default_system: str) -> Iterator[tuple[float, list[Part]]]:
         """Neighbours of equal weight are tokenized together."""
-        system = self.texts[0] if self.first else default_system
         self._prepare()
+        if self.options.family.hybrid:
+            self._lay_out()
+        system = self.texts[0] if self.first else default_system
         if system:
             turn = 0 if self.first else ADDED_TURN
             self._frame(f"{chatml.START}{SYSTEM}\n", turn)
@@ -59,6 +63,8 @@ class ContextWriter:
             self._question(messages[at], at // 2, answers[0] if answers else ADDED_TURN)
             if answers:
                 self._answer(answers, last=at + 2 == len(messages))
+            elif ending := thoughts.prompt_ending(self.options):
+                self._frame(ending, ADDED_TURN)
         for weight, run in groupby(self.parts, lambda weighed: weighed[0]):
             yield weight, [part for _, part in run]
 
@@ -77,6 +83,15 @@ class ContextWriter:
                     f"The trainer puts {missing} missing {marker} marker(s) at the very start of turn {first + 1}."
                 )
                 self.remarks.append(Remark("text-rewritten", message, first, files[-missing]))
+
+    def _lay_out(self) -> None:
+        for number, turn in enumerate(self.sample.turns):
+            self.texts[number] = self.texts[number].strip()
+            if turn.role == ASSISTANT:
+                self.texts[number], dropped = thoughts.laid_out(self.texts[number])
+                if dropped:
+                    message = f"The trainer drops the text before {THINK} in turn {number + 1}."
+                    self.remarks.append(Remark("text-rewritten", message, number))
 
     def _rewrite(self, turn: int, text: str, what: str, how: str) -> None:
         if text != self.texts[turn]:
@@ -107,18 +122,17 @@ class ContextWriter:
         self._frame(f"{chatml.START}{ASSISTANT}\n", answer)
 
     def _answer(self, turns: list[int], last: bool) -> None:
-        end = turns[-1]
+        options, start, end = self.options, turns[0], turns[-1]
+        opening = ""
+        if options.forgets_thoughts and not last:
+            self.texts[start] = thoughts.without_thought(self.texts[start])
+        elif options.family.hybrid and options.add_non_thinking_prefix and (last or not options.last_round_only):
+            opening = "" if self.texts[start].startswith(THINK) else EMPTY_THOUGHT
         typed = next((word for word in STOP_WORDS if last and self.texts[end].endswith(word)), "")
         self.texts[end] = self.texts[end].removesuffix(typed)
         for turn in turns:
-            text, weight = self.texts[turn], self._weight(turn, last)
-            masks_thoughts = self.loss_scale.endswith("think") and self.sample.turns[turn].loss_scale is None
-            if masks_thoughts and (thought := _empty_thought(text)):
-                # What follows the block is masked whole if it starts like one too.
-                size = len(text) if _empty_thought(text[thought.end() :]) else thought.end()
-                self._text(text[:size], turn, False, Intent.IGNORE)
-                text = text[size:]
-            self._text(text, turn, weight, Intent.TRAIN if weight > 0 else Intent.IGNORE)
+            weight = self._weight(turn, last)
+            self._answer_text(turn, opening if turn == start else "", weight)
         if typed:
             self.parts.append((weight, stop(typed, end, weight > 0)))
         else:  # a turn's own `loss` does not reach the closing that the template adds
@@ -126,9 +140,29 @@ class ContextWriter:
             self.parts.append((always, stop(chatml.END, end, always or weight > 0)))
             self.parts.append((always, template("\n", end, Intent.EITHER)))
 
+    def _answer_text(self, turn: int, opening: str, weight: float) -> None:
+        """`opening` is the empty think block that the template adds, if it does."""
+        text = self.texts[turn]
+        masks = self.options.masks_empty_thoughts and self.sample.turns[turn].loss_scale is None
+        if opening:
+            unlearns = weight > 0 and not masks
+            self.parts.append(
+                (0 if masks else weight, template(opening, turn, Intent.EITHER if unlearns else Intent.IGNORE))
+            )
+            if unlearns:
+                self.remarks.append(self.options.empty_reasoning(turn))
+        if masks and (size := thoughts.masked_length(opening + text) - len(opening)):
+            self._text(text[:size], turn, False, Intent.IGNORE)
+            text = text[size:]
+        self._text(text, turn, weight, Intent.TRAIN if weight > 0 else Intent.IGNORE)
+
+    def unplaced(self) -> list[int]:
+        """After `strings`: the files whose markers went with a think block."""
+        return [*self.waiting["image"], *self.waiting["video"]]
+
     def _weight(self, number: int, last: bool) -> float:
         turn = self.sample.turns[number]
-        if not (last or not self.loss_scale.startswith("last_round") if turn.loss is None else turn.loss):
+        if not (last or not self.options.last_round_only if turn.loss is None else turn.loss):
             return 0
         if turn.loss_scale is None:
             return 1
