@@ -3,7 +3,6 @@
 import json
 import os
 import tempfile
-import threading
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -25,6 +24,7 @@ from vlm_inspector.ui.tabs.dataset.files import Source, Upload, opening
 from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest
 from vlm_inspector.ui.tabs.dataset.results import Query
 from vlm_inspector.ui.tabs.dataset.tab import DatasetCalls, Download, GistsRequest, Place
+from vlm_inspector.ui.turns import Turns
 
 SHARED = Policy(local=False)
 QWEN = RecipeChoice("qwen2-vl", {})
@@ -91,7 +91,7 @@ def test_an_upload_with_no_rows_says_so_without_the_servers_folders(visitor):
 
 
 def test_audits_wait_their_turn_and_can_be_cancelled_meanwhile(visitor, monkeypatch):
-    monkeypatch.setattr(AuditJob, "turns", threading.Semaphore(0))
+    monkeypatch.setattr(AuditJob, "turns", Turns(0))
     calls = visitor.calls
     job = calls.start(AuditRequest(visitor.uploaded("rows.jsonl"), QWEN))
     assert calls.status(job)["stage"] == "waiting"
@@ -100,13 +100,13 @@ def test_audits_wait_their_turn_and_can_be_cancelled_meanwhile(visitor, monkeypa
 
 
 def test_the_apis_audits_wait_for_the_same_turns(visitor, monkeypatch):
-    monkeypatch.setattr(AuditJob, "turns", threading.Semaphore(0))
+    monkeypatch.setattr(AuditJob, "turns", Turns(0))
     files = [{"path": upload.path} for upload in visitor.uploaded("rows.jsonl", "a.jpg").uploads]
     with ThreadPoolExecutor() as pool:
         report = pool.submit(endpoints._Endpoints(SHARED).audit, files, "qwen2-vl")
         wait([report], 0.3)
         stages = [job.status()["stage"] for job in jobs._jobs.values()]
-        AuditJob.turns.release()
+        AuditJob.turns.most = 1
     assert (stages, report.result()["rows"]) == (["waiting"], 3)
 
 

@@ -193,6 +193,22 @@ def test_no_answer_comes_from_a_model_that_the_page_does_not_show(tab, model_url
     expect(tab.get_by_test_id("recipe")).to_have_value("nvila")
 
 
+def test_a_chat_and_a_score_stay_readable_when_another_visitor_changes_the_model(tab, model_url):
+    ask(tab, "Hello?")
+    answer = answered(tab)
+    press(tab, "Score the sample")
+    expect(tab.get_by_test_id("loss")).to_contain_text("mean over")
+    second = visit(tab.context.new_page(), model_url)
+    choose(second, OTHER)
+    expect(second.get_by_test_id("source")).to_contain_text("recipe nvila (")
+    ask(tab, "And now?")
+    expect(tab.get_by_test_id("earlier-model")).to_contain_text(f"are from {LITE}")
+    expect(tab.get_by_text("mean over")).to_be_visible()
+    assert answered(tab) == answer
+    press(tab, "Clear them and go on")
+    expect(tab.get_by_test_id("source")).to_contain_text("recipe nvila (")
+
+
 def test_size_and_licence_come_before_a_download_which_can_be_cancelled(blank_page, serve, monkeypatch):
     started = Event()
 

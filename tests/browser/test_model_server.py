@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 import gradio as gr
@@ -36,6 +37,14 @@ def test_a_stranger_loads_only_what_is_on_offer_and_unloads_nothing():
         pass
 
 
+def test_two_visitors_who_load_a_model_at_once_both_get_it():
+    host = Host(Policy(local=True))
+    offer = host.offer(LITE, "torch")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: host.load(offer, "torch", Event()), range(2)))
+    assert (host.loaded.offer.name, host.loading) == (LITE, None)
+
+
 def test_unloading_waits_for_requests():
     host = Host(Policy(local=True))
     host.load(host.offer(LITE, "torch"), "torch", Event())
@@ -49,7 +58,7 @@ def test_unloading_waits_for_requests():
 def test_on_zero_gpu_the_model_is_loaded_at_the_start_and_stays(monkeypatch):
     monkeypatch.setattr(inference, "on_zero_gpu", lambda: True)
     monkeypatch.setattr(inference, "default_model", lambda: LITE)
-    loader = model._Loader(Host(Policy(local=False)))
+    loader = model._Loader(Policy(local=False), Host(Policy(local=False)))
     assert loader.status(None)["loaded"].offer.name == LITE
     with pytest.raises(InspectorError, match="cannot be changed"):
         loader.offer(model.ModelChoice("", "torch"))

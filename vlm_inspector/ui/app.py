@@ -81,6 +81,7 @@ def launch(
             inbrowser=open_browser,
             share=share,
             auth=login,
+            auth_message="Any name will do. Only the password is checked." if auth and _takes_any_name(auth) else None,
             app_kwargs={"middleware": [Middleware(Gate, policy)]},
             max_file_size=limits.UPLOAD_BYTES,
             mcp_server=False,
@@ -106,6 +107,10 @@ def launch(
 
 def _opening_tab(source: Source | None) -> str:
     return "dataset" if source else "inspect"
+
+
+def _takes_any_name(auth: str) -> bool:
+    return auth.startswith(":") or ":" not in auth
 
 
 def _login(auth: str) -> Callable[[str, str], bool]:

@@ -1,39 +1,48 @@
 """What every request passes before Gradio sees it."""
 
 import re
+import secrets
 from urllib.parse import urlsplit
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from vlm_inspector import limits
-from vlm_inspector.ui import uploads
-from vlm_inspector.ui.gradio_adapter import FILE, UPLOAD, is_let_in, needs_login, needs_no_login
+from vlm_inspector.ui import uploads, visitors
+from vlm_inspector.ui.gradio_adapter import FILE, UPLOAD, is_let_in, log_out, needs_login, needs_no_login
 from vlm_inspector.ui.policy import LOOPBACK, Policy
 
 
 class Gate:
     def __init__(self, app: ASGIApp, policy: Policy) -> None:
         self._app, self._policy = app, policy
+        self._run = secrets.token_hex(8)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, path = Request(scope), scope["path"].removeprefix(scope.get("root_path", ""))
-        is_upload = path.rstrip("/") == UPLOAD
-        most = limits.UPLOAD_BYTES if is_upload else limits.REQUEST_BYTES
+        most = limits.UPLOAD_BYTES if path.rstrip("/") == UPLOAD else limits.REQUEST_BYTES
         receive = _limited(receive, most)
         try:
             if self._policy.local:
                 _check_own_page(request)
-            await _check_route(request, path)
-            _check_size(int(request.headers.get("content-length", 0)), most)
-            answer = await uploads.receive(Request(scope, receive)) if is_upload else self._app
+            answer = await self._answerer(Request(scope, receive), path, most)
         except HTTPException as refusal:
             answer = PlainTextResponse(refusal.detail, refusal.status_code)
         return await answer(scope, receive, send)
+
+    async def _answerer(self, request: Request, path: str, most: int) -> ASGIApp:
+        if path == "/alive":
+            return await visitors.greeting(request, self._run)
+        if (request.method, path) == ("POST", "/logout"):
+            log_out(request)
+            return Response(status_code=204)
+        await _check_route(request, path)
+        _check_size(int(request.headers.get("content-length", 0)), most)
+        return await uploads.receive(request) if path.rstrip("/") == UPLOAD else self._app
 
 
 def _check_own_page(request: Request) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import gradio as gr
 import msgspec
+from gradio.context import LocalContext
 from gradio.events import api
 from gradio.server_messages import ProcessCompletedMessage
 from gradio.utils import get_upload_folder
@@ -48,8 +49,23 @@ def scripted_component(element_id: str, view: str, functions: list[Callable[[str
     )
 
 
+def current_request() -> Any:
+    """Of the page's call or the API's that this thread is answering, if any. It has `headers` and `client`."""
+    return LocalContext.request.get(None)
+
+
+def has_login(request: Request) -> bool:
+    return bool(request.app.auth)
+
+
+def log_out(request: Request) -> None:
+    """Gradio's own route would log out everyone who gave the same name."""
+    for token in request.cookies.values():
+        request.app.tokens.pop(token, None)
+
+
 async def is_let_in(request: Request) -> bool:
-    return not request.app.auth or bool(await request.app.get_current_user(request))
+    return not has_login(request) or bool(await request.app.get_current_user(request))
 
 
 def never_download(blocks: gr.Blocks) -> None:

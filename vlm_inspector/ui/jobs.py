@@ -18,11 +18,13 @@ class Job:
     """Once nobody has asked about it for `patience` seconds it is cancelled, and after `kept` forgotten."""
 
     most: int  # of its kind
+    most_each = 4  # of those, for one visitor
     too_many: str
     gone: str
     failed = "Something went wrong inside VLM Inspector. Its log has the details."
 
-    def __init__(self, patience: float, kept: float) -> None:
+    def __init__(self, patience: float, kept: float, visitor: str | None = None) -> None:
+        self.visitor = visitor  # None for the app's owner
         self.patience, self.kept, self.asked = patience, kept, time.monotonic()
         self.stop, self.ended = Event(), Event()
         self.error: str | None = None
@@ -52,18 +54,34 @@ _jobs: dict[str, Job] = {}
 _lock = RLock()
 
 
-def start(job: Job) -> str:
+def start(job: Job, name: str = "") -> str:
+    """A page that chooses the name can send its request again after a network cut, and still starts one job."""
+    name = name or secrets.token_urlsafe(24)
     with _lock:
-        alike = {name: each for name, each in _jobs.items() if type(each) is type(job)}
-        if len(alike) >= job.most:
-            if not (ended := [name for name, each in alike.items() if each.ended.is_set()]):
-                raise InspectorError(job.too_many)
-            forget(min(ended, key=lambda name: alike[name].asked))
-        _jobs[name := secrets.token_urlsafe(24)] = job
+        if name in _jobs:
+            return name
+        _make_room(job)
+        _jobs[name] = job
     # ZeroGPU finds the visitor's quota in the context.
     Thread(target=copy_context().run, args=(job.run,), daemon=True).start()
     Thread(target=_watch, args=(name,), daemon=True).start()
     return name
+
+
+def _make_room(job: Job) -> None:
+    """A visitor's own results go first. Another's go only once nobody has looked at them for a while."""
+    alike = {name: each for name, each in _jobs.items() if type(each) is type(job)}
+    own = [name for name, each in alike.items() if each.visitor == job.visitor]
+    has_too_many = job.visitor is not None and len(own) >= job.most_each
+    if len(alike) < job.most and not has_too_many:
+        return None
+    idle = [name for name, each in alike.items() if time.monotonic() - each.asked > each.patience]
+    for names in [own] if has_too_many else [own, idle]:
+        if ended := [name for name in names if alike[name].ended.is_set()]:
+            return forget(min(ended, key=lambda name: alike[name].asked))
+    if has_too_many:
+        raise InspectorError(f"You have {len(own)} of these under way already. Wait for one to end, or cancel it.")
+    raise InspectorError(job.too_many)
 
 
 def find(kind: type[Kind], name: str) -> Kind:

@@ -1,6 +1,7 @@
 // Calls to a view's Python functions. The other half is ui/views.py.
 
 /** @import { LoadPictures } from "../../render/static/pictures.js" */
+/** @import { Connection } from "./connection.js" */
 /** @import { EditorSample, PictureRequest } from "./payloads.js" */
 
 /**
@@ -38,15 +39,19 @@ export function asError(error) {
  * An async function for each name.
  * @param {(name: string, body: string) => Promise<string | null>} send
  * @param {string[]} names
+ * @param {Connection} connection
  */
-export function connect(send, names) {
+export function connect(send, names, connection) {
   /** @param {string} name */
   const caller = (name) => async (/** @type {unknown} */ request) => {
-    const body = await send(name, toJson(request ?? null));
-    if (body === null) throw new Error("The app does not answer. Is it still running? What you typed is kept.");
-    const reply = JSON.parse(body);
-    if ("error" in reply) throw new Error(reply.error);
-    return reply.result;
+    const reply = await connection.patiently(async () => {
+      const body = await send(name, toJson(request ?? null));
+      if (body === null) throw new Error("The app did not take this request. It may be too large.");
+      return JSON.parse(body);
+    });
+    if (!("error" in reply)) return reply.result;
+    connection.mended(); // what it lacks may have gone in a restart
+    throw new Error(reply.error);
   };
   return Object.fromEntries(names.map((name) => [name, caller(name)]));
 }

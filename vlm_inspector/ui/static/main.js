@@ -11,6 +11,7 @@ import { connect } from "./calls.js";
 import { withinLimit } from "./files.js";
 import { adopt } from "./gradio.js";
 import { mountHeader } from "./header.js";
+import { connection, mountSession } from "./session.js";
 
 /** @import { Component } from "./gradio.js" */
 /** @import { View } from "./calls.js" */
@@ -35,5 +36,7 @@ export const app = store;
  */
 export function mount(component, { name, calls, data }) {
   const { root, send, upload } = adopt(component);
-  VIEWS[name]({ root, api: connect(send, calls), data, upload: withinLimit(upload, start.upload_bytes) });
+  const patientUpload = withinLimit((file) => connection.patiently(() => upload(file)), start.upload_bytes);
+  VIEWS[name]({ root, api: connect(send, calls, connection), data, upload: patientUpload });
+  if (name === "header") mountSession(root);
 }

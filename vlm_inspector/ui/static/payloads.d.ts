@@ -67,6 +67,7 @@ export type AuditRequest = {
   deep: boolean;
   headers_only: boolean;
   follows: string;
+  name: string;
 };
 
 export type AuditStatus = {

@@ -4,7 +4,7 @@ import { toJson } from "../../static/calls.js";
 
 /** @import { AuditRequest, DatasetApi } from "../../static/payloads.js" */
 
-/** @typedef {Omit<AuditRequest, "follows">} Order */
+/** @typedef {Omit<AuditRequest, "follows" | "name">} Order */
 
 const STORED = "vlm-inspector-audit";
 
@@ -23,7 +23,7 @@ export class LastJob {
    */
   start(order) {
     const next = async () => {
-      this.name = await this.api.start({ ...order, follows: this.name });
+      this.name = await this.api.start({ ...order, follows: this.name, name: "" });
       stored((storage) => storage.setItem(STORED, toJson({ ...order, job: this.name })));
       return this.name;
     };

@@ -1,24 +1,23 @@
 """The audits that visitors have started, on the page or through the API."""
 
-import threading
 from contextlib import suppress
-from typing import Literal, TypedDict, Unpack, cast
+from typing import Annotated, Literal, TypedDict, Unpack, cast
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from vlm_inspector.auditing.payload import AuditPayload
 from vlm_inspector.auditing.run import Audit, Progress
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.media.isolation import guarded
-from vlm_inspector.ui import jobs
+from vlm_inspector.ui import jobs, visitors
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
 from vlm_inspector.ui.tabs.dataset.files import Files, Folder, Source, choice_of
 from vlm_inspector.ui.tabs.dataset.results import Downloads, Results
+from vlm_inspector.ui.turns import Turns
 
 KEPT_SECONDS, KEPT_LOCALLY = 3600, 24 * 3600  # after a job was last asked about
 WATCHED_SECONDS = 300  # on a shared app, an audit that nobody follows for this long is cancelled
-TURN_SECONDS = 0.1
 
 
 class AuditRequest(Struct):
@@ -28,6 +27,7 @@ class AuditRequest(Struct):
     deep: bool = False
     headers_only: bool = False
     follows: str = ""  # the visitor's last job, which ends now unless it has a report
+    name: Annotated[str, Meta(pattern=r"^([0-9a-f]{32})?$")] = ""  # for the job, if the page chooses it
 
 
 class AuditStatus(TypedDict, total=False):
@@ -43,12 +43,13 @@ class AuditStatus(TypedDict, total=False):
 
 
 class AuditJob(jobs.Job):
-    most, turns = 24, threading.Semaphore(2)
+    most, turns = 24, Turns(2)
     too_many = "Too many audits are under way. Try again in a few minutes."
     gone = "This audit is no longer kept. Audit again."
 
     def __init__(self, request: AuditRequest, policy: Policy) -> None:
-        super().__init__(*((KEPT_LOCALLY, KEPT_LOCALLY) if policy.local else (WATCHED_SECONDS, KEPT_SECONDS)))
+        patience, kept = (KEPT_LOCALLY, KEPT_LOCALLY) if policy.local else (WATCHED_SECONDS, KEPT_SECONDS)
+        super().__init__(patience, kept, visitors.current(policy))
         self._request, self._policy = request, policy
         self._told: AuditStatus = {"stage": "waiting"}
         self._audit: Audit | None = None
@@ -78,14 +79,9 @@ class AuditJob(jobs.Job):
         return self._results
 
     def work(self) -> None:
-        while not self.stop.is_set():
-            if self.turns.acquire(timeout=TURN_SECONDS):
-                try:
-                    with guarded():
-                        self._take_turn()
-                finally:
-                    self.turns.release()
-                break
+        with self.turns.taken(self.visitor, self.stop) as is_served, guarded():
+            if is_served:
+                self._take_turn()
         self._tell(stage="done" if self._results else "cancelled")
 
     def _take_turn(self) -> None:

@@ -89,7 +89,7 @@ class DatasetCalls:
         self._policy = policy
 
     def start(self, request: AuditRequest) -> str:
-        return jobs.start(AuditJob(request, self._policy))
+        return jobs.start(AuditJob(request, self._policy), request.name)
 
     def status(self, job: str) -> AuditStatus:
         jobs.find(AuditJob, job).ended.wait(PATIENCE)

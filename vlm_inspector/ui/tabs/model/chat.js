@@ -153,7 +153,7 @@ export class Chat {
    */
   finish(exchange, own, error) {
     this.job = null;
-    if (exchange.answer) this.scrolled(() => exchange.finish());
+    if (exchange.answer) this.scrolled(() => exchange.finish(error));
     else {
       // With no answer there is nothing to go on from, so the question goes back to where it was typed.
       this.exchanges.pop()?.element.remove();

@@ -45,7 +45,9 @@ export class Exchange {
     fill(this.figures, summary || working("Reading the prompt…", ahead));
   }
 
-  finish() {
+  /** @param {string | null} [error] */
+  finish(error) {
+    if (error) fill(this.figures, h("span.vi-bad", "This answer was cut short."));
     this.element.append(h(".vi-keep", this.keeper, this.outcome));
   }
 

@@ -13,6 +13,7 @@ from vlm_inspector.inference import Model, Offer
 from vlm_inspector.inference.catalog import fetch
 from vlm_inspector.inference.loading import require_engine
 from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.turns import Turns
 
 
 class Loaded(Struct, frozen=True):
@@ -32,7 +33,7 @@ class Host:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._shared = inference.SharedModel()
-        self._lock = Lock()
+        self._lock, self._loads = Lock(), Turns(1)
         self.loaded: Loaded | None = None
         self.loading: Loading | None = None
         self.requests = 0
@@ -49,10 +50,13 @@ class Host:
         return inference.offer(checked or self._default)
 
     def load(self, offer: Offer, engine: str, stop: Event) -> None:
-        with self._lock:
-            if self.loading:
-                raise InspectorError(f"{self.loading.name} is being loaded. Wait until it is ready.")
-            loading = self.loading = Loading(offer.name)
+        """It waits for a load that is under way, which is often of the same model."""
+        with self._loads.taken(None, stop) as is_served:
+            if is_served:
+                self._load(offer, engine, stop)
+
+    def _load(self, offer: Offer, engine: str, stop: Event) -> None:
+        loading = self.loading = Loading(offer.name)
 
         def progress(done: int, total: int) -> None:
             if stop.is_set():

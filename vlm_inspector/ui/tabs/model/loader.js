@@ -3,13 +3,14 @@
 import { counted, fill, h } from "../../../render/static/dom.js";
 import { asError, messageOf, toJson } from "../../static/calls.js";
 import { alertBox, button, primaryButton, submitting, textInput } from "../../static/controls.js";
+import { connection } from "../../static/session.js";
 import { Job } from "./job.js";
 import { setting, working } from "./words.js";
 
 /** @import { Loaded, Loading, ModelChoice, ModelStatus, Offer } from "../../static/payloads.js" */
 /** @import { ModelView } from "./tab.js" */
 
-/** @typedef {"choosing" | "asking" | "offering" | "loading" | null} Step */
+/** @typedef {"choosing" | "asking" | "offering" | "loading" | "unloading" | null} Step */
 
 const WATCH_PAUSE = 500; // ms between looks at a load under way
 const USUAL = "The default for this machine";
@@ -45,7 +46,7 @@ export class Loader {
 
   /**
    * @param {ModelView} view
-   * @param {(loaded: Loaded | null) => void} onChange is called when another model is loaded, or none
+   * @param {(loaded: Loaded | null, isOwnDoing: boolean) => void} onChange is called when another model is loaded, or none
    */
   constructor({ api, data }, onChange) {
     this.api = api;
@@ -68,9 +69,10 @@ export class Loader {
       const before = this.status;
       this.status = status;
       if (toJson(status.loaded) !== toJson(before?.loaded ?? null)) {
-        if (before?.loaded && this.step !== "loading")
-          fill(this.alert, `${before.loaded.offer.name} was unloaded from another window.`);
-        this.onChange(status.loaded);
+        const isOwnDoing = this.step === "loading" || this.step === "unloading";
+        const cause = connection.condition.wasRestarted ? "when the app was restarted" : "from another window";
+        if (before?.loaded && !isOwnDoing) fill(this.alert, `${before.loaded.offer.name} was unloaded ${cause}.`);
+        this.onChange(status.loaded, isOwnDoing);
       }
       if (toJson(status) !== toJson(before)) this.draw();
       if (status.loading || this.step === "loading") this.watch = setTimeout(() => this.refresh(), WATCH_PAUSE);
@@ -119,6 +121,7 @@ export class Loader {
   }
 
   async unload() {
+    this.step = "unloading";
     const failure = await this.api.unload().catch(messageOf);
     await this.refresh();
     this.enter(null, failure);

@@ -3,11 +3,12 @@
 import { fill, h } from "../../../render/static/dom.js";
 import { app } from "../../static/app.js";
 import { asError, latestOnly } from "../../static/calls.js";
-import { alertBox, onSight } from "../../static/controls.js";
+import { alertBox, button, onSight } from "../../static/controls.js";
 import { Chat } from "./chat.js";
 import { Loader } from "./loader.js";
 import { Loss } from "./loss.js";
 
+/** @import { Child } from "../../../render/static/dom.js" */
 /** @import { View } from "../../static/calls.js" */
 /** @import { ModelApi, ModelData, ModelRequest } from "../../static/payloads.js" */
 
@@ -25,13 +26,14 @@ export function mountModel(view) {
   const { root, api } = view;
   /** @type {string | null} */
   let model = null;
-  const loader = new Loader(view, (loaded) => {
-    model = loaded?.offer.name ?? null;
-    welcome.hidden = Boolean(model);
-    work.hidden = true;
-    fill(alert);
-    update();
+  const loader = new Loader(view, (loaded, isOwnDoing) => {
+    const name = loaded?.offer.name ?? null;
+    const hasResults = loss.score || chat.exchanges.some(({ answer }) => answer);
+    if (isOwnDoing || !hasResults) takeUp(name);
+    else freeze(name !== model && [`The chat and the score below are from ${model}.`, name && goOn(name)]);
   });
+  const goOn = (/** @type {string} */ name) => button("Clear them and go on", () => takeUp(name));
+  const frozen = h(".vi-card.vi-stale", { hidden: "", role: "status", "data-testid": "earlier-model" });
   // A request may have failed because another visitor changed the model.
   const recheck = () => loader.refresh();
   const chat = new Chat(view, recheck);
@@ -41,21 +43,42 @@ export function mountModel(view) {
   const features = Object.entries(FEATURES).map(([title, text]) => h("div", h("h2", title), h("p.vi-note", text)));
   const welcome = h(".vi-features", features);
   root.classList.add("vi-model");
-  fill(root, h(".vi-main", loader.element, alert, welcome, work));
+  fill(root, h(".vi-main", loader.element, alert, frozen, welcome, work));
 
   const redraw = latestOnly(async (/** @type {ModelRequest} */ request) => {
     const reply = await api.tokens(request).catch(asError);
-    if (request.model !== model) return;
+    if (reply instanceof Error) await recheck();
+    if (request.model !== model || !frozen.hidden) return;
     work.inert = reply instanceof Error;
     fill(alert, reply instanceof Error && reply.message);
-    if (reply instanceof Error) return recheck();
+    if (reply instanceof Error) return;
     work.hidden = false;
     chat.follow(request, reply);
     loss.follow(request, reply);
   });
 
+  /** @param {string | null} name */
+  function takeUp(name) {
+    model = name;
+    welcome.hidden = Boolean(model);
+    work.hidden = true;
+    fill(alert);
+    freeze(false);
+  }
+
+  /**
+   * Results stay readable when their model is taken away.
+   * @param {Child} notice false to go on
+   */
+  function freeze(notice) {
+    fill(frozen, notice);
+    frozen.hidden = !notice;
+    chat.form.inert = loss.action.inert = Boolean(notice);
+    update();
+  }
+
   function update() {
-    if (model && root.checkVisibility()) redraw({ model, current: app.current });
+    if (model && frozen.hidden && root.checkVisibility()) redraw({ model, current: app.current });
   }
 
   onSight(root, () => {

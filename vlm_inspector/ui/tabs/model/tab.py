@@ -16,7 +16,7 @@ from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.render.payload import row_payload
 from vlm_inspector.sample import Sample, Turn
-from vlm_inspector.ui import jobs
+from vlm_inspector.ui import jobs, visitors
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
 from vlm_inspector.ui.tabs.inspect.tab import picture_call
@@ -69,7 +69,7 @@ class ModelData(Struct):
 
 def view(policy: Policy) -> View:
     host = Host(policy)
-    loader, asker = _Loader(host), _Asker(policy, host)
+    loader, asker = _Loader(policy, host), _Asker(policy, host)
     calls: list[Callable[[Any], object]] = [loader.status, loader.offer, loader.load, loader.unload]
     calls += [asker.tokens, asker.chat, asker.score, asker.tiles, asker.keep, follow, stop]
     offered, longest = (None, None) if policy.local else (list(policy.checkpoints), LONGEST_SHARED_ANSWER)
@@ -77,8 +77,8 @@ def view(policy: Policy) -> View:
 
 
 class _Loader:
-    def __init__(self, host: Host) -> None:
-        self._host = host
+    def __init__(self, policy: Policy, host: Host) -> None:
+        self._policy, self._host = policy, host
         self._failure: str | None = None
         self.is_fixed = inference.on_zero_gpu()  # there, a model can be loaded only while the app starts
         if self.is_fixed:
@@ -101,7 +101,7 @@ class _Loader:
             self._host.load(self.offer(choice), choice.engine, stop)
             yield JobState()
 
-        return jobs.start(ModelJob(work, outlasts_page=True))
+        return jobs.start(ModelJob(work, visitors.current(self._policy), outlasts_page=True))
 
     def unload(self, _: None) -> None:
         self._host.unload()
@@ -174,7 +174,7 @@ class _Asker:
                 yield JobState(ahead=self._host.requests - 1)
                 yield from work(model, *self._inputs(request, model), stop)
 
-        return jobs.start(ModelJob(run))
+        return jobs.start(ModelJob(run, visitors.current(self._policy)))
 
     def _shown_options(self, recipe: Recipe[Any], model: Model) -> dict[str, Any]:
         """Those that are not the recipe's defaults. A stranger is not told the server's folders."""
@@ -196,8 +196,11 @@ class _Asker:
     def _inputs(self, request: ModelRequest, model: Model) -> tuple[Sample, dict[str, Any]]:
         """The header's options count if its recipe is the model's, but a model takes its own checkpoint."""
         current, recipe = request.current, model.recipe()
-        checkpoints = {name for name, info in describe(type(recipe.options)).items() if info.checkpoint}
-        options = current.options if current.recipe == recipe.name else {}
+        infos = describe(type(recipe.options))
+        checkpoints = {name for name, info in infos.items() if info.checkpoint}
+        # Left to itself, a model scores only the answers, whereas the header holds no option that is at its default.
+        masking = {name: info.default for name, info in infos.items() if name == "assistant_only_loss"}
+        options = masking | current.options if current.recipe == recipe.name else {}
         return current.draft.sample(self._policy), {key: it for key, it in options.items() if key not in checkpoints}
 
 
