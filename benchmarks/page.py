@@ -14,7 +14,7 @@ from playwright.sync_api import Page, expect
 
 from benchmarks.in_browser import visit
 from benchmarks.timing import report
-from tests.support import chromium
+from tests.support import choose_recipe, chromium
 from vlm_inspector.examples import OPENING_RECIPE
 from vlm_inspector.recipes import load_recipe
 from vlm_inspector.ui.app import launch
@@ -109,7 +109,7 @@ def with_many_images(page: Page, folder: Path) -> Page:
     paths = [folder / f"{number}.jpg" for number in range(IMAGES)]
     for path in paths:
         Image.effect_noise((1600, 1200), 20).convert("RGB").save(path)
-    page.get_by_test_id("recipe").select_option("qwen2-vl")
+    choose_recipe(page, "qwen2-vl")
     emptied(page).get_by_test_id("upload").set_input_files(paths)
     return page
 

@@ -64,3 +64,12 @@ def sized_video(width=320, height=240, frames=60, fps=30.0):
 def sample_of(*texts, media=()):
     turns = [Turn("assistant" if number % 2 else "user", text) for number, text in enumerate(texts)]
     return Sample(turns, list(media))
+
+
+def choose_recipe(page, name):
+    """In the header's two menus. A recipe that holds a family gets the one that it has by default."""
+    from vlm_inspector.recipes import load_recipe
+
+    recipe = load_recipe(name)
+    page.get_by_test_id("trainer-menu").first.select_option(recipe.trainer)
+    page.get_by_test_id("model-menu").first.select_option(label=recipe.model_title)

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.auditing.datasets import plain_rows, write_rows
-from tests.support import free_port, llava_row, write_image
+from tests.support import choose_recipe, free_port, llava_row, write_image
 from vlm_inspector.ui.app import launch
 from vlm_inspector.ui.tabs.dataset.files import opening
 
@@ -118,7 +118,7 @@ def test_the_report_leads_to_missing_media_and_then_finds_them_damaged(tab, tmp_
 def test_a_quick_audit_follows_the_recipe(tab, tmp_path):
     tab.get_by_test_id("dataset-upload").set_input_files(write_rows(tmp_path / "rows.jsonl", [llava_row("Hi?", "Hi.")]))
     expect(totals(tab)).to_contain_text("1 row")
-    tab.get_by_test_id("recipe").select_option("nvila")
+    choose_recipe(tab, "nvila")
     expect(tab.get_by_test_id("report")).to_contain_text("nvila: NVILA in VILA")
 
 
@@ -132,7 +132,7 @@ def test_a_dropped_config_sets_the_header_and_waits_for_its_dataset(tab, tmp_pat
     expect(tab.get_by_role("button", name="Choose files")).to_be_visible()
     tab.evaluate(drop, config)
     expect(tab.get_by_test_id("dataset-error")).to_contain_text("data/rows.jsonl")
-    expect(tab.get_by_test_id("recipe")).to_have_value("ms-swift")
+    expect(tab.get_by_test_id("trainer-menu").first).to_have_value("ms-swift 4.6.0")
     tab.get_by_test_id("dataset-upload").set_input_files(write_rows(tmp_path / "rows.jsonl", [llava_row("Hi?", "Hi.")]))
     expect(totals(tab)).to_contain_text("1 row")
     expect(tab.get_by_role("button", name="max_length = 777 ✕")).to_be_visible()

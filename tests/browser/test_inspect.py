@@ -5,7 +5,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import vlm_inspector
-from tests.support import llava_row, write_image, write_video
+from tests.support import choose_recipe, llava_row, write_image, write_video
 from vlm_inspector.examples import EXAMPLES
 from vlm_inspector.recipes import recipe_names
 from vlm_inspector.ui.policy import Policy
@@ -31,7 +31,7 @@ def paste_row(page, row):
 
 def check_every_recipe(page, row):
     for recipe in recipe_names():
-        page.get_by_test_id("recipe").select_option(recipe)
+        choose_recipe(page, recipe)
         settled(page)
         try:
             result = vlm_inspector.inspect([row], recipe).rows[0]
@@ -54,7 +54,7 @@ def test_a_video_under_every_recipe(page, tmp_path):
     video = write_video(tmp_path / "video.mp4")
     upload(page, video)
     expect(page.get_by_label("Text of turn 1")).to_have_value("<video>\nWhich month had the most rides?")
-    page.get_by_test_id("recipe").select_option("nvila")
+    choose_recipe(page, "nvila")
     expect(page.get_by_test_id("timeline")).to_contain_text("8 of 60 frames sampled")
     expect(page.locator(".vi-picture img[src]")).to_have_count(8)
     check_every_recipe(page, llava_row("<video>\nWhat?", "A cat.", video=str(video)))

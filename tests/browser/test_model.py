@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from tests.inference.support import FIXTURES, tiny
-from tests.support import sample_of
+from tests.support import choose_recipe, sample_of
 from vlm_inspector import inference
 from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE
 from vlm_inspector.inference.nvila.in_process import TorchEngine
@@ -113,7 +113,7 @@ def test_a_chat_is_the_librarys_and_goes_into_the_sample(tab):
 
 
 def test_loss_blank_picture_and_tiles(tab):
-    tab.get_by_test_id("recipe").select_option("nvila-lite")
+    choose_recipe(tab, "nvila-lite")
     tab.evaluate("vi.app.setOptions({max_tiles: 2})")
     expect(tab.get_by_test_id("source")).to_contain_text("max_tiles = 2")
     press(tab, "Score the sample")
@@ -190,7 +190,7 @@ def test_no_answer_comes_from_a_model_that_the_page_does_not_show(tab, model_url
     expect(tab.get_by_test_id("model-error")).to_contain_text("unloaded from another window")
     expect(tab.get_by_label("Your question")).to_have_value("Hello?")
     press(tab, "Open these in Inspect")
-    expect(tab.get_by_test_id("recipe")).to_have_value("nvila")
+    expect(tab.get_by_test_id("model-menu").first).to_have_value("nvila")
 
 
 def test_a_chat_and_a_score_stay_readable_when_another_visitor_changes_the_model(tab, model_url):

@@ -59,7 +59,7 @@ def set_flags(options: dict[str, object]) -> str:
 
 def _inspection_lines(inspection: Inspection, width: int) -> Iterator[Text]:
     recipe = inspection.recipe
-    yield Text(printable(f"{recipe.name}: {recipe.model} in {recipe.trainer}"), "bold")
+    yield Text(printable(f"{recipe.name}: {recipe.model_title} in {recipe.trainer}"), "bold")
     if any(row.encoding for row in inspection.rows):
         yield Text(LEGEND, "dim")
     general = {"this trainer, on every row": inspection.recipe_findings, "the dataset": inspection.dataset_findings}

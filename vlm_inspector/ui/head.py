@@ -8,7 +8,9 @@ from msgspec import Struct
 
 from vlm_inspector import limits
 from vlm_inspector.examples import EXAMPLES
+from vlm_inspector.families import FAMILIES
 from vlm_inspector.recipes import recipe_class, recipe_names
+from vlm_inspector.recipes.kit.family import FamilyOptions
 from vlm_inspector.recipes.options import describe
 from vlm_inspector.render.html import script_literal, viewer_style
 from vlm_inspector.render.modules import joined
@@ -38,6 +40,8 @@ class RecipeEntry(Struct):
     model: str
     trainer: str
     options: list[OptionEntry]
+    families: dict[str, str]  # the title of each value of the option `model`, where the recipe holds a family
+    checkpoint_options: tuple[str, ...]  # these are unset when another family is chosen
 
 
 class ExampleEntry(Struct):
@@ -74,4 +78,9 @@ def head(opening: Current, tab: str, policy: Policy) -> str:
 def _recipe_entry(name: str) -> RecipeEntry:
     kind = recipe_class(name)
     options = msgspec.convert([*describe(kind.options_type).values()], list[OptionEntry], from_attributes=True)
-    return RecipeEntry(name, kind.model, kind.trainer, options)
+    if not issubclass(kind.options_type, FamilyOptions):
+        return RecipeEntry(name, kind.model, kind.trainer, options, {}, ())
+    families = {family.name: family.title for family in FAMILIES.values()}
+    # What the trainer has no setting for, it takes from the checkpoint.
+    of_checkpoint = tuple(each.name for each in options if each.trainer_name in (None, "template"))
+    return RecipeEntry(name, kind.model, kind.trainer, options, families, of_checkpoint)

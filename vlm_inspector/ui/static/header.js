@@ -1,14 +1,18 @@
-// The bar above the tabs: the recipe and its options.
+// The bar above the tabs: the trainer, the model and the options.
 
 import { fill, h } from "../../render/static/dom.js";
 import { app, start, unusedFromLink } from "./app.js";
 import { button } from "./controls.js";
 import { linkTo } from "./links.js";
-import { optionFields, recipeChoices } from "./options.js";
+import { RecipeMenus } from "./menus.js";
+import { namesSet, optionFields } from "./options.js";
 
 /** @import { Current } from "./payloads.js" */
 
-const recipeMenu = h("select.vi-input", { "data-testid": "recipe" }, recipeChoices());
+const menus = new RecipeMenus(
+  (recipe) => app.optionsOf(recipe),
+  ({ recipe, options }) => app.chooseRecipe(recipe, options),
+);
 const panel = h(".vi-card.vi-options", {
   hidden: "",
   "data-testid": "options",
@@ -23,9 +27,7 @@ const notice = h(".vi-note.vi-link-notice", { role: "status", "data-testid": "li
 export function mountHeader({ root }) {
   const title = h("h1", h("span.vi-logo", h("i"), h("i"), h("i"), h("i")), "VLM Inspector");
   const link = button("Link", copyLink, { title: "Copy a link to this recipe, its options and this example" });
-  const recipe = h("label.vi-recipe", h("span", "Recipe"), recipeMenu);
-  fill(root, h(".vi-header", title, chips, recipe, toggle, link), notice, panel);
-  recipeMenu.addEventListener("change", () => app.chooseRecipe(recipeMenu.value));
+  fill(root, h(".vi-header", title, chips, menus.element, toggle, link), notice, panel);
   /** @type {Current | undefined} */
   let drawn;
   app.subscribe((state, source) => {
@@ -48,8 +50,8 @@ export function showOptions(open) {
  * @param {unknown} source
  */
 function draw({ recipe, options }, source) {
-  recipeMenu.value = recipe;
-  const names = Object.keys(options);
+  menus.show({ recipe, options });
+  const names = namesSet(recipe, options);
   fill(toggle, "Options", names.length > 0 && ` (${names.length} set)`);
   fill(chips, names.map(chip));
   if (source === panel) return;

@@ -1,7 +1,8 @@
-// The fields in which a recipe and its options are set.
+// The fields in which a recipe's options are set.
 
 import { h } from "../../render/static/dom.js";
-import { recipeNamed, start } from "./app.js";
+import { recipeNamed } from "./app.js";
+import { chosenOffer, isInMenu } from "./choices.js";
 import { switchInput, textInput } from "./controls.js";
 
 /** @import { OptionEntry } from "./payloads.js" */
@@ -9,8 +10,14 @@ import { switchInput, textInput } from "./controls.js";
 
 const CHECKPOINT_PAUSE = 1200; // ms
 
-export function recipeChoices() {
-  return start.recipes.map(({ name, model, trainer }) => h("option", { value: name }, `${model} · ${trainer}`));
+/**
+ * The options that are set, but for the one that the menu of models shows.
+ * @param {string} recipe
+ * @param {Options} options
+ */
+export function namesSet(recipe, options) {
+  const entry = recipeNamed(recipe);
+  return Object.keys(options).filter((name) => !(isInMenu(entry, name) && chosenOffer(entry, options)));
 }
 
 /**
@@ -21,7 +28,9 @@ export function recipeChoices() {
  */
 export function optionFields(recipe, initial, onChange) {
   let options = initial;
-  return recipeNamed(recipe).options.map((info) => {
+  const entry = recipeNamed(recipe);
+  const shown = entry.options.filter(({ name }) => !isInMenu(entry, name));
+  return shown.map((info) => {
     const control = optionControl(info, info.name in options ? options[info.name] : info.default, (value) => {
       const { [info.name]: _, ...others } = options;
       const blank = value === "" && (info.kind !== "str" || info.default == null);

@@ -410,6 +410,8 @@ export type RecipeEntry = {
   model: string;
   trainer: string;
   options: OptionEntry[];
+  families: Record<string, string>;
+  checkpoint_options: string[];
 };
 
 export type Remark = {

@@ -102,8 +102,8 @@ export class Store {
   }
 
   /** @param {string} recipe */
-  chooseRecipe(recipe) {
-    this.step("the change of recipe", { recipe, options: this.optionsOf(recipe) });
+  chooseRecipe(recipe, options = this.optionsOf(recipe)) {
+    this.step("the change of recipe", { recipe, options });
   }
 
   /** @param {Options} changes */

@@ -6,8 +6,10 @@ import { PicturePane } from "../../../render/static/pictures.js";
 import { Sequence } from "../../../render/static/sequence.js";
 import { summaryLine } from "../../../render/static/summary.js";
 import { recipeNamed } from "../../static/app.js";
+import { chosenOffer } from "../../static/choices.js";
 import { removeButton } from "../../static/controls.js";
-import { optionFields } from "../../static/options.js";
+import { RecipeMenus } from "../../static/menus.js";
+import { namesSet, optionFields } from "../../static/options.js";
 
 /** @import { LoadPictures } from "../../../render/static/pictures.js" */
 /** @import { Compared, RecipeChoice } from "../../static/payloads.js" */
@@ -22,6 +24,14 @@ import { optionFields } from "../../static/options.js";
 export class Column {
   label = "";
   title = h("h2");
+  menus = new RecipeMenus(
+    (recipe) => (recipe === this.choice?.recipe ? this.choice.options : {}),
+    (choice) => {
+      this.show(choice);
+      this.board.refresh();
+    },
+  );
+  fields = h(".vi-options");
   figures = h(".vi-summary", { "data-testid": "column-summary" });
   findings = h(".vi-findings-card");
 
@@ -34,17 +44,30 @@ export class Column {
     this.choice = choice;
     this.pictures = new PicturePane(board.loadPictures);
     this.options = choice ? h("summary") : h("span");
-    const fields =
-      choice &&
-      optionFields(choice.recipe, choice.options, (options) => {
-        this.choice = { ...choice, options };
-        board.refresh();
-      });
-    const options = fields
-      ? h("details.vi-column-options", { open }, this.options, h(".vi-options", fields))
+    this.board = board;
+    const options = choice
+      ? h("details.vi-column-options", { open }, this.options, this.fields)
       : h(".vi-column-options", this.options);
-    const heading = h(".vi-card-heading", this.title, choice && removeButton("this column", () => board.remove(this)));
+    const heading = choice
+      ? h(
+          ".vi-card-heading",
+          this.menus.element,
+          removeButton("this column", () => board.remove(this)),
+        )
+      : h(".vi-card-heading", this.title);
+    if (choice) this.show(choice);
     this.element = h(".vi-card.vi-column", heading, options, this.figures, this.pictures.element, this.findings);
+  }
+
+  /** @param {RecipeChoice} choice */
+  show(choice) {
+    this.choice = choice;
+    this.menus.show(choice);
+    const fields = optionFields(choice.recipe, choice.options, (options) => {
+      this.choice = { ...choice, options };
+      this.board.refresh();
+    });
+    fill(this.fields, fields);
   }
 
   /**
@@ -52,12 +75,13 @@ export class Column {
    * @param {RecipeChoice} choice
    */
   draw(row, { recipe, options }) {
-    const { model, trainer } = recipeNamed(recipe);
-    const set = Object.entries(options)
-      .map(([name, value]) => `${name} = ${value}`)
+    const entry = recipeNamed(recipe);
+    const offer = chosenOffer(entry, options);
+    const set = namesSet(recipe, options)
+      .map((name) => `${name} = ${options[name]}`)
       .join(", ");
-    this.label = [recipe, set].filter(Boolean).join(": ");
-    fill(this.title, model, h("span.vi-note", ` ${trainer}`));
+    this.label = [offer?.key ?? recipe, set].filter(Boolean).join(": ");
+    fill(this.title, offer?.title, h("span.vi-note", ` ${entry.trainer}`));
     fill(this.options, `${set || "Default options"}${this.choice ? "" : ", as set above"}`);
     this.pictures.element.hidden = this.findings.hidden = typeof row === "string";
     if (typeof row === "string") {

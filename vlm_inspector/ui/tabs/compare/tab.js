@@ -6,7 +6,7 @@ import { app } from "../../static/app.js";
 import { latestOnly, messageOf, pictureLoader } from "../../static/calls.js";
 import { alertBox, button, card, heading, onSight } from "../../static/controls.js";
 import { isDark } from "../../static/gradio.js";
-import { recipeChoices } from "../../static/options.js";
+import { offersMenu } from "../../static/menus.js";
 import { Column } from "./column.js";
 
 /** @import { View } from "../../static/calls.js" */
@@ -40,12 +40,7 @@ class CompareTab {
     "data-testid": "curves",
     hidden: "",
   });
-  addMenu = h(
-    "select.vi-input",
-    { "aria-label": "Add a recipe", "data-testid": "add-recipe" },
-    h("option", { value: "" }, "Add a recipe…"),
-    recipeChoices(),
-  );
+  addMenu = offersMenu("Add a recipe", (choice) => this.add(choice));
   twin = button("Same recipe, other options", () =>
     this.add({ recipe: app.state.recipe, options: app.state.options }, true),
   );
@@ -78,14 +73,13 @@ class CompareTab {
       (choice) => new Column(this, choice),
     );
     this.board.append(...this.columns.map(({ element }) => element));
-    this.addMenu.addEventListener("change", () => this.add({ recipe: this.addMenu.value, options: {} }));
+    this.addMenu.dataset.testid = "add-recipe";
     this.againstMenu.addEventListener("change", () => this.setAgainst(this.againstMenu.selectedIndex + 1));
   }
 
   /** @param {RecipeChoice} choice */
   add(choice, open = false) {
     const column = new Column(this, choice, open);
-    this.addMenu.value = "";
     this.columns.push(column);
     this.board.append(column.element);
     this.setAgainst(this.columns.length - 1);
