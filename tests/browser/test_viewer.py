@@ -147,3 +147,29 @@ def test_several_rows_and_text_that_stays_text(blank_page, render):
     assert blank_page.evaluate("window.ran") is None
     blank_page.get_by_label("Row", exact=True).select_option(index=1)
     expect(blank_page.get_by_test_id("summary")).to_contain_text("Rejected. The trainer skips the row")
+
+
+def test_a_pill_brings_both_of_its_frames_into_view_and_lights_them(draw):
+    video = msgspec.structs.replace(sized_video(), frame_count=3000)
+    page = draw(inspected("<video>\nWhat?", "A cat.", recipe="qwen2-vl", media=[video], max_length=100_000))
+    for number in (31, 12, 13, 0):
+        page.locator(".vi-token.vi-pill").nth(number).hover()
+        for frame in (2 * number, 2 * number + 1):
+            expect(page.locator(f'[data-frame="{frame}"] .vi-patch')).to_be_in_viewport(ratio=0.9)
+        expect(page.locator(".vi-patch")).to_have_count(2)
+
+
+@pytest.mark.parametrize("question", ["Q", "Q<|im_end|>"])
+def test_a_fix_button_leaves_the_focus_in_the_viewer(blank_page, question):
+    cut, mended = (
+        html.script_literal(row_payload(inspected(question, "word " * 50, max_length=limit))) for limit in (70, 500)
+    )
+    script = (
+        f"const viewer = new ({html.viewer_script()}).Viewer(document.querySelector('div'), "
+        f"{{loadPictures: async () => [], onRemedy: () => setTimeout(() => viewer.draw({mended}))}});"
+        f"viewer.draw({cut})"
+    )
+    blank_page.set_content(html.page("", f"<style>{html.viewer_style()}</style><div></div><script>{script}</script>"))
+    blank_page.get_by_role("button", name="Set max_length").first.press("Enter")
+    expect(blank_page.get_by_role("button", name="Set max_length")).to_have_count(0)
+    expect(blank_page.locator(".vi-viewer:focus-within")).to_have_count(1)

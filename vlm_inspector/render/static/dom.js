@@ -103,6 +103,27 @@ export function scrollWithin(pane, element) {
   if (inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - 48;
 }
 
+/**
+ * If a redraw takes away the element that has the focus, the nearest part around it that still shows gets it.
+ * @param {HTMLElement} element
+ */
+export function keepFocusNear(element) {
+  /** @type {HTMLElement[]} */
+  const around = [];
+  for (let part = element.parentElement; part; part = part.parentElement) around.push(part);
+  const observer = new MutationObserver(() => {
+    if (document.activeElement === element && element.checkVisibility()) return;
+    observer.disconnect();
+    const isElsewhere = document.activeElement !== element && document.activeElement !== document.body;
+    const heir = around.find((part) => part.checkVisibility());
+    if (isElsewhere || element.checkVisibility() || !heir) return;
+    if (!heir.hasAttribute("tabindex")) heir.tabIndex = -1;
+    heir.focus({ preventScroll: true });
+    keepFocusNear(heir);
+  });
+  observer.observe(document.body, { subtree: true, childList: true, attributeFilter: ["hidden"] });
+}
+
 export const NEAR = 200; // pixels from the edge of a pane
 
 /** Puts off drawing each part of a scrolling pane until it is about to show. */

@@ -1,6 +1,6 @@
 // Findings: causes first, with their consequences folded under them.
 
-import { counted, h } from "./dom.js";
+import { counted, h, keepFocusNear } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Finding, RowPayload, Severity } from "./payloads.js" */
@@ -61,7 +61,11 @@ export function findingList(findings, actions = {}) {
  * @param {string} label
  * @param {() => unknown} onclick
  */
-export const remedyButton = (label, onclick) => h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
+export function remedyButton(label, onclick) {
+  const button = h("button.vi-button.vi-remedy", { type: "button", onclick }, label);
+  button.addEventListener("focus", () => keepFocusNear(button));
+  return button;
+}
 
 /**
  * @param {Finding} finding

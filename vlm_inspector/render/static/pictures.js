@@ -345,6 +345,7 @@ export class PicturePane {
    */
   light(areas) {
     for (const mark of this.patches) mark.remove();
+    for (const { media, frame } of areas) this.drawNow(media, frame);
     this.patches = areas.flatMap(
       (area) => this.grids.get(placeKey(area))?.appendChild(h(".vi-patch", { style: placed(area.box) })) ?? [],
     );
@@ -352,13 +353,22 @@ export class PicturePane {
 
   /**
    * @param {number} media
-   * @param {number} [frame]
+   * @param {number} frame
    */
-  reveal(media, frame) {
-    const medium = this.element.querySelector(`[data-media="${media}"]`);
-    const picture = medium?.querySelector(`[data-frame="${frame}"]`);
+  drawNow(media, frame) {
+    const picture = this.element.querySelector(`[data-media="${media}"] [data-frame="${frame}"]`);
     if (picture) this.lazy.now(picture);
-    if (medium) scrollWithin(this.element, picture ?? medium);
+  }
+
+  /** Scrolls to what is lit. Where not all of it fits, its start shows. */
+  revealLit() {
+    for (const mark of [this.patches.at(-1), this.patches[0]]) if (mark) scrollWithin(this.element, mark);
+  }
+
+  /** @param {number} media */
+  reveal(media) {
+    const medium = this.element.querySelector(`[data-media="${media}"]`);
+    if (medium) scrollWithin(this.element, medium);
     return medium;
   }
 }

@@ -95,11 +95,21 @@ export class Viewer {
   listen() {
     /** @type {<K extends keyof HTMLElementEventMap>(type: K, handle: (target: Token | Tile | null, event: HTMLElementEventMap[K]) => void) => void} */
     const on = (type, handle) => this.panes.addEventListener(type, (event) => handle(pointedAt(event), event));
-    on("pointermove", (target, event) => this.show(target ? this.selection(target, event) : this.pinned));
+    on("pointermove", (target, event) => (target ? this.pointAt(target, event) : this.show(this.pinned)));
     on("pointerleave", () => this.show(this.pinned));
-    on("focusin", (target) => target && this.show(this.selection(target)));
+    on("focusin", (target) => target && this.pointAt(target));
     on("click", (target) => target && this.choose(target));
     on("keydown", (target, event) => this.press(target, event));
+  }
+
+  /**
+   * @param {Token | Tile} target
+   * @param {MouseEvent} [pointer]
+   */
+  pointAt(target, pointer) {
+    const isNew = this.shown?.target !== target;
+    this.show(this.selection(target, pointer));
+    if (isNew && !("place" in target)) this.pictures.revealLit();
   }
 
   /**
@@ -163,10 +173,9 @@ export class Viewer {
     if (!selection) return;
     const isTile = "place" in target;
     if (isTile && selection.stretches.length) this.revealToken(selection.stretches[0][0]);
-    else if (!isTile && selection.areas.length)
-      this.pictures.reveal(selection.areas[0].media, selection.areas[0].frame);
     if (!isTile) this.focus(target);
     this.pin(selection);
+    if (!isTile) this.pictures.revealLit();
   }
 
   /** @param {number} position */
