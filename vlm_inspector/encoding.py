@@ -7,6 +7,7 @@ trainer, and only `Encoding.input_ids` and `Encoding.labels` speak in the traine
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from enum import Enum, StrEnum
+from itertools import compress, groupby
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -328,6 +329,18 @@ class Batch(Struct):
     def placed(self, encodings: Sequence[Encoding]) -> list[Placement]:
         """Where each row lies. What none covers is padding."""
         return self.placements or [Placement(row, row, 0, each.length) for row, each in enumerate(encodings)]
+
+    def trained_padding(self, encodings: Sequence[Encoding]) -> list[list[int]]:
+        """For each row, the columns of padding that count in the loss. Padding goes with the row before it, if any."""
+        counted = self.loss_mask
+        columns: list[list[int]] = [[] for _ in encodings]
+        ordered = sorted(self.placed(encodings) if counted else [], key=lambda at: (at.line, at.start))
+        for line, group in groupby(ordered, key=lambda at: at.line):
+            places, flags = list(group), counted[line]
+            columns[places[0].row] += compress(range(places[0].start), flags)
+            for at, stop in zip(places, [*(each.start for each in places[1:]), len(flags)], strict=True):
+                columns[at.row] += compress(range(at.stop, stop), flags[at.stop : stop])
+        return columns
 
     def shards(self) -> list[Stretch]:
         """The columns of each sequence-parallel rank."""

@@ -115,3 +115,25 @@ def test_a_pasted_error_gives_the_likely_faults(page):
     expect(answer.get_by_test_id("finding").first).to_contain_text("media-corrupt")
     message.fill("CUDA driver too old")
     expect(answer).to_contain_text("No known data fault")
+
+
+def test_trained_padding_shows_in_the_table_and_the_row(blank_page, tmp_path):
+    tensors = {name: np.vstack([lines, lines[-1, -1:].repeat(lines.shape[1])]) for name, lines in padded().items()}
+    tensors["labels"] = np.where(tensors["attention_mask"], tensors["labels"], tensors["input_ids"])
+    inspect_batch(tensors, "qwen2-vl").save(tmp_path / "batch.html")
+    blank_page.goto((tmp_path / "batch.html").as_uri())
+    trained, table = (tensors["labels"] != -100).sum(1), blank_page.get_by_test_id("batch-rows")
+    expect(blank_page.get_by_test_id("batch-summary")).to_contain_text(f"{trained.sum()} trained")
+    cells = table.locator("td.vi-figures:nth-last-child(2)").all_inner_texts()
+    assert [int(cell.split()[0]) for cell in cells] == trained.tolist()
+    expect(table.locator("tbody tr").nth(2)).to_contain_text("padding-labelled")
+    expect(blank_page.get_by_test_id("findings")).not_to_contain_text("padding-labelled")
+    blank_page.get_by_role("button", name="Show row 2").click()
+    expect(blank_page.get_by_test_id("findings")).to_contain_text("padding-labelled")
+
+
+def test_another_models_batch_points_to_the_tokenizer_field(batch, tmp_path):
+    ids = np.array([[1, 11126, 42, 49189, *[49190] * 64, 49189, 1780, 47, 49279, 198, 9519, 9531, 42, 330, 49279]])
+    np.savez(tmp_path / "smolvlm.npz", input_ids=ids, labels=ids)
+    batch.get_by_test_id("batch-dump").set_input_files(tmp_path / "smolvlm.npz")
+    expect(batch.get_by_test_id("batch-findings")).to_contain_text("in the Tokenizer field")

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from vlm_inspector.comparing.diff import Hunk, diff_encodings
-from vlm_inspector.encoding import Encoding, Shift
+from vlm_inspector.checks.words import counted
+from vlm_inspector.comparing.diff import Hunk, Item, diff_encodings
+from vlm_inspector.encoding import Batch, Encoding, Placement, Shift
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.pipeline import Inspection, encode
 from vlm_inspector.recipes import Recipe
@@ -31,6 +33,7 @@ class RowDiff(Struct):
 def diff_rows(own: Inspection, numbers: list[int], recipe: Recipe[Any], samples: Iterable[Sample]) -> list[RowDiff]:
     """A loader shuffles, so each of these rows is found among the samples by its text."""
     diffs = []
+    padding = own.batch.trained_padding([row.encoding for row in own.rows if row.encoding]) if own.batch else []
     for number, (sample, is_same) in _paired({at: _words(own.rows[at].sample) for at in numbers}, samples).items():
         if sample is None:
             diffs.append(RowDiff(number, None, ["None of your rows has a text like this row's."], None))
@@ -45,8 +48,22 @@ def diff_rows(own: Inspection, numbers: list[int], recipe: Recipe[Any], samples:
                 shifter = recipe.name if ours.shift is Shift.NONE else "your batch"
                 notes.append(f"Only {shifter} shifts its labels; the diff undoes that. The loss must shift just once.")
             hunks = diff_encodings(_named_like(ours, theirs), theirs, (own.recipe.vocabulary, recipe.vocabulary))
+            if own.batch and padding[number]:
+                notes.append(f"Your batch also trains on {counted(len(padding[number]), 'padding position')} here.")
+                hunks = _with_padding(hunks, own.batch, own.batch.placements[number], padding[number])
         diffs.append(RowDiff(number, sample.origin.index if sample.origin else 0, notes, hunks))
     return diffs
+
+
+def _with_padding(hunks: list[Hunk], batch: Batch, place: Placement, columns: list[int]) -> list[Hunk]:
+    """The trained padding on either side of a row, numbered from the row's start as its tokens are."""
+    ids, labels = batch.ids[place.line], (batch.labels or batch.ids)[place.line]
+    before, after = Hunk("labels", [], []), Hunk("labels", [], [])
+    for (is_before, token, label), group in groupby(columns, lambda at: (at < place.start, ids[at], labels[at])):
+        alike = list(group)
+        item = Item(alike[0] - place.start, token, len(alike), True, None if label == token else label)
+        (before if is_before else after).left.append(item)
+    return [hunk for hunk in (before, *hunks, after) if hunk.left or hunk.right]
 
 
 def _words(sample: Sample) -> str:

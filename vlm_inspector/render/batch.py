@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vlm_inspector.encoding import Batch, Encoding, overlap, total
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.render.batch_facts import Facts, batch_facts
+from vlm_inspector.render.batch_facts import Facts, batch_facts, findings_in_batch
 from vlm_inspector.render.payload import Pieces, pieces
 
 DRAWN_POSITIONS = 4_000_000
@@ -57,18 +57,20 @@ def batch_payload(inspection: Inspection) -> BatchPayload:
     batch = inspection.batch
     facts = batch_facts(inspection, batch) if batch else None
     is_drawn = facts and 0 < facts.lines * facts.width <= DRAWN_POSITIONS
+    # Without a template little else is checked, which the top of the view must say.
+    unread = [each for each in inspection.recipe_findings if "template-unknown" in (each.code, each.caused_by)]
     return {
         "reading": facts.reading if facts else None,
-        "rows": [_row(row) for row in inspection.rows],
-        "findings": inspection.batch_findings,
+        "rows": [_row(row, findings_in_batch(inspection, number)) for number, row in enumerate(inspection.rows)],
+        "findings": unread + inspection.batch_findings,
         "facts": facts,
         "picture": _picture(inspection, batch) if batch and is_drawn else None,
     }
 
 
-def _row(row: Row) -> BatchRow:
+def _row(row: Row, findings: list[Finding]) -> BatchRow:
     encoding = None if row.rejection else row.encoding
-    causes = [each for each in row.findings if each.severity is not Severity.NOTE and not each.caused_by]
+    causes = [each for each in findings if each.severity is not Severity.NOTE and not each.caused_by]
     return {
         "counts": (encoding.length, encoding.visual_count, encoding.trained_count) if encoding else None,
         "visual": _placeholders(encoding) if encoding else [],

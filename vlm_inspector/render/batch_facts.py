@@ -7,9 +7,12 @@ from msgspec import Struct
 
 from vlm_inspector.checks.words import counted
 from vlm_inspector.encoding import Batch, Placement
+from vlm_inspector.findings import Finding
 from vlm_inspector.pipeline import Inspection
 
 LISTED_SHAPES = 4
+# These findings of a batch change what the rows that they name are trained on.
+_OF_ROWS = {"padding-labelled", "attention-mask-wrong", "features-misplaced"}
 
 
 class Rank(Struct):
@@ -24,6 +27,7 @@ class Facts(Struct):
     positions: int
     padding: int
     trained: int
+    trained_padding: dict[int, int]  # how much of `trained` is padding, by row
     placements: list[Placement]  # under the inspection's row numbers
     boundaries: list[list[int]]  # for each line, where its rows start and the last one ends; empty unless packed
     ranks: list[Rank]  # empty without sequence parallelism
@@ -40,6 +44,7 @@ def batch_facts(inspection: Inspection, batch: Batch) -> Facts:
     placed = [Placement(batch.rows[at.row], at.line, at.start, at.stop) for at in batch.placed(encodings)]
     positions = sum(map(len, batch.ids))
     trained = batch.trained_by_rank()
+    padding = zip(batch.rows, batch.trained_padding(encodings), strict=True)
     ranks = [Rank(*shard, count) for shard, count in zip(batch.shards(), trained, strict=True)]
     shapes = {name: _nested_shape(value) for name, value in batch.tensors.items()}
     return Facts(
@@ -48,12 +53,19 @@ def batch_facts(inspection: Inspection, batch: Batch) -> Facts:
         positions=positions,
         padding=positions - sum(at.stop - at.start for at in placed),
         trained=sum(trained),
+        trained_padding={row: len(columns) for row, columns in padding if columns},
         placements=placed,
         boundaries=_boundaries(batch, placed),
         ranks=ranks if len(ranks) > 1 else [],
         shapes=shapes | {name: _listed_shapes(each) for name, each in batch.pixel_shapes.items()},
         reading=getattr(inspection, "reading", None),
     )
+
+
+def findings_in_batch(inspection: Inspection, row: int) -> list[Finding]:
+    """A row's own findings, after those that the batch gives it."""
+    given = [each for each in inspection.batch_findings if each.code in _OF_ROWS and row in each.rows]
+    return given + inspection.rows[row].findings
 
 
 def _boundaries(batch: Batch, placed: list[Placement]) -> list[list[int]]:

@@ -13,6 +13,7 @@ from vlm_inspector.geometry.regions import Block, blocks
 from vlm_inspector.media.previews import Look, fingerprint
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Traits
+from vlm_inspector.render.batch_facts import findings_in_batch
 from vlm_inspector.sample import Media
 from vlm_inspector.vocab import Vocabulary
 
@@ -101,7 +102,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
             for media, described in zip(row.sample.media, media_payload(row), strict=True)
         ],
         "encoding": _encoding(row.encoding, recipe.vocabulary, overlay) if row.encoding else None,
-        "findings": row.findings,
+        "findings": findings_in_batch(inspection, number),
         "recipeFindings": inspection.recipe_findings,
         "overlay": overlay,
     }

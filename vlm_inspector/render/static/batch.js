@@ -42,10 +42,11 @@ export class BatchView {
     fill(this.findings, findings.length > 0 && findingList(findings));
     this.picture.element.hidden = !cells;
     if (cells) this.picture.draw(cells);
-    this.rows = batch.rows.map((row, index) => this.rowLine(row, index));
+    this.rows = batch.rows.map((row, index) => this.rowLine(row, index, facts?.trained_padding[index] ?? 0));
+    const lines = [this.rows, rowlessLine(batch)];
     fill(
       this.tables,
-      tableCard("Rows", "batch-rows", ["Row", "Tokens", "Visual", "Trained", "Findings"], this.rows, [1, 2, 3]),
+      tableCard("Rows", "batch-rows", ["Row", "Tokens", "Visual", "Trained", "Findings"], lines, [1, 2, 3]),
       facts && [tensorsTable(facts), ranksTable(facts), boundariesTable(facts)],
     );
     this.select(selected);
@@ -54,11 +55,12 @@ export class BatchView {
   /**
    * @param {BatchRow} row
    * @param {number} index
+   * @param {number} padding the trained positions of padding beside the row
    */
-  rowLine({ counts, faults }, index) {
-    const figures =
-      counts?.map((count) => h("td.vi-figures", number(count))) ??
-      h("td.vi-bad.vi-figures", { colspan: 3 }, "rejected");
+  rowLine({ counts, faults }, index, padding) {
+    const figures = counts
+      ? [counts.slice(0, 2).map((count) => h("td.vi-figures", number(count))), trainedCell(counts[2], padding)]
+      : h("td.vi-bad.vi-figures", { colspan: 3 }, "rejected");
     /** @param {KeyboardEvent} event */
     const onkeydown = (event) => {
       const next = this.rows[index + ({ ArrowUp: -1, ArrowDown: 1 }[event.key] ?? Number.NaN)];
@@ -92,6 +94,30 @@ export class BatchView {
     const pane = this.rows[row]?.closest(".vi-batch-scroll");
     if (pane) scrollWithin(pane, this.rows[row]);
   }
+}
+
+/**
+ * @param {number} tokens
+ * @param {number} padding
+ */
+function trainedCell(tokens, padding) {
+  return h(
+    "td.vi-figures",
+    number(tokens + padding),
+    padding > 0 && h(".vi-note.vi-bad", `${number(padding)} padding`),
+  );
+}
+
+/**
+ * What is trained in lines that hold no row, so that the column sums to the headline.
+ * @param {BatchPayload} batch
+ */
+function rowlessLine({ facts, rows }) {
+  if (!facts) return null;
+  const parts = [...rows.map(({ counts }) => counts?.[2] ?? 0), ...Object.values(facts.trained_padding)];
+  const rest = parts.reduce((left, part) => left - part, facts.trained);
+  const name = h("th", { scope: "row", colspan: 3 }, "Labels that train no row");
+  return rest > 0 && h("tr", name, h("td.vi-figures", number(rest)), h("td"));
 }
 
 /** @param {BatchPayload} batch */

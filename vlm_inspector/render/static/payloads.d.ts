@@ -147,6 +147,7 @@ export type Facts = {
   positions: number;
   padding: number;
   trained: number;
+  trained_padding: Record<number, number>;
   placements: Placement[];
   boundaries: number[][];
   ranks: Rank[];

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from vlm_inspector import limits
 from vlm_inspector.dumps.against import diff_rows
@@ -13,6 +14,7 @@ from vlm_inspector.dumps.files import READERS, read_dump
 from vlm_inspector.dumps.inspection import BatchInspection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES
+from vlm_inspector.findings import Finding
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, recipe_names
 from vlm_inspector.render.batch import DRAWN_POSITIONS, BatchPayload, batch_payload
@@ -91,7 +93,11 @@ class _BatchCalls:
         self._policy = policy
 
     def batch(self, request: BatchRequest) -> BatchPayload:
-        return batch_payload(self._inspection(request))
+        payload = batch_payload(self._inspection(request))
+        if dump := request.dump:
+            tokenizer = dump.tokenizer.strip() or request.current.recipe
+            payload["findings"] = [_pointing_to_field(finding, tokenizer) for finding in payload["findings"]]
+        return payload
 
     def row(self, request: BatchRequest) -> PickedRow:
         """The picked row for the viewer and, if it is a dump's, its diff."""
@@ -136,6 +142,17 @@ class _BatchCalls:
         if len(samples) > MOST_ROWS:
             raise InspectorError(f"There are {len(samples):,} rows, and the page makes a batch of at most {MOST_ROWS}.")
         return samples
+
+
+def _pointing_to_field(finding: Finding, tokenizer: str) -> Finding:
+    """In the page, the likeliest cause is a tokenizer that nobody chose for this batch."""
+    if finding.code != "template-unknown":
+        return replace(finding, fix="") if finding.caused_by == "template-unknown" else finding
+    message = (
+        f"{finding.message} They were read with the tokenizer of {tokenizer}. "
+        "If that is not your model's, the text below is nonsense."
+    )
+    return replace(finding, message=message, fix="Name your model's Hub id or folder in the Tokenizer field.")
 
 
 @lru_cache(maxsize=2)
