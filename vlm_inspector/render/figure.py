@@ -83,7 +83,7 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
 
 
 def _title(row: Row, recipe: Traits) -> list[str]:
-    title = f"{recipe.model} · {recipe.trainer}"
+    title = f"{recipe.model_title} · {recipe.trainer}"
     if isinstance(recipe, Recipe):  # someone's own batch has no options
         title += f" · {recipe.name} with {', '.join(changed_options(recipe.options)) or 'its default options'}"
     return wrapped(title, 115, most=12) + wrapped(headline(row, recipe.length_limit), 115, most=2)

@@ -92,7 +92,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
     """One row, for `Viewer.draw`."""
     recipe, row = inspection.recipe, inspection.rows[number]
     return {
-        "recipe": {"name": recipe.name, "model": recipe.model, "trainer": recipe.trainer},
+        "recipe": {"name": recipe.name, "model": recipe.model_title, "trainer": recipe.trainer},
         "limit": recipe.length_limit,
         "rejection": row.rejection.explanation if row.rejection else None,
         "unchecked": bool(row.rejection and row.rejection.is_unchecked),
