@@ -84,6 +84,8 @@ def inspect(
     collate: bool = False,
     *,
     config: FilePath | None = None,
+    trainer_python: FilePath | None = None,
+    trust_remote_code: bool = False,
     row: int | None = None,
     deep: bool = False,
     headers_only: bool = False,
@@ -95,10 +97,19 @@ def inspect(
 
     `recipe` is a name, or the path of a recipe's .py file. `row` picks one row, counted from 0. `deep` decodes all
     pixels, and `headers_only` looks for no damage. `format` and `columns` settle a layout that is ambiguous. A
-    trainer's `config` may name the data, the recipe and the options.
+    trainer's `config` may name the data, the recipe and the options. `trainer_python` is the Python that has that
+    trainer, or "none"; `trust_remote_code` lets it run the checkpoint's code and the config's plugins.
     """
     dataset, loaded, notes = open_inputs(
-        rows_or_path, _name(recipe), options, media_root, config=config, format=format, columns=columns
+        rows_or_path,
+        _name(recipe),
+        options,
+        media_root,
+        config=config,
+        format=format,
+        columns=columns,
+        trainer_python=trainer_python,
+        trust_remote_code=trust_remote_code,
     )
     if row is None:
         samples = list(islice(dataset.samples(headers_only), limits.INSPECTED_ROWS + 1))
@@ -122,6 +133,8 @@ def audit(
     media_root: FilePath | None = None,
     *,
     config: FilePath | None = None,
+    trainer_python: FilePath | None = None,
+    trust_remote_code: bool = False,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
     **settings: Any,
@@ -135,7 +148,16 @@ def audit(
     from vlm_inspector.render.report import DrawnReport
 
     inputs = open_inputs(
-        rows_or_path, _name(recipe), options, media_root, config=config, format=format, columns=columns
+        rows_or_path,
+        _name(recipe),
+        options,
+        media_root,
+        config=config,
+        format=format,
+        columns=columns,
+        trainer_python=trainer_python,
+        trust_remote_code=trust_remote_code,
+        compares=True,
     )
     return DrawnReport(Audit(*inputs, **settings).run())
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 NOT_CHECKED, ENTRY_SKIPPED = "not-checked", "entry-skipped"
+TRAINER_ERROR = "trainer-error"
 UNJUDGED = frozenset({NOT_CHECKED, ENTRY_SKIPPED, "code-not-run"})  # no fault is known, but neither is soundness
 
 

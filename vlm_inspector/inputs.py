@@ -25,20 +25,31 @@ def open_inputs(
     config: Pathname | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
-    allowed: Sequence[Pathname] | None = None,
+    trainer_python: Pathname | None = None,
+    trust_remote_code: bool = False,
+    compares: bool = False,
 ) -> tuple[Dataset, Recipe[Any], list[str]]:
-    """The dataset, the recipe, and notes on the config. A source and options that are given win over the config's."""
-    source, read = told_apart(source, config, allowed)
-    if read:
+    """The dataset, the recipe, and notes on the config. A source and options that are given win over the config's.
+
+    A config may start its trainer, so this is only for what the program's own user gave. `compares` is for an audit.
+    """
+    source, config = _sorted_out(source, config)
+    read = None
+    if config:
+        from vlm_inspector.configs import open_config
+
+        read, loaded = open_config(config, options or {}, trainer_python, trust_remote_code, compares)
         if recipe not in (None, read.recipe):
             raise InspectorError(f"The config is for {read.recipe}, not {recipe}. Leave the recipe out.")
-        recipe, options = read.recipe, {**read.options, **(options or {})}
+    elif trainer_python is not None and fspath(trainer_python).lower() != "none":
+        raise InspectorError("--trainer-python needs the trainer's config (--config).")
     elif source is None or (recipe is None and not isinstance(source, str | PathLike)):
         raise InspectorError("Name a dataset and a recipe (--recipe), or a trainer's config (--config).")
-    if recipe is None:
+    elif recipe is None:
         raise InspectorError(f"Name a recipe (--recipe): {', '.join(recipe_names())}.")
-    loaded = load_recipe(recipe, options)
-    dataset = open_data(source, read, media_root, format=format, columns=columns, allowed=allowed)
+    else:
+        loaded = load_recipe(recipe, options)
+    dataset = open_data(source, read, media_root, format=format, columns=columns)
     return dataset, loaded, read.notes if read else []
 
 
@@ -46,10 +57,7 @@ def told_apart(
     source: Rows | None, config: Pathname | None, allowed: Sequence[Pathname] | None = None, uploaded: bool = False
 ) -> tuple[Rows | None, "Config | None"]:
     """The rows and the config, which may have been given in their place."""
-    if _is_config(source):
-        if config:
-            raise InspectorError(f"There is more than one config: {fspath(config)}, {fspath(source)}. Keep one.")
-        source, config = None, source
+    source, config = _sorted_out(source, config)
     if not config:
         return source, None
     from vlm_inspector.configs import read_config
@@ -67,6 +75,14 @@ def open_data(source: Rows | None, config: "Config | None", media_root: Pathname
     dataset = open_dataset(config.datasets if source is None else source, media_root, read_as=read_as, **reading)
     dataset.config_files += config.files
     return dataset
+
+
+def _sorted_out(source: Rows | None, config: Pathname | None) -> tuple[Rows | None, Pathname | None]:
+    if not _is_config(source):
+        return source, config
+    if config:
+        raise InspectorError(f"There is more than one config: {fspath(config)}, {fspath(source)}. Keep one.")
+    return None, source
 
 
 def _is_config(source: Rows | None) -> TypeGuard[Pathname]:

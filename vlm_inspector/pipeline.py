@@ -121,7 +121,10 @@ class Inspection:
         try:
             self.batch = recipe.collate([self.rows[index].sample for index in kept], encodings)
         except Rejection as rejection:
-            found = [checks.CHECKS["batch-rejected"].finding(checks.Hit(rejection.explanation, rows=list(kept)))]
+            code, message = "batch-rejected", rejection.explanation
+            if rejection.is_unchecked:
+                code, message = NOT_CHECKED, f"The batch was not checked: {rejection.why}."
+            found = [checks.CHECKS[code].finding(checks.Hit(message, rows=list(kept)))]
         else:
             self.batch.rows = list(kept)
             found = checks.check_batch(self.batch, encodings, recipe.pools_features)
@@ -132,6 +135,7 @@ class Inspection:
             "schema": SCHEMA,
             "recipe": self.recipe.name,
             "trainer": self.recipe.trainer,
+            "live": self.recipe.is_live,
             "options": msgspec.to_builtins(self.recipe.options),
             "deep": self.deep,
             "headers_only": self.headers_only,

@@ -120,6 +120,7 @@ class Sample(Struct):
     tools: str = ""  # their definitions, as JSON
     marks: list[Mark] = []  # those that the row lists apart from its text
     raw: Any = None  # the row as it is stored
+    dataset: str | None = None  # the name of the config's or the index's entry that it is read under
     column_types: tuple[tuple[str, str], ...] = ()  # each top-level key that is not null, and its JSON type
 
     def indices_of(self, kind: MediaKind) -> list[int]:

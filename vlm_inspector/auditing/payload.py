@@ -109,6 +109,7 @@ class AboutRun(TypedDict):
 class ResultsPayload(Totals):
     recipe: str
     trainer: str
+    live: bool
     model: str
     options: object
     limit: int | None

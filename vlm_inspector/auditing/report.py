@@ -111,6 +111,7 @@ class Report:
         return {
             "recipe": recipe.name,
             "trainer": recipe.trainer,
+            "live": recipe.is_live,
             "model": recipe.model_title,
             "options": recipe.options,
             "limit": recipe.length_limit,

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from vlm_inspector import checks
 from vlm_inspector.auditing.exports import Exports
@@ -73,22 +73,36 @@ class Audit:
             if value is not None and not value > 0:
                 raise InspectorError(f"{name} must be more than 0, not {value}.")
         check_depth(deep, headers_only)
-        self.dataset, self.recipe, self.notes, self.progress = dataset, recipe, list(notes), Progress()
+        self.dataset, self.notes, self.progress = dataset, list(notes), Progress()
         codes = checks.known_codes(ignore, [remark.code for remark in recipe.remarks()])
-        name = str(own.file_of(recipe.name) or recipe.name)
-        self._job = Job(name, asdict(recipe.options), deep, codes, advice, timeout, headers_only)
+        self._job = Job("", {}, deep, codes, advice, timeout, headers_only)
         findings_path, clean_path = (Path(path) if path else None for path in (findings, clean))
-        self.exports = Exports(dataset, guard_of(dataset, [recipe], force), findings_path, clean_path, report, codes)
+        guard = guard_of(dataset, [recipe], force)
+        self._new_exports = lambda: Exports(dataset, guard, findings_path, clean_path, report, codes)
+        self._take(recipe)
+        self._differences: list[Remark] = []  # between the recipe that was asked for and the user's trainer
         self._batch_size, self._workers, self._ray, self._on_server = batch_size, workers, ray, on_server
         self._cancelled = False
         self._shares: deque[float] = deque()  # how much of the dataset is done after each piece under way
+
+    def _take(self, recipe: Recipe[Any]) -> None:
+        self.recipe, self.exports = recipe, self._new_exports()
+        name, live = str(own.file_of(recipe.name) or recipe.name), recipe.line.opened if recipe.is_live else None  # type: ignore[attr-defined]
+        self._job = replace(self._job, recipe=name, options=asdict(recipe.options), live=live)
 
     def cancel(self) -> None:
         """`run` then returns the report so far."""
         self._cancelled = True
 
     def run(self, on_progress: Callable[[Progress], None] = lambda progress: None) -> "Report":
-        started, ignore = time.perf_counter(), self._job.ignore
+        started = time.perf_counter()
+        while isinstance(outcome := self._run(started, on_progress), Recipe):
+            self._take(outcome)
+        return outcome
+
+    def _run(self, started: float, on_progress: Callable[[Progress], None]) -> "Report | Recipe[Any]":
+        """The report or, with nothing written, the user's trainer if that must take the recipe's place."""
+        ignore = self._job.ignore
         with self.exports as exports:
             exports.open()
             harmless = {"mixed-modality"} if self.recipe.feeds_dummy_image else set()
@@ -97,8 +111,11 @@ class Audit:
                 partial = not self._fill(ledger, on_progress)
             from vlm_inspector.auditing.report import Report  # numpy starts threads, so it loads after the workers
 
+            if not partial and (trainer := self._judged(ledger)):
+                return trainer
             exports.settle(ledger.rows)
             of_recipe = recipe_findings(self.recipe, ledger.layouts, ignore)
+            of_recipe += dataset_findings(self._differences, ignore)
             of_dataset = dataset_findings(self.dataset.remarks + self._unloadable(), ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             about: AboutRun = {
@@ -114,6 +131,16 @@ class Audit:
             report = Report(self.dataset, self.recipe, ledger, of_recipe, of_dataset, about)
             report.written = [str(path) for path in exports.finish(partial)]
         return report
+
+    def _judged(self, ledger: Ledger) -> Recipe[Any] | None:
+        if not (at_hand := self.recipe.trainer_at_hand):
+            return None
+        from vlm_inspector.auditing.judging import judge
+
+        judgement = judge(self.recipe, at_hand, self.dataset, ledger, self._job.headers_only, self._job.timeout)
+        self.notes += filter(None, [judgement.note])
+        self._differences = judgement.remarks
+        return judgement.trainer
 
     def _unloadable(self) -> list[Remark]:
         """The first file that the trainer would refuse by its name."""
@@ -144,7 +171,7 @@ class Audit:
         return tally_on_ray(self._job, self._pieces(), self._ray, self._workers)
 
     def _pieces(self) -> Iterator[Piece]:
-        size, before = DEEP_PIECE_ROWS if self._job.deep else PIECE_ROWS, 0.0
+        size, before = DEEP_PIECE_ROWS if self._job.deep or self._job.live else PIECE_ROWS, 0.0
         for chunk in self.dataset.chunks():
             for start in range(0, chunk.rows, size):
                 stop = min(start + size, chunk.rows)

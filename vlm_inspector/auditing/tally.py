@@ -47,8 +47,15 @@ class Job(Struct, frozen=True):
     advice: bool
     timeout: float  # seconds for one row
     headers_only: bool = False
+    live: Any = None  # the `Opened` config, if the trainer itself encodes the rows
 
     def load(self) -> Recipe[Any]:
+        if self.live:
+            from vlm_inspector.recipes.live.recipe import live_recipe
+
+            recipe = live_recipe(self.live).changed(self.options)
+            recipe.line.seconds = self.timeout
+            return recipe
         return load_recipe(trusted_name(self.recipe), self.options)
 
 

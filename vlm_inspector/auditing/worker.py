@@ -21,6 +21,7 @@ from vlm_inspector.sample import Sample
 
 WATCH_SECONDS = 0.25
 VIDEO_PATIENCE = 10  # times the timeout, for a row whose frames are decoded
+LIVE_PATIENCE = 100  # a live recipe times its trainer itself, and a row is tried under many settings
 _NO_ROW = -1
 _STATE = struct.Struct("qqq")  # rows started in all, the current row within its piece, and its patience
 
@@ -110,7 +111,7 @@ def _prepare(job: Job, on_server: bool, state_file: str) -> Handler:
         nonlocal started
         started += 1
         is_slow = job.deep and any(media.kind == "video" for media in sample.media)
-        _STATE.pack_into(state, 0, started, row, VIDEO_PATIENCE if is_slow else 1)
+        _STATE.pack_into(state, 0, started, row, LIVE_PATIENCE if job.live else VIDEO_PATIENCE if is_slow else 1)
 
     def tally(piece: Piece) -> Tally:
         nonlocal auditor

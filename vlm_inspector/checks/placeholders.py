@@ -69,7 +69,9 @@ def media_ignored(row: Encoded) -> Hit | None:
     media = row.row.sample.media
     if len(row.placeholders) == len(media) and NO_MEDIA not in row.placeholders:
         return None
-    seen = {visual.media for visual in row.encoding.visuals if visual.grids} | set(row.placeholders)
+    seen = {visual.media for visual in row.encoding.visuals if visual.grids or not visual.is_counted} | set(
+        row.placeholders
+    )
     seen |= {
         remark.media for remark in row.encoding.remarks if remark.code == "media-capped" and remark.media is not None
     }

@@ -23,7 +23,7 @@ from vlm_inspector.checks.subjects import (
 from vlm_inspector.checks.words import sentence
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, merged
 from vlm_inspector.errors import unknown_name
-from vlm_inspector.findings import NOT_CHECKED, Finding
+from vlm_inspector.findings import NOT_CHECKED, TRAINER_ERROR, Finding, Severity
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.kit.dialect import LLAVA
 from vlm_inspector.sample import Remark, Sample
@@ -164,6 +164,8 @@ def _rejected(rejection: Rejection, found: list[Finding]) -> list[Finding]:
         return [] if is_told else [finding_of(Remark(NOT_CHECKED, sentence(rejection.why), rejection.turn))]
     rejected = CHECKS["row-rejected"].finding(Hit(rejection.explanation))
     rejected.caused_by = code = rejection.cause or "unsupported-row"
+    if code == TRAINER_ERROR:  # only the trainer's message tells why, unless a check has found an error
+        rejected.caused_by = code = next((each.code for each in found if each.severity is Severity.ERROR), code)
     if cause := next((finding for finding in found if finding.code == code), None):
         rejected.turn, rejected.media, rejected.positions = cause.turn, cause.media, cause.positions
         return [rejected]

@@ -28,6 +28,23 @@ def unsupported_row() -> None:
 
 
 @declared(ERROR)
+def trainer_error() -> None:
+    """Your own trainer raises on the row, drops it, crashes or hangs, and no check here knows why.
+
+    Fix: Read the trainer's message, and repair the row or leave it out.
+    """
+
+
+@declared(WARNING)
+def recipe_differs() -> None:
+    """Your trainer gives other ids, labels or fates than the built-in recipe, which copies one version of it. The
+    report is your trainer's.
+
+    Fix: None is needed for the data. If you train with another version elsewhere, audit with that one.
+    """
+
+
+@declared(ERROR)
 def trainer_cannot_run() -> None:
     """With these options the trainer fails on every row. What is shown is what it gives once repaired.
 

@@ -21,6 +21,16 @@ OptionalRecipe = Annotated[str | None, _RECIPE]
 Config = Annotated[
     Path | None, flags.Option(metavar="FILE", help="Take the recipe, options and data from a trainer's config.")
 ]
+TrainerPython = Annotated[
+    str | None,
+    flags.Option(
+        metavar="PATH", help="The Python that has the config's trainer, or none. By default it is sought on PATH."
+    ),
+]
+TrustRemoteCode = Annotated[
+    bool,
+    flags.Option("--trust-remote-code", help="Let that trainer run the checkpoint's code and the config's plugins."),
+]
 Settings = Annotated[list[str] | None, flags.Option("--set", metavar="KEY=VALUE", help="Set an option of the recipe.")]
 MediaRoot = Annotated[
     Path | None, flags.Option(metavar="DIR", exists=True, file_okay=False, help="Where media paths start.")

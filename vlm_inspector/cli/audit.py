@@ -28,6 +28,8 @@ def command(
     settings: shared.Settings = None,
     media_root: shared.MediaRoot = None,
     config: shared.Config = None,
+    trainer_python: shared.TrainerPython = None,
+    trust_remote_code: shared.TrustRemoteCode = False,
     settings_file: Annotated[
         Path | None,
         flags.Option("--settings", metavar="FILE", is_eager=True, callback=_take_defaults, help="Flags, as TOML."),
@@ -65,6 +67,9 @@ def command(
         tables.get("options", {}) | shared.parse_settings(settings),
         media_root,
         config=config,
+        trainer_python=trainer_python,
+        trust_remote_code=trust_remote_code,
+        compares=True,
         format=layout,
         columns=tables.get("columns", {}) | shared.parse_settings(columns, "--column"),
     )

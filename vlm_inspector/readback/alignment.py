@@ -61,6 +61,11 @@ class Aligner:
 
         shares = owners_of(text, kinds, sample.media, pictures.features if pictures else {}, has_words)
         painter.media(shares, has_words)
+        if pictures:
+            shares = {
+                at: [(media, part) for media, count in own for part in pictures.parts(media, count)]
+                for at, own in shares.items()
+            }
         encoding = painter.finished(shares)
         encoding.visuals = pictures.visuals(encoding.runs) if pictures else []
         return encoding
@@ -100,7 +105,9 @@ class _Painter:
             closed = max(done, min(self._after(place.closed), limit))
             self._paint(done, limit, place.turn, Kind.TEMPLATE, self._meant.template)
             if side_of(role) != ASSISTANT:
-                self._paint(max(done, self._at(place.opened)), closed, place.turn, Kind.TEXT, self._meant.turns[place.turn])
+                self._paint(
+                    max(done, self._at(place.opened)), closed, place.turn, Kind.TEXT, self._meant.turns[place.turn]
+                )
                 done = self._past_blanks(closed + place.is_closed, limit) if following else limit
                 continue
             answer = place.turn if role == ASSISTANT or answer is None else answer

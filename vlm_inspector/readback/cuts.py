@@ -21,7 +21,9 @@ def kept_stretches(
     done = low = 0
     while done < len(cut):
         rest, token = cut[done:], cut[done]
-        starts = [at for at in range(low, latest[done] + 1) if whole[at] == token and (at == low or whole[at - 1] != token)]
+        starts = [
+            at for at in range(low, latest[done] + 1) if whole[at] == token and (at == low or whole[at - 1] != token)
+        ]
         size, _, start = max(
             (
                 shared_length(whole[at : at + len(rest)], rest),

@@ -32,6 +32,9 @@ class Processor(Struct, frozen=True):
     vision_aspect_ratio: str = "anyres_max_9"
     image_grid_pinpoints: tuple[tuple[int, int], ...] = ()  # each is a height and a width
     view_side: int = 0
+    temporal_patch_size: int = 2
+    do_center_crop: bool = False
+    do_pad: bool = False
 
     @property
     def has_mrope(self) -> bool | None:
@@ -43,7 +46,7 @@ def processor_of(source: Any) -> Processor:
     """From a processor, or from the files of a checkpoint. Anything else knows no settings."""
     if isinstance(source, str | PathLike):
         path = Path(source).expanduser()
-        return _settings(_saved(find_folder(str(path.parent) if path.is_file() else fspath(source))))
+        return settings_of(_saved(find_folder(str(path.parent) if path.is_file() else fspath(source))))
     if (images := getattr(source, "image_processor", None)) is None:
         return Processor()
     names = (*Processor.__struct_fields__, "size", "crop_size")
@@ -51,7 +54,7 @@ def processor_of(source: Any) -> Processor:
     # A subclass counts as its base does.
     bases = [base for base in type(source).__mro__ if base.__module__.startswith("transformers.models.")]
     kind = (bases or [type(source)])[0]
-    return _settings(found | {"processor_class": kind.__name__, "image_processor_type": type(images).__name__})
+    return settings_of(found | {"processor_class": kind.__name__, "image_processor_type": type(images).__name__})
 
 
 def _saved(folder: Path) -> dict[str, Any]:
@@ -65,7 +68,7 @@ def _saved(folder: Path) -> dict[str, Any]:
     return found
 
 
-def _settings(found: Mapping[str, Any]) -> Processor:
+def settings_of(found: Mapping[str, Any]) -> Processor:
     """A setting of another shape than is expected belongs to a family that is not counted."""
     known = {}
     side = next((found[name].get("height") for name in ("crop_size", "size") if hasattr(found.get(name), "get")), 0)

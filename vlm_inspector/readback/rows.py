@@ -142,7 +142,7 @@ class BatchRows:
         lexicon = self._lexicon
         for extreme in (ids.argmax(), ids.argmin()):
             self._refuse_strange(ids, self.tensors.ids_name, int(extreme), offset)
-        repeats = _stretches(ids[1:] == ids[:-1])
+        repeats = stretches(ids[1:] == ids[:-1])
         tokens: list[int] = []
         lengths = {}
         done = 0
@@ -195,13 +195,13 @@ def _is_shifted(tensors: Tensors) -> bool:
 
 def _label(encoding: Encoding, ids: Line, targets: Line, shift: Shift) -> None:
     counted = targets != IGNORE
-    encoding.shift, encoding.trained = shift, _stretches(counted)
+    encoding.shift, encoding.trained = shift, stretches(counted)
     # A placeholder may have one id among the inputs and another among the labels.
     others = np.flatnonzero(counted & (targets != ids) & (ids >= 0)).tolist()
     encoding.retargets = {position: int(targets[position]) for position in others}
 
 
-def _stretches(flags: np.typing.NDArray[np.bool_]) -> list[tuple[int, int]]:
+def stretches(flags: np.typing.NDArray[np.bool_]) -> list[tuple[int, int]]:
     edges = ((flags[1:] != flags[:-1]).nonzero()[0] + 1).tolist()
     if len(flags):
         edges = [0] * bool(flags[0]) + edges + [len(flags)] * bool(flags[-1])

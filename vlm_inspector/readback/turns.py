@@ -14,7 +14,7 @@ UNKNOWN = "unknown"  # the role of text that no header opens
 # Trainers differ on whether these open the answer or end its header.
 _LEAD = re.compile(rb"<think>\s*</think>\s*|<think>\n| ")
 # What lies between two runs of placeholders that stand for the same picture or video.
-_SAME_MEDIA = re.compile(
+SAME_MEDIA = re.compile(
     rb"<slice>|</image>\n?<image>\Z|seconds>|<row_(?!1_col_1>)|\A\n+<fake_token_around_image><global-img>|\A\[IMG_BREAK\]\Z"
 )
 
@@ -179,7 +179,7 @@ class TurnReader:
         text = self._text
         kind: MediaKind = "video" if self._lexicon.is_video(text.tokens[at]) else "image"
         gap = b"" if before is None else text.between(before + 1, at)
-        goes_on = _SAME_MEDIA.search(gap) or (kind == "video" and gap == b"\n")
+        goes_on = SAME_MEDIA.search(gap) or (kind == "video" and gap == b"\n")
         if not goes_on or self._media[-1].kind != kind:
             self._media.append(Media(kind, "known only by its placeholders", b""))
         return len(self._media) - 1

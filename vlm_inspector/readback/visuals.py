@@ -60,6 +60,15 @@ class Pictures:
     def _is_tiled(self) -> bool:
         return "<IMG_CONTEXT>" in self._lexicon.vocabulary.added
 
+    def parts(self, index: int, count: int) -> list[int]:
+        """The runs to make of a file's one: a thumbnail lies on another grid than the tiles."""
+        is_tiled = self._is_tiled and index in self._views and count > self._tile and not count % self._tile
+        return [count - self._tile, self._tile] if is_tiled else [count]
+
+    @property
+    def _tile(self) -> int:
+        return self._processor.image_seq_length or 256
+
     def visuals(self, runs: Sequence[Run]) -> list[Visual]:
         """Also gives each run its patches, where those are known."""
         owned: dict[int, list[Run]] = {}
@@ -109,10 +118,10 @@ class Pictures:
     def _in_views(self, visual: Visual, runs: list[Run], width: int, height: int) -> Visual:
         """One view of the whole picture or, for InternVL, tiles and a thumbnail."""
         processor, picture = self._processor, self._media[visual.media]
-        each = (processor.image_seq_length or 256) if self._is_tiled else visual.features
+        each = self._tile if self._is_tiled else visual.features
         side, (views, rest) = math.isqrt(each), divmod(visual.features, each)
         is_reframed = processor.do_center_crop or processor.do_pad
-        if rest or side * side != each or width != height or len(runs) > 1 or not picture.height:
+        if rest or side * side != each or width != height or len(runs) != min(views, 2) or not picture.height:
             return visual
         if (is_reframed and picture.width != picture.height) or not (visual.is_counted or self._is_tiled):
             return visual
@@ -121,7 +130,8 @@ class Pictures:
             shapes = [(columns, (views - 1) // columns) for columns in range(1, views) if (views - 1) % columns == 0]
             columns, rows = min(shapes, key=lambda shape: abs(shape[0] / shape[1] - picture.width / picture.height))
             grids = Grid("tile", width, height, columns, rows), Grid("thumbnail", width, height)
-        runs[0].patches = Patches(0, side, side, view=0)
+        for grid, run in enumerate(runs):
+            run.patches = Patches(grid, side, side, view=0)
         return replace(visual, grids=grids, arithmetic=f"{views} × {each} tokens a view", is_counted=True)
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import ClassVar, Generic, Self
+from typing import TYPE_CHECKING, ClassVar, Generic, Self
 
 from msgspec.structs import asdict
 
@@ -17,6 +17,9 @@ from vlm_inspector.recipes.options import Options, OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample, VideoDecoder
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
 
+if TYPE_CHECKING:
+    from vlm_inspector.recipes.live.at_hand import AtHand
+
 
 class Traits(ABC):
     """What the checks and the viewer know of a trainer, beside the Encodings that it made."""
@@ -24,6 +27,7 @@ class Traits(ABC):
     name: ClassVar[str]
     model: ClassVar[str]
     trainer: ClassVar[str]  # with the version that the recipe matches
+    is_live: ClassVar[bool] = False  # the trainer itself encodes the rows
     options_type: type[Options] = Options
     options: Options = Options()
     control_tokens: ClassVar[tuple[str, ...]]  # its role, stop, pad and media tokens; each must be one id
@@ -75,6 +79,8 @@ class Recipe(Traits, Generic[OptionsT]):
     bad_media_fate: ClassVar[Fate] = Fate.SWAPPED
     video_decoder: ClassVar[VideoDecoder] = "av"  # the trainer's own: they count and turn frames differently
     frame_list_fps: float | None = None  # the rate that the trainer gives a video that is stored as frames
+
+    trainer_at_hand: "AtHand | None" = None  # the user's own, which an audit holds this recipe to
 
     def __init__(self, options: OptionsT) -> None:
         self.options = options

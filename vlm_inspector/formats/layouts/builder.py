@@ -143,13 +143,13 @@ def _source(value: Any, key: str) -> "Source | None":
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, Image.Image):
-        return _saved(value, key)
+        return saved_image(value, key)
     if getattr(value, "dtype", None) == "uint8" and value.shape[2:] == (3,) and value.size:
         return value  # type: ignore[no-any-return]
     raise wrong_type(f"`{key}`", value, "a path, a URL or bytes")
 
 
-def _saved(image: Image.Image, key: str) -> bytes:
+def saved_image(image: Image.Image, key: str) -> bytes:
     """A lossless file that keeps the image's mode and orientation."""
     file = BytesIO()
     try:

@@ -42,7 +42,9 @@ def _placements(lines: list[list[int]], rows: list[list[int]]) -> list[Placement
         order = sorted(range(len(lines)), key=lambda line: line != row)
         found = next(((line, at) for line in order if (at := find(free[line], rows[row], 0))), None)
         if not found:
-            raise Rejection(Fate.UNREAD, "the collator changes the rows' ids, so they cannot be told apart", NOT_CHECKED)
+            raise Rejection(
+                Fate.UNREAD, "the collator changes the rows' ids, so they cannot be told apart", NOT_CHECKED
+            )
         line, (start, stop) = found
         free[line][start:stop] = [None] * (stop - start)
         placed.append(Placement(row, line, start, stop))

@@ -28,7 +28,9 @@ _QUIET = {
     **dict.fromkeys(("HF_HUB_DISABLE_TELEMETRY", "HF_HUB_DISABLE_PROGRESS_BARS", "PYTHONDONTWRITEBYTECODE"), "1"),
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
     **dict.fromkeys(("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES"), ""),
-    **{"WANDB_MODE": "disabled", "TOKENIZERS_PARALLELISM": "false", "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"},
+    "WANDB_MODE": "disabled",
+    "TOKENIZERS_PARALLELISM": "false",
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",
     "LLAMAFACTORY_VERBOSITY": "INFO",  # it says why it drops a row only in its log
 }
 _CACHES = ("HF_MODULES_CACHE", "HF_DATASETS_CACHE", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "NUMBA_CACHE_DIR")
@@ -136,7 +138,9 @@ class Opening:
         return reply
 
     def _failure(self, cause: str) -> InspectorError:
-        return InspectorError(f"{self.launch.title} did not start in {self.launch.interpreter.python}: {cause.rstrip('.')}.")
+        return InspectorError(
+            f"{self.launch.title} did not start in {self.launch.interpreter.python}: {cause.rstrip('.')}."
+        )
 
 
 def _remove(owner: int, folder: str) -> None:

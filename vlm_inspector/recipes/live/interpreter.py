@@ -65,5 +65,7 @@ def _checked(trainer: Trainer, python: str, is_named: bool) -> Interpreter:
     if (int(found[1]), int(found[2])) < (3, 10):
         raise InspectorError(f"{python} is Python {found[1]}.{found[2]}, and a live recipe needs 3.10 or later.")
     if not found[3]:
-        raise InspectorError(f"{trainer.title} is not installed in {python}. Give --trainer-python the one that has it.")
+        raise InspectorError(
+            f"{trainer.title} is not installed in {python}. Give --trainer-python the one that has it."
+        )
     return Interpreter(python, found[3], is_named)

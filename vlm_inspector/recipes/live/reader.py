@@ -40,7 +40,9 @@ class Reader:
         pictures = None
         if sample.media:
             inputs = {name: _arrays(value) for name, value in side["tensors"].items() if value is not None}
-            pictures = Pictures(sample.media, inputs, _frames(sample.media, side["frames"]), self.processor, self.lexicon)
+            pictures = Pictures(
+                sample.media, inputs, _frames(sample.media, side["frames"]), self.processor, self.lexicon
+            )
         encoding = self.aligner.encoding(sample, ids, meant, pictures)
         label(encoding, ids, labels)
         encoding.kept = encoding.kept if kept is None else kept
@@ -53,7 +55,11 @@ class Reader:
         marked = Turn(PROBE[1].role, f"<image>{PROBE[1].text}")
         probes = []
         for system in ([], PROBE[:1]):
-            for sample in (Sample(system + PROBE[1:]), Sample(system + PROBE[1:3]), Sample([*system, marked, PROBE[2]], [picture])):
+            for sample in (
+                Sample(system + PROBE[1:]),
+                Sample(system + PROBE[1:3]),
+                Sample([*system, marked, PROBE[2]], [picture]),
+            ):
                 request = {"do": "encode", "row": request_row(sample, False, ()), "changes": changes, "pixels": True}
                 reply = line.ask(request, PATIENCE)
                 if sides := reply.get("uncut") or reply.get("sides"):
@@ -73,7 +79,9 @@ def _arrays(value: Any) -> Any:
 def _frames(media: Sequence[Media], sampled: list[list[int]]) -> dict[int, Sequence[int]]:
     videos = [index for index, each in enumerate(media) if each.kind == "video"]
     files = [index for index in videos if not isinstance(media[index].location, list)]
-    frames: dict[int, Sequence[int]] = {index: range(media[index].frame_count) for index in videos if index not in files}
+    frames: dict[int, Sequence[int]] = {
+        index: range(media[index].frame_count) for index in videos if index not in files
+    }
     if files and len(sampled) % len(files) == 0:  # a trainer may go through them more than once
         for index, taken in zip(files, sampled, strict=False):
             frames[index] = [frame for frame in taken if frame < media[index].frame_count]

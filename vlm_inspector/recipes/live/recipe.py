@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
+from weakref import WeakValueDictionary
 
 from msgspec.structs import asdict, replace
 
@@ -105,7 +106,9 @@ class LiveRecipe(Recipe[Options]):
         row, damaged = self._row(sample), next((media.problem for media in sample.media if media.problem), None)
         if not (reply := self._lost and self._lost.get(repr(row))):
             patience = SLOW if any(media.kind != "image" for media in sample.media) else 1
-            reply = self.line.ask({"do": "encode", "row": row, "changes": self._changes, "pixels": bool(damaged)}, patience)
+            reply = self.line.ask(
+                {"do": "encode", "row": row, "changes": self._changes, "pixels": bool(damaged)}, patience
+            )
             if reply.get("lost"):
                 self._lost[repr(row)] = reply
         meant = Meant(*self.facts.intents(self.options, sample.turns))
@@ -130,8 +133,13 @@ class LiveRecipe(Recipe[Options]):
         return any(getattr(self.options, name, False) for name in options)
 
 
+_KINDS: WeakValueDictionary[str, type[LiveRecipe]] = WeakValueDictionary()
+
+
 def live_recipe(opened: Opened, opening: Opening | None = None) -> LiveRecipe:
     """Under the config's own settings. It keeps `opening`, and so the trainer, alive."""
+    if known := _KINDS.get(opened.address):  # as in a forked worker
+        return known(known.configured)
     launch, line = opened.launch, Line(opened, opening)
     facts, options = TRAINERS[launch.trainer], options_of(launch.trainer, opened.description)
     checkpoint = PurePath(str(launch.values.get("model_name_or_path") or launch.values.get("model"))).name
@@ -159,8 +167,8 @@ def live_recipe(opened: Opened, opening: Opening | None = None) -> LiveRecipe:
         "_readers": {(): reader},
         "_lost": {},
     }
-    recipe: LiveRecipe = type("LiveRecipe", (LiveRecipe,), attributes)(options)
-    return recipe
+    kind = _KINDS[opened.address] = cast(type[LiveRecipe], type("LiveRecipe", (LiveRecipe,), attributes))
+    return kind(options)
 
 
 def _is_control(text: str) -> bool:

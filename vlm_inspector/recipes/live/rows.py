@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-
 from typing import Any
 
 from PIL import Image
@@ -60,7 +59,9 @@ def _understood(sample: Sample) -> dict[str, Any]:
         for call in turn.calls:
             content = f'{{"name": {json.dumps(call.name)}, "arguments": {call.arguments}}}'
             messages.append({"role": TOOL_CALL, "content": content})
-    files = {f"{kind}s": [_file(each) for each in sample.media if each.kind == kind] for kind in ("image", "video", "audio")}
+    files = {
+        f"{kind}s": [_file(each) for each in sample.media if each.kind == kind] for kind in ("image", "video", "audio")
+    }
     return {"messages": messages} | {name: each for name, each in (files | {"tools": sample.tools}).items() if each}
 
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.live.line import Line
 from vlm_inspector.vocab import Vocabulary
-from vlm_inspector.vocab.checkpoint import piece_of
+from vlm_inspector.vocab.checkpoint import _BYTE_OF
 
 PATIENCE = 10
 
@@ -18,7 +18,9 @@ class TrainersVocabulary(Vocabulary):
         if "fate" in reply:
             raise InspectorError(f"The tokenizer of {name} cannot be read: {reply['why']}.")
         self.added, self._is_byte_level = reply["added"], reply["is_byte_level"]
-        self._tokens: dict[int, str | bytes] = reply["tokens"] | {token: text.encode() for text, token in self.added.items()}
+        self._tokens: dict[int, str | bytes] = reply["tokens"] | {
+            token: text.encode() for text, token in self.added.items()
+        }
         self.size = max(self._tokens) + 1
 
     def encode(self, text: str) -> list[int]:
@@ -31,4 +33,10 @@ class TrainersVocabulary(Vocabulary):
 
     def piece(self, token: int) -> bytes:
         text = b"<image>" if token < 0 else self._tokens.get(token, b"")
-        return text if isinstance(text, bytes) else piece_of(text, self._is_byte_level)
+        if isinstance(text, bytes):
+            return text
+        if self._is_byte_level:
+            return bytes(_BYTE_OF.get(character, ord("?")) for character in text)
+        return (
+            bytes.fromhex(text[3:5]) if len(text) == 6 and text.startswith("<0x") else text.replace("▁", " ").encode()
+        )

@@ -10,7 +10,7 @@ from vlm_inspector.sample import Remark
 
 NEEDED_TAGS = ("role_tag", "content_tag", "user_tag", "assistant_tag")
 # From the trainer's name for each column that a formatting reads, to the readers' name.
-_SHARED = {"system": "system", "images": "images", "videos": "videos"}
+_SHARED = {name: name for name in ("system", "images", "videos", "audios", "tools", "chosen", "rejected", "kto_tag")}
 COLUMNS = {
     "alpaca": _SHARED | {"prompt": "instruction", "query": "input", "response": "output", "history": "history"},
     "sharegpt": _SHARED | {"messages": "messages"},
@@ -90,7 +90,7 @@ def _reading(settings: Settings, name: str, written: dict[str, Any]) -> Reading:
         {key: harmless for key, (_, harmless) in unmodelled.items()},
         {key: value for key, (value, _) in unmodelled.items()},
     )
-    formatting = str(written.get("formatting") or "alpaca").lower()
+    formatting = "alpaca" if str(written.get("formatting") or "alpaca").lower() == "alpaca" else "sharegpt"
     if formatting == "alpaca":
         lacking = [key for key in ("query" if "query" in columns else "prompt", "response") if key not in columns]
     else:

@@ -28,8 +28,13 @@ _OWN_ROWS = {
     "formatting": "sharegpt",
     "columns": {name: name for name in ("messages", "tools", *_FILES)},
     "tags": {
-        **{"role_tag": "role", "content_tag": "content", "user_tag": "user", "assistant_tag": "assistant"},
-        **{"system_tag": "system", "function_tag": "tool_call", "observation_tag": "tool"},
+        "role_tag": "role",
+        "content_tag": "content",
+        "user_tag": "user",
+        "assistant_tag": "assistant",
+        "system_tag": "system",
+        "function_tag": "tool_call",
+        "observation_tag": "tool",
     },
 }
 

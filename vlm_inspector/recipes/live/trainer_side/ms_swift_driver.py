@@ -59,7 +59,7 @@ class MsSwift(Driver):
             os.environ.setdefault(name, str(value))
         values = runnable(values, scratch) | {"add_version": False}
         if values.pop("other_command", False):  # its settings are a superset, or were recorded by a run
-            known = fields_of([pipeline.args_class])
+            known = {*fields_of([_swift("BaseArguments")]), *runnable({}, scratch), "add_version", "group_by_length"}
             values = {key: value for key, value in values.items() if key in known}
         self._pipeline = WithoutWeights(_arguments(values))
         self._args, self._template = self._pipeline.args, self._pipeline.template

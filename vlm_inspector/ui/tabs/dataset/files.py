@@ -56,7 +56,7 @@ def opening(
 ) -> tuple[Source, str, dict[str, Any]]:
     """What the command line names, and its recipe and options. A mistake is reported before the app starts."""
     chosen = recipe if config or has_config_name(file or "") else recipe or OPENING_RECIPE
-    _, loaded, _ = open_inputs(file, chosen, options, media_root, config=config)
+    _, loaded, _ = open_inputs(file, chosen, options, media_root, config=config, trainer_python="none")
     source = Source(path=file or "", config=str(config or ""), media_root=str(media_root or ""))
     return source, loaded.name, choice_of(loaded.name, asdict(loaded.options)).options
 
