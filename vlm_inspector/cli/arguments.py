@@ -23,9 +23,7 @@ Config = Annotated[
 ]
 TrainerPython = Annotated[
     str | None,
-    flags.Option(
-        metavar="PATH", help="The Python that has the config's trainer, or none. By default it is sought on PATH."
-    ),
+    flags.Option(metavar="PATH", help="The Python that has the config's trainer, or none; by default from PATH."),
 ]
 TrustRemoteCode = Annotated[
     bool,

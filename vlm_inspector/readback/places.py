@@ -3,11 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 
 from msgspec import Struct
 
-from vlm_inspector.encoding import Stretch
+from vlm_inspector.encoding import Stretch, shared_length
 from vlm_inspector.readback.frame import Frame
 from vlm_inspector.readback.turns import Text
 from vlm_inspector.sample import ASSISTANT, SYSTEM, TOOL, TOOL_CALL, USER, Turn
@@ -56,7 +55,7 @@ class TurnFinder:
             before = side_of(turns[last.turn].role) if last else ""
             start = 0 if not last else last.stop if before == side else last.closed
             gap = self._gaps.get((before, side), b"")
-            opened = start + len(commonprefix([gap, text.spelled[start : start + len(gap)]]))
+            opened = start + shared_length(list(gap), list(text.spelled[start : start + len(gap)]))
             if place := self._place(number, turn, text, opened, opened == start + len(gap) and before != side):
                 closed = self._next_closer(text.spelled, side, place.stop)
                 place.closed, place.is_closed = place.stop if closed is None else closed, closed is not None

@@ -22,15 +22,15 @@ def options_of(recipe: str, description: Description) -> Options:
         value = description.settings.get(setting)
         if value is None and not info.nullable:
             continue
-        kind, meta = get_args(info.annotation)
+        kind = info.annotation
         if info.choices:
             named = [*description.choices.get(setting, info.choices), value, info.default]
             choice: Any = Literal[*dict.fromkeys(filter(None, named))]  # type: ignore[misc, valid-type]
-            kind = choice | None if info.nullable else choice
+            kind = Annotated[choice | None if info.nullable else choice, get_args(kind)[-1]]
         try:
             values[info.name] = msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError:  # past this program's limits, so it stays as the config has it
             continue
-        fields.append((info.name, Annotated[kind, meta], info.default))
+        fields.append((info.name, kind, info.default))
     made: type[Options] = msgspec.defstruct("LiveOptions", fields, bases=(Options,), frozen=True, kw_only=True)  # type: ignore[assignment]
     return made(**values)

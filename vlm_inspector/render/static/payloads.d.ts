@@ -33,6 +33,7 @@ export type AuditPayload = {
   headers_only: boolean;
   ignored: string[];
   limit: number | null;
+  live: boolean;
   model: string;
   notes: string[];
   options: unknown;
