@@ -36,7 +36,10 @@ def test_qwen_and_llama3(monkeypatch):
 
 def test_mistral(monkeypatch):
     monkeypatch.setattr(words, "REMEMBERED_WORDS", 500)
-    ours, whole = builtin.mistral_vocabulary(ADDED), SentencePieceProcessor(model_proto=builtin._read("mistral", "sentencepiece"))
+    ours, whole = (
+        builtin.mistral_vocabulary(ADDED),
+        SentencePieceProcessor(model_proto=builtin._read("mistral", "sentencepiece")),
+    )
     for text in texts(10_000):
         assert ours.encode(text) == whole.encode(text), text
 

@@ -56,11 +56,16 @@ class TokenizersVocabulary(Vocabulary):
         text: str = (self._tokenizer.id_to_token(token) if 0 <= token < self.size else None) or ""
         if text in self.added:
             return text.encode()
-        if self._is_byte_level:
-            return bytes(_BYTE_OF.get(character, ord("?")) for character in text)
-        if len(text) == 6 and text.startswith("<0x"):
-            return bytes.fromhex(text[3:5])
-        return text.replace("▁", " ").encode()
+        return piece_of(text, self._is_byte_level)
+
+
+def piece_of(text: str, is_byte_level: bool) -> bytes:
+    """What a token that is not an added one stands for, from its spelling in the vocabulary."""
+    if is_byte_level:
+        return bytes(_BYTE_OF.get(character, ord("?")) for character in text)
+    if len(text) == 6 and text.startswith("<0x"):
+        return bytes.fromhex(text[3:5])
+    return text.replace("▁", " ").encode()
 
 
 @lru_cache(maxsize=8)

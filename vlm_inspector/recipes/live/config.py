@@ -25,13 +25,8 @@ def read(settings: TrainersSettings, trainer: str) -> Config:
     """It has no options, since the trainer reads them."""
     if trainer == "llamafactory":
         return Config(settings, trainer, {}, lambda: selected_datasets(settings), unlisted_entry(settings))
-    for word in (settings.command or "").split():
-        settings.values = ms_swift._DEFAULTS.get(word, {}) | settings.values
-    root = ms_swift._variables(settings).get("ROOT_IMAGE_DIR")
-    first = next((ms_swift._without_count(name)[0] for name in settings.texts("dataset")), "")
-    return Config(
-        settings, trainer, {}, lambda: ms_swift._datasets(settings, root), ms_swift._entry(settings, first, "", root)
-    )
+    ms_swift.add_defaults(settings)
+    return ms_swift.with_datasets(settings, {}, ms_swift.variables_of(settings))
 
 
 def launch_of(settings: Settings, trainer: str, interpreter: Interpreter, trusts: bool) -> Launch:

@@ -6,7 +6,7 @@ from itertools import accumulate
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.live.line import Line
 from vlm_inspector.vocab import Vocabulary
-from vlm_inspector.vocab.checkpoint import _BYTE_OF
+from vlm_inspector.vocab.checkpoint import piece_of
 
 PATIENCE = 10
 
@@ -33,10 +33,4 @@ class TrainersVocabulary(Vocabulary):
 
     def piece(self, token: int) -> bytes:
         text = b"<image>" if token < 0 else self._tokens.get(token, b"")
-        if isinstance(text, bytes):
-            return text
-        if self._is_byte_level:
-            return bytes(_BYTE_OF.get(character, ord("?")) for character in text)
-        return (
-            bytes.fromhex(text[3:5]) if len(text) == 6 and text.startswith("<0x") else text.replace("▁", " ").encode()
-        )
+        return text if isinstance(text, bytes) else piece_of(text, self._is_byte_level)

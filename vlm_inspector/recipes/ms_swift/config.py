@@ -68,13 +68,17 @@ _DEFAULTS: dict[str, dict[str, object]] = {
 }
 
 
-def read(settings: Settings) -> Config:
+def add_defaults(settings: Settings) -> None:
     for word in (settings.command or "").split():
         settings.values = _DEFAULTS.get(word, {}) | settings.values
+
+
+def read(settings: Settings) -> Config:
+    add_defaults(settings)
     name_unknown_keys(settings, "ms-swift", {*ARGUMENTS, *UNMODELLED, *DATA_KEYS})
     settings.refuse(UNMODELLED)
     checkpoint = _checkpoint(settings)
-    variables = _variables(settings)
+    variables = variables_of(settings)
     options = checkpoint.options() | settings.given(ARGUMENTS) | _media_options(settings, variables, checkpoint.model)
     if "max_length" not in options:
         if not settings.values.get("max_model_len"):
@@ -84,6 +88,10 @@ def read(settings: Settings) -> Config:
         options["system"] = _system(settings, system)
     if any(settings.values.get(key) for key in ("streaming", "group_by_length")):
         options.setdefault("lazy_tokenize", False)
+    return with_datasets(settings, options, variables)
+
+
+def with_datasets(settings: Settings, options: dict[str, object], variables: Mapping[str, str]) -> Config:
     image_root = variables.get("ROOT_IMAGE_DIR")
     first = next((_without_count(name)[0] for name in settings.texts("dataset")), "")
     return Config(
@@ -114,7 +122,7 @@ def _is_cached(settings: Settings) -> bool:
     return bool((folder := settings.text("model_dir")) and settings.find(f"{folder}/config.json"))
 
 
-def _variables(settings: Settings) -> dict[str, str]:
+def variables_of(settings: Settings) -> dict[str, str]:
     """In ms-swift's order: model_kwargs over the environment, and that over the file's ENV."""
     known = {*VARIABLES, *PIXEL_VARIABLES, *UNMODELLED_VARIABLES, "ROOT_IMAGE_DIR"}
     outer = settings.outer_environment
@@ -172,7 +180,7 @@ def _reading(settings: Settings) -> Reading:
         str(settings.plain("columns", standard)): str(own) for own, standard in _mapping(settings, "columns").items()
     }
     if unknown := [standard for standard in columns if standard not in COLUMNS and standard != "_"]:
-        raise settings.not_modelled(f"columns renames a column to {unknown[0]!r}, which the recipe does not model.")
+        settings.refuse({"columns renamed to": ()}, {"columns renamed to": unknown[0]})
     unread = tuple(key for key in UNREAD_KEYS if key not in columns.values())
     return Reading(columns=columns, declared=frozenset(columns.values()), unread=unread)
 
