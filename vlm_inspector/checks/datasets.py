@@ -12,7 +12,8 @@ def unreadable_row() -> None:
 
     Fix: Repair the named line and field.
 
-    Seen: `JSONDecodeError`, `UnicodeDecodeError`, `Dropped invalid example`, `TextInputSequence must be str`
+    Seen: `JSONDecodeError`, `UnicodeDecodeError`, `Dropped invalid example`, `TextInputSequence must be str`,
+    `JSON parse error`, `surrogates not allowed`
     """
 
 
@@ -23,7 +24,8 @@ def needs_conversion(row: Conversation) -> list[Hit] | None:
 
     Fix: Rewrite the rows as the trainer reads them.
 
-    Seen: `Invalid role tag`
+    Seen: `Invalid role tag`, `KeyError: 'from'`, `KeyError: 'conversations'`, `KeyError: 'messages'`,
+    `KeyError: 'instruction'`, `KeyError: 'role'`, `KeyError: 'value'`, `KeyError: 'content'`
     """
     sample, dialect = row.sample, row.recipe.dialect
     if not (dialect and sample.layout):
@@ -37,7 +39,8 @@ def mixed_column_types() -> None:
 
     Fix: Give each key one type.
 
-    Seen: `JSON parse error: Column(`
+    Seen: `JSON parse error: Column(`, `cannot mix list and non-list`, `Couldn't cast array of type`,
+    `The features can't be aligned`, `must have the same columns`
     """
 
 

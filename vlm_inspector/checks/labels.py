@@ -17,7 +17,8 @@ def no_labels(tokens: Tokens) -> Hit | None:
     Fix: If the row is cut, raise the limit. Otherwise give it an answer, and use the checkpoint's own template.
 
     Seen: `No tokens available to compute loss`, `tokenization mismatch`, `All labels in your dataset are -100`,
-    `Sample with all masked label`, `All tokens will be masked`, `data fetch error`, `Failed to load image`
+    `Sample with all masked label`, `All tokens will be masked`, `data fetch error`, `Failed to load image`,
+    `Could not find response key`
     """
     encoding = tokens.encoding
     if (encoding.trained and encoding.trained[-1][1] > 1 and not encoding.is_cut) or encoding.scored:

@@ -19,7 +19,7 @@ def truncated_media(row: Encoded) -> Hit | None:
     Seen: `features and image tokens do not match`, `features and video tokens do not match`,
     `token count between text and`, `image tokens are truncated`, `image start token != image end tokens`,
     `input_embeds[selected].shape`, `causes image placeholder tokens`, `Truncating the number of`, `data fetch error`,
-    `Failed to load image`
+    `Failed to load image`, `features and audio tokens do not match`
     """
     positions, spans = within(row.tokens.blocks, _lost(row.encoding))
     if not spans:
@@ -36,7 +36,8 @@ def truncated_answer(row: Encoded) -> Hit | None:
 
     Fix: Raise the limit, or split the row.
 
-    Seen: `so it has been truncated`, `is longer than max_length`, `Truncating sequences to`
+    Seen: `so it has been truncated`, `is longer than max_length`, `Truncating sequences to`,
+    `longer than the specified maximum sequence length`
     """
     answers = [span for span in row.encoding.spans if _is_trained_answer(row, span)]
     positions, spans = within(answers, _lost(row.encoding))
@@ -74,7 +75,8 @@ def over_length(row: Encoded) -> Hit | None:
 
     Fix: Raise the limit, lower the tiles, pixels or frames, or drop the row.
 
-    Seen: `Long sequence with length`, `Current length of row`, `Dropped lengthy example`, `out of memory`
+    Seen: `Long sequence with length`, `Current length of row`, `Dropped lengthy example`, `out of memory`,
+    `Failed to retrieve the dataset`, `is longer than the maximum model length`
     """
     encoding, limit = row.encoding, row.row.recipe.length_limit
     if limit is None or encoding.is_cut:

@@ -31,7 +31,9 @@ def media_corrupt() -> None:
     Fix: Replace the file, or drop the row.
 
     Seen: `image file is truncated`, `cannot identify image file`, `moov atom not found`, `DECORD_EOF_RETRY_MAX`,
-    `Failed to read frame`
+    `Failed to read frame`, `broken data stream`, `broken PNG file`, `Truncated File Read`,
+    `Invalid data found when processing input`, `cannot find video stream`, `Could not open video`, `Invalid NAL unit`,
+    `mmco: unref short failure`, `Image is incomplete or truncated`, `Unsupported image file`
     """
 
 
@@ -215,6 +217,7 @@ def video_timing() -> None:
     pace.
 
     Fix: Keep one video in a row, and sample it at a rate that the model's time positions can tell apart.
+    Seen: `no video metadata was provided`
     """
 
 

@@ -16,7 +16,10 @@ def placeholder_mismatch(row: Conversation) -> Hit | None:
     Seen: `features and image tokens do not match`, `features and video tokens do not match`,
     `does not match the number of`, `number of special image tokens`, `placeholders exceeds the number`,
     `remain unused`, `Number mismatch between`, `images in the sample, but`, `image start token != image end tokens`,
-    `cur_image_idx`, `data fetch error`, `Failed to load image`
+    `cur_image_idx`, `data fetch error`, `Failed to load image`, `should be the same as the number of`,
+    `tokens in the text but no`, `Prompt contained ... tokens but received`, `is less than the number of`,
+    `The number of image tokens is ... while`, `does not match number of image placeholders`,
+    `We will only replace the frontmost`
     """
     kinds = [media.kind for media in row.sample.media]
     unplaced = _unplaced(row)

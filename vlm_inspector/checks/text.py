@@ -53,7 +53,8 @@ def role_order(row: Conversation) -> Hit | None:
     Fix: Merge neighbouring turns of one role, and drop a question that has no answer.
 
     Seen: `Invalid role tag`, `Invalid message count`, `the first role must be user`,
-    `Expect conversation organized in order`, `Dropped invalid example`, `data fetch error`, `Failed to load image`
+    `Expect conversation organized in order`, `Dropped invalid example`, `data fetch error`, `Failed to load image`,
+    `roles must alternate`, `AssertionError: response_role`, `AssertionError: query_role`
     """
     turns = row.sample.turns
     due = USER
@@ -76,7 +77,7 @@ def unknown_role(row: Conversation) -> Hit | None:
 
     Fix: Rename it, or drop the turn.
 
-    Seen: `Invalid role tag`, `Unexpected sender`
+    Seen: `Invalid role tag`, `Unexpected sender`, `Invalid role in message`
     """
     turns = row.sample.turns
     if not (strange := [index for index, turn in enumerate(turns) if turn.role not in ROLES]):

@@ -49,6 +49,7 @@ def trainer_cannot_run() -> None:
     """With these options the trainer fails on every row. What is shown is what it gives once repaired.
 
     Fix: Make the repair that the message names, or change the option.
+    Seen: `Merged position_ids shape mismatch`, `This model does not support ... input`
     """
 
 

@@ -16,6 +16,7 @@ def command(message: Message = None, as_json: AsJson = False) -> None:
     from rich.padding import Padding
 
     from vlm_inspector.checks.diagnose import diagnose
+    from vlm_inspector.render.text import printable
 
     text = " ".join(message or [])
     if text in ("", "-") and not sys.stdin.isatty():
@@ -28,10 +29,12 @@ def command(message: Message = None, as_json: AsJson = False) -> None:
         return
     console = Console(markup=False, highlight=False, emoji=False)
     for note in diagnosis.notes:
-        console.print(note, end="\n\n")
+        console.print(printable(note), end="\n\n")
     for suspect in diagnosis.suspects:
         console.print(f"{suspect.code} ({suspect.severity})", style="bold")
         console.print(Padding(f"{suspect.what}\nFix: {suspect.fix}", (0, 0, 1, 2), expand=False))
+    if diagnosis.data_at_fault is False:
+        return
     if not diagnosis.suspects:
         console.print("No known data fault prints this message.")
     console.print("To check your rows: vlm-inspector audit FILE --recipe NAME")

@@ -169,6 +169,7 @@ export type Diagnosis = {
   suspects: Suspect[];
   numbers: Record<string, number>;
   notes: string[];
+  data_at_fault: boolean | null;
 };
 
 export type Difference = {
@@ -491,6 +492,7 @@ export type Suspect = {
 };
 
 export type Suspects = {
+  dataAtFault: boolean | null;
   fitsSample: boolean;
   inSample: string[] | null;
   notes: string[];

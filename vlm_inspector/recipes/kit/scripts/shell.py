@@ -60,7 +60,7 @@ class Shell(Words):
         if "\0" in script:
             raise InspectorError(f"{path.name} is not text in UTF-8, which is what a shell reads. Save it so.")
         outer, self._file = self._file, path
-        self._follow(statements(script.replace("\r\n", "\n")))
+        self._follow(statements(re.sub("\r\n?", "\n", script)))
         self._file = outer
 
     def value_of(self, name: str) -> list[str] | None:

@@ -11,7 +11,7 @@ import { NO_FILTER } from "./rows.js";
 
 const EXAMPLE = "Image features and image tokens do not match: tokens: 1200, features 1536";
 /** @type {Diagnosis} */
-const NOTHING = { suspects: [], numbers: {}, notes: [] };
+const NOTHING = { suspects: [], numbers: {}, notes: [], data_at_fault: null };
 
 export class ErrorSearch {
   text = h("textarea.vi-input", {
@@ -39,7 +39,7 @@ export class ErrorSearch {
   async explain() {
     const { table } = this;
     const text = this.text.value.trim();
-    const { suspects, numbers, notes } = text ? await this.api.explain({ text }) : NOTHING;
+    const { suspects, numbers, notes, data_at_fault } = text ? await this.api.explain({ text }) : NOTHING;
     const hasNumbers = Object.keys(numbers).length > 0;
     if (hasNumbers) await this.list({ error: text });
     else if (table.query.error) table.show(NO_FILTER);
@@ -52,7 +52,7 @@ export class ErrorSearch {
       : "No known data fault prints this message.";
     const causes = links.length
       ? h(".vi-fix", h("span", "Faults here that can cause it:"), links)
-      : !hasNumbers && h("p", absent);
+      : !hasNumbers && data_at_fault !== false && h("p", absent);
     fill(this.answer, text !== "" && [notes.map((note) => h("p.vi-note", note)), causes]);
   }
 }

@@ -49,6 +49,7 @@ export function mountDiagnose({ root, api, data }) {
 /** @param {Suspects} reply */
 function cards(reply) {
   const notes = reply.notes.map((note) => h("p", note));
+  if (reply.dataAtFault === false) return [card("What it says", notes)];
   const suspects = reply.suspects.map((suspect) => findingList([suspect]));
   const audit = h("code.vi-quote", `vlm-inspector audit FILE --recipe ${app.state.recipe}`);
   const dataset = button("Open the Dataset tab", () => showTab("dataset"));

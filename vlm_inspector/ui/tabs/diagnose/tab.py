@@ -32,6 +32,7 @@ class DiagnoseData(Struct):
 
 class Suspects(TypedDict):
     notes: list[str]
+    dataAtFault: bool | None
     suspects: list[Finding]
     inSample: list[str] | None  # the suspects that the sample in Inspect has
     fitsSample: bool
@@ -44,6 +45,7 @@ def view(policy: Policy) -> View:
         row = _row(request.current, policy) if codes else None
         return {
             "notes": diagnosis.notes,
+            "dataAtFault": diagnosis.data_at_fault,
             "suspects": [Finding(each.code, each.severity, each.what, each.fix) for each in diagnosis.suspects],
             "inSample": [code for code in codes if any(each.code == code for each in row.findings)] if row else None,
             "fitsSample": row is not None and diagnosis.fits(row.encoding),
