@@ -6,6 +6,15 @@ from playwright.sync_api import expect
 
 from tests.inference.support import FIXTURES
 
+# A tile is as large as its part of the picture, and a checkbox as its label.
+OUT_OF_REACH = """() => [...document.querySelectorAll("[role=tab], .vi :is(button, select, textarea, input, summary)")]
+  .filter((target) => target.checkVisibility({ visibilityProperty: true }) && !target.matches(".vi-tile"))
+  .filter((target) => {
+    const { width, height } = (target.type === "checkbox" ? target.closest("label") : target).getBoundingClientRect();
+    return Math.round(Math.min(width, height)) < 32;
+  })
+  .map((target) => target.outerHTML.slice(0, 120))"""
+
 
 def press(page, name):
     page.get_by_role("button", name=name).first.click()
@@ -42,19 +51,24 @@ def filled_tabs(page):
     yield "Paste an error"
 
 
+def serious_faults(page):
+    return [
+        (each["id"], node["html"][:120], node["failureSummary"])
+        for each in Axe().run(page, context=".vi").response["violations"]
+        for node in each["nodes"][:2]
+        if each["impact"] in ("serious", "critical")
+    ]
+
+
 @pytest.mark.parametrize("theme", ["light", "dark"])
-def test_nothing_serious_and_nothing_wider_than_a_phone(blank_page, app_url, theme):
+def test_nothing_serious_and_all_within_reach_on_a_phone(blank_page, app_url, theme):
     page, faults = blank_page, []
     page.goto(f"{app_url}?__theme={theme}")
     for tab in filled_tabs(page):
-        found = Axe().run(page, context=".vi").response["violations"]
-        faults += [
-            (tab, each["id"], node["html"][:120], node["failureSummary"])
-            for each in found
-            for node in each["nodes"][:2]
-            if each["impact"] in ("serious", "critical")
-        ]
+        faults += [(tab, fault) for fault in serious_faults(page)]
         page.set_viewport_size({"width": 390, "height": 800})
         page.wait_for_function("document.documentElement.scrollWidth <= 390")
+        if theme == "light":  # a theme changes no size
+            faults += [(tab, 390, fault) for fault in serious_faults(page) + page.evaluate(OUT_OF_REACH)]
         page.set_viewport_size({"width": 1440, "height": 900})
     assert not faults, "\n".join(map(str, faults))
