@@ -10,6 +10,7 @@ for name in sys.argv[1:] or (
     "page",
     "audit",
     "guard",
+    "preflight",
     "trl",
     "load",
     "smolvlm",

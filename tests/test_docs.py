@@ -22,7 +22,7 @@ from vlm_inspector.examples import ASSETS
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TINY = str(FIXTURES / "tiny-nvila-lite")
-ONLY_PARSED = ("app", "deploy")  # one never ends, and the other needs an account
+ONLY_PARSED = ("app", "deploy", "preflight")  # they never end, need an account, or need a training script
 TRAIN_YAML = "model_name_or_path: Qwen/Qwen3-VL-4B-Instruct\ntemplate: qwen3_vl_nothink\ndataset: d\ndataset_dir: .\n"
 
 

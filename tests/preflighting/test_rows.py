@@ -44,7 +44,7 @@ def test_a_row_that_raises_crashes_or_hangs_costs_that_row(container):
     assert report.to_dict()["outcomes"] == {"encoded": 4, "rejected": 5}
     assert "/none/cat.jpg" in messages(report, "media-missing")[0]
     for words, message in zip(
-        ["SIGKILL", "hung", "SystemExit: no", "division by zero"], messages(report, "row-rejected"), strict=True
+        ["SIGKILL", "hung", "SystemExit: no", "division by zero"], messages(report, "trainer-error"), strict=True
     ):
         assert words in message
 

@@ -43,7 +43,7 @@ def test_a_collator_may_move_its_batch_to_the_gpu(folder):
 
 def test_columns_are_removed_as_the_trainer_removes_them(folder):
     trainer = train.build_trainer(folder, remove_unused_columns=True)
-    assert "KeyError: 'answer'" in messages(preflight(trainer), "row-rejected")[0]
+    assert "KeyError: 'answer'" in messages(preflight(trainer), "trainer-error")[0]
     trainer.train_dataset = datasets.Dataset.from_list([{"answer": "Yes."}])
     with pytest.raises(InspectorError, match="No columns in the dataset match"):
         preflight(trainer)
@@ -61,6 +61,18 @@ def test_a_loader_brings_its_collator(folder):
     trainer = train.build_trainer(folder)
     loader = torch.utils.data.DataLoader(trainer.train_dataset, 2, shuffle=True, collate_fn=trainer.data_collator)
     assert preflight(loader).verdict == "sound"
+
+
+def test_the_processor_is_found_in_a_collator_with_slots(folder):
+    class Collator:
+        __slots__ = ("inner",)
+
+        def __call__(self, rows):
+            return self.inner(rows)
+
+    trainer, collator = train.build_trainer(folder), Collator()
+    collator.inner = trainer.data_collator
+    assert preflight(trainer.train_dataset, collator).verdict == "sound"
 
 
 def test_a_script_is_checked_and_stopped(folder, run_cli):

@@ -7,21 +7,18 @@ from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.checks.diagnose import diagnose
 from vlm_inspector.checks.words import sentence
 from vlm_inspector.encoding import Fate, Rejection
-from vlm_inspector.findings import NOT_CHECKED, Finding, Severity
+from vlm_inspector.findings import NOT_CHECKED, TRAINER_ERROR, Finding, Severity
 
 Result: TypeAlias = Mapping[str, Any]  # what `driver.worker` sends for a row or a batch
 
 _CAUSES = {
     "FileNotFoundError": "media-missing",
+    "Incorrect image source": "media-missing",  # transformers, of a path that is no file
     "UnidentifiedImageError": "media-corrupt",
     "InvalidDataError": "media-corrupt",
 }
 # The trainer's own process may have what a forked worker lacks.
 _OUR_FAULT = ("in forked subprocess", "CUDA error: initialization error", "process is not fork-safe")
-_FIXES = {
-    Fate.STOPS: "Mend the row, or the code that the message names.",
-    Fate.SWAPPED: "Mend the row or remove it. The model never sees it, and sees another row twice.",
-}
 
 
 def failure_of(result: Result, seconds: float) -> Rejection | None:
@@ -43,11 +40,9 @@ def failure_of(result: Result, seconds: float) -> Rejection | None:
 def findings_of(failure: Rejection) -> list[Finding]:
     if failure.is_unchecked:
         return [unchecked(failure.why)]
-    rejected = CHECKS["row-rejected"].finding(Hit(failure.explanation, _FIXES[failure.fate]))
-    rejected.caused_by = failure.cause
-    if not failure.cause:
-        return [rejected]
-    return [CHECKS[failure.cause].finding(Hit(sentence(failure.why))), rejected]
+    rejected = CHECKS["row-rejected"].finding(Hit(failure.explanation))
+    rejected.caused_by = cause = failure.cause or TRAINER_ERROR
+    return [CHECKS[cause].finding(Hit(sentence(failure.why))), rejected]
 
 
 def unchecked(why: str, fix: str = "To accept what was not checked, ignore not-checked.") -> Finding:
@@ -59,6 +54,6 @@ def quoted(error: Result) -> str:
 
 
 def _cause(error: Result) -> str | None:
-    known = [_CAUSES[kind] for kind in error["kinds"] if kind in _CAUSES]
+    known = [code for sign, code in _CAUSES.items() if sign in error["kinds"] or sign in error["text"]]
     suspects = [each.code for each in diagnose(error["text"]).suspects if each.severity is Severity.ERROR]
     return next((code for code in [*known, *suspects] if code != "row-rejected"), None)

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Hashable, Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec import Struct
 
@@ -54,7 +54,6 @@ class Judged(Struct, gc=False):
 class Judge(OwnTrainer):
     name = "preflight"
     title = "Your data"
-    fixes: ClassVar = {"row-rejected": "Mend the rows, or the code that their messages name."}
 
     def __init__(
         self, processor: Any, max_length: int | None, mask_history: bool, ignore: Iterable[str], seconds: float

@@ -80,6 +80,7 @@ class Preflight:
             self._timeout,
         )
         self._judge.title = about.get("model", self._judge.title)
+        self._reading_since = time.perf_counter()
         try:
             for number, feed in enumerate(about["feeds"]):
                 self._check(number, feed)
@@ -121,7 +122,7 @@ class Preflight:
             hangs += result.get("lost") == "hung"
             has_failed = bool(result.get("in_stream") and failure_of(result, self._timeout))
             self._rows.append(self._judge.judge(result))
-            done, seconds = min(1.0, len(self._rows) / total), time.perf_counter() - self._started
+            done, seconds = min(1.0, len(self._rows) / total), time.perf_counter() - self._reading_since
             self._on_progress(Progress(len(self._rows), done, len(self._rows) / seconds, seconds * (1 - done) / done))
         if has_failed:
             self._doubts.append(f"{name} is a stream that ends at its error, so any later rows were not reached")

@@ -98,6 +98,8 @@ def _members(value: Any) -> list[Any]:
     if _derives_from(value, "partial"):
         return [value.func, *value.args, *value.keywords.values()]
     members = list(getattr(value, "__dict__", {}).values())
+    slots = [name for base in type(value).__mro__ for name in getattr(base, "__slots__", ())]
+    members += [getattr(value, name, None) for name in slots]
     if _derives_from(value, "ConcatDataset"):
         members += value.datasets
     if callable(value):

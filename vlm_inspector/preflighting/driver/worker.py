@@ -10,7 +10,7 @@ import stat
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from itertools import count
@@ -86,7 +86,7 @@ def described(error: BaseException | None) -> dict[str, Any]:
     }
 
 
-def _stream(dataset: Any) -> Iterator[Any]:
+def _stream(dataset: Iterable[Any]) -> Iterator[Any]:
     _seed(0)
     return iter(dataset)
 

@@ -5,7 +5,7 @@ It imports nothing but the standard library until then, and so changes nothing i
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import wraps
 from importlib import import_module
@@ -64,7 +64,7 @@ def catch_other_loops(module: Any) -> None:
 class AfterImport:
     """Calls a function with each of these modules, once it has loaded."""
 
-    def __init__(self, waiting: dict[str, Callable[[Any], None]]) -> None:
+    def __init__(self, waiting: Mapping[str, Callable[[Any], None]]) -> None:
         self._waiting = waiting
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
