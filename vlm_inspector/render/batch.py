@@ -61,7 +61,7 @@ def batch_payload(inspection: Inspection) -> BatchPayload:
     unread = [each for each in inspection.recipe_findings if "template-unknown" in (each.code, each.caused_by)]
     return {
         "reading": facts.reading if facts else None,
-        "rows": [_row(row, findings_in_batch(inspection, number)) for number, row in enumerate(inspection.rows)],
+        "rows": [_row(row, unread + findings_in_batch(inspection, at)) for at, row in enumerate(inspection.rows)],
         "findings": unread + inspection.batch_findings,
         "facts": facts,
         "picture": _picture(inspection, batch) if batch and is_drawn else None,

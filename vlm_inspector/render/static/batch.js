@@ -104,19 +104,19 @@ function trainedCell(tokens, padding) {
   return h(
     "td.vi-figures",
     number(tokens + padding),
-    padding > 0 && h(".vi-note.vi-bad", `${number(padding)} padding`),
+    padding > 0 && h(".vi-note.vi-bad", `${number(padding)} of it padding`),
   );
 }
 
 /**
- * What is trained in lines that hold no row, so that the column sums to the headline.
+ * The labels that no row counts, so that the column sums to the headline.
  * @param {BatchPayload} batch
  */
 function rowlessLine({ facts, rows }) {
   if (!facts) return null;
   const parts = [...rows.map(({ counts }) => counts?.[2] ?? 0), ...Object.values(facts.trained_padding)];
   const rest = parts.reduce((left, part) => left - part, facts.trained);
-  const name = h("th", { scope: "row", colspan: 3 }, "Labels that train no row");
+  const name = h("td.vi-note", { colspan: 3 }, "On a first token, or in a line with no row");
   return rest > 0 && h("tr", name, h("td.vi-figures", number(rest)), h("td"));
 }
 
