@@ -92,6 +92,19 @@ def test_the_table_filters_sorts_and_finds_an_errors_rows(tmp_path):
     assert table.select(diagnosis=diagnose("no numbers")).tolist() == []
 
 
+@pytest.mark.parametrize(
+    ("tokens", "features", "rows"),
+    [(0, 256, [1]), (0, 1024, [1, 2, 3]), (256, 1792, [2, 3]), (0, 512, []), (0, 1792, []), (256, 256, [])],
+)
+def test_an_errors_numbers_may_be_the_sum_of_two_rows(tmp_path, tokens, features, rows):
+    widths = [448, 448, 896, 896]
+    names = [write_image(tmp_path / f"{width}.png", width, 448).name for width in widths]
+    written = [llava_row("What?" if at else "<image>", "That.", image=name) for at, name in enumerate(names)]
+    table = audit_of(write_rows(tmp_path / "rows.jsonl", written), "internvl").run().table
+    assert (table["features"] - table["placeholders"]).tolist() == [0, 256, 768, 768]
+    assert table.select(diagnosis=diagnose(f"tokens: {tokens}, features {features}")).tolist() == rows
+
+
 def test_padding_waste():
     waste = padding_waste(np.array([10, 30, 10, 30, 20]), 2)
     assert (waste["in_order"], waste["by_length"]) == pytest.approx((40 / 140, 10 / 110))

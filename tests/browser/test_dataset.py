@@ -76,6 +76,8 @@ def test_advice_gives_its_numbers_and_downloads_hold_them(tab):
     tab.get_by_label("Or its path").fill("/no/such/rows.jsonl")
     tab.keyboard.press("Enter")
     expect(tab.get_by_test_id("dataset-error")).to_contain_text("was not found")
+    expect(tab.get_by_test_id("report")).to_be_hidden()
+    tab.get_by_role("button", name="Go back to it").click()
     assert json.loads(downloaded(tab, "JSON").read_text())["rows"] == 37
 
 
@@ -138,6 +140,57 @@ def test_a_dropped_config_sets_the_header_and_waits_for_its_dataset(tab, tmp_pat
     expect(tab.get_by_role("button", name="max_length = 777 ✕")).to_be_visible()
 
 
+def test_a_row_opens_as_its_audit_saw_it_and_back_and_a_reload_return_to_the_table(tab):
+    example(tab)
+    recipe = tab.evaluate("vi.app.state.recipe")
+    tab.get_by_role("button", name="37 rows").click()
+    tab.get_by_label("Filter the rows").select_option(label="duplicate-row (1)")
+    expect(listed(tab)).to_have_count(1)
+    tab.get_by_role("tab", name="Inspect").click()
+    choose_recipe(tab, "nvila")
+    tab.get_by_role("tab", name="Dataset").click()
+    expect(tab.get_by_text("have changed since this audit")).to_be_visible()
+    listed(tab).click()
+    expect(tab.locator("#vi-inspect [data-finding=duplicate-row]")).to_be_visible()
+    assert tab.evaluate("vi.app.state.recipe") == recipe
+    tab.go_back()
+    expect(listed(tab)).to_be_visible()
+    tab.reload()
+    expect(tab.get_by_test_id("row-range")).to_have_text("1–1 of 1")
+
+
+def test_files_add_up_and_no_report_or_message_outlives_its_files(tab, tmp_path):
+    def drop(name, count):
+        rows = [llava_row(f"{name} {at}?", "Yes.") for at in range(count)]
+        tab.get_by_test_id("dataset-upload").set_input_files(write_rows(tmp_path / name, rows))
+
+    drop("a.jsonl", 1)
+    expect(totals(tab)).to_contain_text("1 row")
+    drop("b.jsonl", 2)
+    expect(totals(tab)).to_contain_text("3 rows")
+    drop("a.jsonl", 5)
+    expect(totals(tab)).to_contain_text("7 rows")
+    expect(tab.get_by_test_id("file-news")).to_contain_text("a.jsonl")
+    tab.get_by_role("button", name="7 rows").click()
+    tab.get_by_label("Open a row by its number").fill("999")
+    tab.keyboard.press("Enter")
+    expect(tab.get_by_test_id("dataset-error")).to_contain_text("no row 999")
+    tab.get_by_role("button", name="Remove b.jsonl").click()
+    expect(tab.get_by_test_id("rows")).to_be_hidden()
+    expect(tab.get_by_test_id("dataset-error")).to_be_hidden()
+    tab.evaluate("vi.app.undo()")
+    expect(tab.get_by_test_id("rows")).to_be_visible()
+    tab.route("**/upload*", lambda route: route.fulfill(status=507))
+    drop("c.jsonl", 1)
+    expect(tab.get_by_test_id("dataset-error")).to_contain_text("The upload failed")
+    expect(tab.get_by_role("button", name="Clean rows")).to_be_hidden()
+    tab.get_by_text("Media folder and layout").click()
+    tab.get_by_label("Media folder").fill("pictures")
+    tab.get_by_role("button", name="Example", exact=True).click()
+    expect(tab.get_by_role("button", name="37 rows")).to_be_visible()
+    expect(tab.get_by_label("Media folder")).to_have_value("")
+
+
 def test_the_app_starts_on_a_file_survives_a_reload_and_cancels(blank_page, tmp_path, monkeypatch):
     monkeypatch.setattr(import_module("vlm_inspector.auditing.local"), "cores", lambda: 1)  # or it may end too soon
     page, path = blank_page, write_rows(tmp_path / "rows.jsonl", plain_rows(tmp_path, 1000))
@@ -147,12 +200,18 @@ def test_the_app_starts_on_a_file_survives_a_reload_and_cancels(blank_page, tmp_
     try:
         page.goto(blocks.local_url)
         expect(page.get_by_test_id("progress")).to_contain_text(re.compile(r"rows a second · \d+ \w+ left"))
-        job = page.evaluate("JSON.parse(sessionStorage['vlm-inspector-audit']).job")
+        job = page.evaluate("vi.app.state.slots.audits.last.name")
+        page.context.set_offline(True)
+        expect(page.get_by_test_id("connection")).to_contain_text("the network is cut")
+        page.context.set_offline(False)
+        expect(page.get_by_test_id("connection")).to_be_hidden()
+        expect(page.get_by_role("button", name="Cancel")).to_be_visible()
         page.reload()
         expect(page.get_by_test_id("progress")).to_contain_text("rows a second")
         page.get_by_role("button", name="Cancel").click()
         expect(page.get_by_test_id("report")).to_contain_text("Partial")
-        assert job == page.evaluate("JSON.parse(sessionStorage['vlm-inspector-audit']).job")
+        assert job == page.evaluate("vi.app.state.slots.audits.last.name")
+        assert "The audit was stopped" in downloaded(page, "Findings").read_text()
         expect(page.get_by_role("button", name="Clean rows")).to_be_disabled()
         page.get_by_role("button", name="row 1000").click()
         expect(page.get_by_test_id("stepper")).to_contain_text("Row 1,000")

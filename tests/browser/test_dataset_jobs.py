@@ -20,7 +20,8 @@ from vlm_inspector.ui import endpoints, jobs
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
 from vlm_inspector.ui.tabs.dataset import jobs as dataset_jobs
-from vlm_inspector.ui.tabs.dataset.files import Source, Upload, opening
+from vlm_inspector.ui.tabs.dataset.files import Source, opening
+from vlm_inspector.ui.tabs.dataset.folder import Upload
 from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest
 from vlm_inspector.ui.tabs.dataset.results import Query
 from vlm_inspector.ui.tabs.dataset.tab import DatasetCalls, Download, GistsRequest, Place

@@ -62,9 +62,24 @@ class Table:
         return rows[np.argsort(-keys if descending else keys, kind="stable")]
 
     def _giving(self, numbers: dict[str, int]) -> Any:
-        """Whether each row would give an error's numbers, on its own or in a batch with sound rows."""
+        """Whether each row gives an error's numbers among sound rows or, if none does, with a second faulty one."""
         if "tokens" not in numbers:
             length = numbers.get("length") or -1
             return (self["full_length"] == length) | (self["length"] == length)
-        gap = self["features"] - self["placeholders"]
-        return (gap != 0) & (gap == numbers["features"] - numbers["tokens"]) & (self["features"] <= numbers["features"])
+        features, wanted = self["features"], numbers["features"] - numbers["tokens"]
+        gaps = features - self["placeholders"]
+        faulty = (gaps != 0) & (features <= numbers["features"])
+        giving = faulty & (gaps == wanted)
+        if wanted and not giving.any():
+            giving[faulty] = _have_partners(gaps[faulty], features[faulty], wanted, numbers["features"])
+        return giving
+
+
+def _have_partners(gaps: Numbers, features: Numbers, gap: int, most_features: int) -> NDArray[np.bool_]:
+    """Whether each row and another add up to `gap`, within so many features."""
+    order = np.lexsort((features, gaps))
+    places = np.searchsorted(gaps[order], gap - gaps)  # of the smallest row with the gap that is lacking
+    places += places == np.argsort(order)  # no row is its own partner
+    partners = order[np.minimum(places, len(order) - 1)]
+    fits = (gaps + gaps[partners] == gap) & (features + features[partners] <= most_features)
+    return np.logical_and(fits, places < len(order))

@@ -23,7 +23,8 @@ from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorFile, EditorSample
 from vlm_inspector.ui.tabs.batch.tab import MOST_ROWS
 from vlm_inspector.ui.tabs.compare.tab import MOST_COLUMNS, RecipeChoice
-from vlm_inspector.ui.tabs.dataset.files import Source, Upload
+from vlm_inspector.ui.tabs.dataset.files import Source
+from vlm_inspector.ui.tabs.dataset.folder import Upload
 from vlm_inspector.ui.tabs.dataset.jobs import AuditJob, AuditRequest
 
 RUNNING = {"inspect": 4, "compare": 4, "audit": 1}

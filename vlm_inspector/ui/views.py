@@ -15,6 +15,7 @@ from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.render.html import script_literal
 from vlm_inspector.ui.gradio_adapter import scripted_component
+from vlm_inspector.ui.wording import for_page
 
 
 class View(Struct, frozen=True):
@@ -64,7 +65,7 @@ def _served(call: Callable[[Any], object]) -> Callable[[str], Awaitable[str]]:
         except Exception:
             logging.getLogger(__name__).exception("%s failed", call.__name__)
             reply = {"error": "Something went wrong inside VLM Inspector. Its log has the details."}
-        return json_bytes(reply).decode()
+        return for_page(json_bytes(reply).decode())
 
     serve.__name__ = call.__name__
     return serve

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -70,10 +70,12 @@ def write_zip(file: BinaryIO, side: Side, dataset: Dataset, root: str, files: Se
         archive.copy(others, root)
 
 
-def write_download(file: BinaryIO, dataset: Dataset, removed: Collection[int], reasons: Path) -> None:
+def write_download(
+    file: BinaryIO, dataset: Dataset, removed: Collection[int], reasons: Path, notes: Mapping[str, bytes] | None = None
+) -> None:
     """Both sides and the reasons in one zip, whose record has the next audit read only the clean rows.
 
-    Media that were uploaded or zipped come along.
+    Media that were uploaded or zipped come along. `notes` are further members, by name.
     """
     files, indexes = data_files(dataset, ()), dataset.sources.indexes
     scratch = files[0].parts[0].scratch
@@ -96,6 +98,9 @@ def write_download(file: BinaryIO, dataset: Dataset, removed: Collection[int], r
                 member.write(rewritten(path, index, files, kept, place, whole_roots=not stays))
         with archive.open("clean.reasons.jsonl", "report") as member, reasons.open("rb") as lines:
             member.writelines(lines)
+        for name, content in (notes or {}).items():
+            with archive.open(name, "report") as member:
+                member.write(content)
         archive.copy(_other_files(root, dataset, files) if is_bundle else [], root)
         with archive.open(RECORD_NAME, "report") as member:
             member.writelines(each.line() for each in archive.written.values())

@@ -24,6 +24,17 @@ class NotModelled(InspectorError):
     """The config may be sound, but no built-in recipe does what it asks for."""
 
 
+class NoLocalDataset(InspectorError):
+    """The config's rows are remote, or it names none."""
+
+
+def one_for_two(first: str, second: str) -> str:
+    return (
+        f"{first} and {second} are different paths, but there is one {os.path.basename(second)}, so the other is "
+        "missing. Give each in its own folder."
+    )
+
+
 class Config:
     """The recipe and its options serve even where the datasets are not at hand, so those fail only when asked for."""
 
@@ -60,8 +71,13 @@ class Config:
 
 class Settings:
     def __init__(
-        self, path: str | os.PathLike[str], allowed: Sequence[str | os.PathLike[str]] | None, uploaded: bool = False
+        self,
+        path: str | os.PathLike[str],
+        allowed: Sequence[str | os.PathLike[str]] | None,
+        uploaded: Path | None = None,
     ) -> None:
+        """`uploaded` is the folder of the upload that the config came in."""
+        self._asked: dict[Path, tuple[str, bool]] = {}  # the name that led to each file, and whether it was exact
         self._uploaded, self._repairs = uploaded, list[Remark]()
         self.path, self.allowed = Path(os.path.abspath(os.path.expanduser(path))), allowed
         self.notes: list[str] = []
@@ -146,25 +162,39 @@ class Settings:
         return tuple(map(str, [*named, *working]))
 
     def require(self, key: str, name: str, folder: Path | None = None) -> Path:
-        """Also tries the bare name beside the config, as when files are copied from another machine."""
-        if path := self.find(name, folder):
-            return path
-        beside = self.path.parent / os.path.basename(name)
-        if beside != self.path.parent and self.find(str(beside)):
-            used = f"{name} was not found, so the {beside.name} beside the config is used."
-            if self._uploaded:  # a browser does not tell where its files were
-                self.notes.append(used)
-            else:
-                self._repairs.append(Remark("path-repaired", f"{used} The path that works is {beside}"))
-            return beside
-        start = folder or self.working_folder or "the config's folder or one above"
-        remedy = "Add it to the upload." if self._uploaded else "Correct the path, or start where the trainer does."
-        raise self.error(f"{key} needs {name}, which was not found{self._where} from {start}. {remedy}")
+        """Also tries beside the config, as when files are copied from another machine. An upload's files come first."""
+        exact = self.find(name, folder)
+        is_settled = exact and (not self._uploaded or exact.is_relative_to(self._uploaded))
+        if not (path := exact if is_settled else self._beside(name) or exact):
+            if self._uploaded:
+                raise self.error(f"{key} needs {name}, which is not among the uploaded files. Add it to the upload.")
+            start = folder or self.working_folder or "the config's folder or one above"
+            remedy = "Correct the path, or start where the trainer does."
+            raise self.error(f"{key} needs {name}, which was not found{self._where} from {start}. {remedy}")
+        first, was_exact = self._asked.setdefault(path, (name, path == exact))
+        if os.path.normpath(first) != os.path.normpath(name) and not (was_exact and path == exact):
+            raise self.error(one_for_two(first, name))
+        if self._uploaded and not is_settled:  # a browser does not tell where its files were
+            used = "this machine's copy is used" if path == exact else f"the uploaded {path} is used"
+            self.notes.append(f"For {name}, {used}.")
+        elif not is_settled:
+            used = f"{name} was not found, so the {path.name} beside the config is used."
+            self._repairs.append(Remark("path-repaired", f"{used} The path that works is {path}"))
+        return path
+
+    def _beside(self, name: str) -> Path | None:
+        """The bare name or, in an upload, the longest end of the path."""
+        parts = [part for part in Path(os.path.normpath(name)).parts if part not in (os.sep, os.pardir)]
+        ends = [parts[at:] for at in range(len(parts))]
+        starts = self._parents if self._uploaded else [self.path.parent]
+        paths = [start.joinpath(*end) for end in (ends if self._uploaded else ends[-1:]) for start in starts]
+        return next((path for path in paths if self.find(str(path))), None)
 
     def selection(self, entries: list[Entry], remote: Sequence[str]) -> Selection:
         if not entries:
             fault = f"It names no local dataset, only {', '.join(remote)}." if remote else "It names no dataset."
-            raise self.error(f"{fault} Name a local file of rows too: audit ROWS --config {self.path.name}")
+            name = self.path.name
+            raise NoLocalDataset(f"{name}: {fault} Name a local file of rows too: audit ROWS --config {name}")
         skipped = [
             Remark("entry-skipped", f"{name!r} is not a local dataset, and was not downloaded") for name in remote
         ]
@@ -215,8 +245,12 @@ class Settings:
     def _here(self) -> list[Path]:
         return [Path.cwd()] if self.allowed is None and not self._uploaded else []
 
+    @property
+    def _parents(self) -> list[Path]:
+        return [each for each in self.path.parents if not self._uploaded or each.is_relative_to(self._uploaded)]
+
     def _starts(self, folder: Path | None) -> list[Path]:
-        return [known] if (known := folder or self.working_folder) else [*self._here, *self.path.parents]
+        return [known] if (known := folder or self.working_folder) else [*self._here, *self._parents]
 
     def _start_of(self, name: str, folder: Path | None) -> Path | None:
         for start in self._starts(folder):

@@ -78,6 +78,7 @@ export type AuditStatus = {
   progress?: Progress | null;
   report?: AuditPayload;
   stage?: "cancelled" | "done" | "failed" | "opening" | "running" | "waiting";
+  unused?: string[];
 };
 
 export type BatchData = {
@@ -341,9 +342,10 @@ export type Offer = {
 };
 
 export type OpenedRow = {
-  codes: string[];
+  choice: RecipeChoice;
   count: number;
   draft: EditorSample;
+  found: Finding[];
 };
 
 export type OptionEntry = {
@@ -541,4 +543,5 @@ export type Turn = {
 export type Upload = {
   name: string;
   path: string;
+  drop: number;
 };

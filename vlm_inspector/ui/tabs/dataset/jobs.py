@@ -12,8 +12,10 @@ from vlm_inspector.media.isolation import guarded
 from vlm_inspector.ui import jobs, visitors
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.tabs.compare.tab import RecipeChoice
-from vlm_inspector.ui.tabs.dataset.files import Files, Folder, Source, choice_of
-from vlm_inspector.ui.tabs.dataset.results import Downloads, Results
+from vlm_inspector.ui.tabs.dataset.downloads import Downloads
+from vlm_inspector.ui.tabs.dataset.files import Files, Source, choice_of
+from vlm_inspector.ui.tabs.dataset.folder import Folder
+from vlm_inspector.ui.tabs.dataset.results import Results
 from vlm_inspector.ui.turns import Turns
 
 KEPT_SECONDS, KEPT_LOCALLY = 3600, 24 * 3600  # after a job was last asked about
@@ -36,7 +38,8 @@ class AuditStatus(TypedDict, total=False):
     stage: Literal["waiting", "opening", "running", "done", "cancelled", "failed"]
     progress: Progress | None
     adopted: RecipeChoice  # what the config sets
-    notes: list[str]  # on the config
+    notes: list[str]  # on what took the place of what
+    unused: list[str]  # the paths of the uploads that lost their place
     choice: RecipeChoice  # what the audit runs under
     report: AuditPayload
     error: str
@@ -89,19 +92,20 @@ class AuditJob(jobs.Job):
         self._tell(stage="opening")
         if not self.folder or self.folder.uploads != request.source.uploads:
             self.folder = Folder(request.source.uploads, self._policy)
+        self._tell(notes=self.folder.notes, unused=self.folder.unused)
         files = Files(request.source, self._policy, self.folder)
         config = files.config
-        notes = [self._shorten(note) for note in config.notes] if config else []
+        notes = self.folder.notes + (config.notes if config else [])
         if config:
             adopted = choice_of(config.recipe, config.options)
             choice = choice if adopted == request.adopted else adopted
-            self._tell(adopted=adopted, notes=notes)
+            self._tell(adopted=adopted)
         self._tell(choice=choice)
         recipe, dataset = self._policy.recipe(choice.recipe, choice.options), files.dataset()
         self._audit = audit = Audit(
             dataset, recipe, notes, deep=request.deep, headers_only=request.headers_only, on_server=True
         )
-        audit.exports = downloads = Downloads(dataset)
+        audit.exports = downloads = Downloads(dataset, self.folder.shorten)
         if not self.stop.is_set():
             self._tell(stage="running")
             if (report := audit.run()).rows or not report.partial:

@@ -6,7 +6,8 @@ import { messageOf } from "../../static/calls.js";
 import { button, downloadGroup, pushed } from "../../static/controls.js";
 import { baseName, download } from "../../static/files.js";
 import { fileUrl } from "../../static/gradio.js";
-import { ALL_ROWS, NO_FILTER, RowTable } from "./rows.js";
+import { ALL_ROWS, amend, listing, NO_FILTER } from "./kept.js";
+import { RowTable } from "./rows.js";
 
 /** @import { AuditPayload } from "../../../render/static/payloads.js" */
 /** @import { AuditActions } from "../../../render/static/report.js" */
@@ -31,18 +32,22 @@ export class Results {
 
   /**
    * @param {DatasetView} view
-   * @param {(message: string) => void} complain
+   * @param {(message: string | null) => void} complain
    * @param {() => void} auditAgain
    */
   constructor(view, complain, auditAgain) {
     this.api = view.api;
     this.complain = complain;
     this.table = new RowTable(view, complain);
-    const changed = "The recipe or its options have changed since this audit.";
+    const changed = "The settings have changed since this audit. The report and its downloads are of the earlier ones.";
     this.stale = h(".vi-card.vi-stale", { hidden: "", role: "status" }, changed, button("Audit again", auditAgain));
     const toolbar = h(".vi-audit-tools", h(".vi-segments", this.reportTab, this.tableTab), pushed(this.downloads));
     this.element = h(".vi-main.vi-audit-results", { hidden: "" }, this.stale, toolbar, this.report, this.table.element);
-    this.showTable(false);
+    this.showTable(listing.value.isShown);
+  }
+
+  get isDrawn() {
+    return this.table.job !== "";
   }
 
   /**
@@ -52,7 +57,6 @@ export class Results {
    */
   draw(job, report, actions) {
     const { table } = this;
-    if (table.job) this.api.forget(table.job).catch(() => {});
     drawAudit(this.report, report, {
       ...actions,
       row: (code, at) => table.open({ job, query: { ...ALL_ROWS, code }, at }, code),
@@ -65,6 +69,7 @@ export class Results {
 
   /** @param {boolean} shows */
   showTable(shows) {
+    amend(listing, { isShown: shows });
     this.table.element.hidden = !shows;
     this.report.hidden = shows;
     this.tableTab.ariaPressed = String(shows);

@@ -1,35 +1,32 @@
 """A finished audit, as the page asks about it: pages of its table, single rows, and files to download."""
 
-import mmap
 import os
 import secrets
 import shutil
 import threading
 import weakref
 from bisect import bisect_right
-from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal
 
-import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from vlm_inspector import limits
-from vlm_inspector.auditing.exports import Exports
 from vlm_inspector.auditing.report import Report
 from vlm_inspector.auditing.table import Numbers
 from vlm_inspector.checks.diagnose import diagnose
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats import Chunk, Dataset
-from vlm_inspector.formats.split import write_download
-from vlm_inspector.formats.unpack import Scratch
+from vlm_inspector.findings import Finding
+from vlm_inspector.formats import Chunk
 from vlm_inspector.json_text import json_bytes
 from vlm_inspector.media import measure
 from vlm_inspector.outputs import Guard, writing
 from vlm_inspector.render.report_html import report_page
 from vlm_inspector.sample import IMAGE_MARKER, USER, VIDEO_MARKER, Remark, Sample
 from vlm_inspector.ui.gradio_adapter import upload_folder
+from vlm_inspector.ui.tabs.dataset.downloads import Downloads
 
 GIST_CHARACTERS = 140
 Kind = Literal["html", "json", "findings", "clean"]
@@ -44,37 +41,11 @@ class Query(Struct, frozen=True):
     descending: bool = False
 
 
-class Downloads(Exports):
-    """Writes the findings during the audit, but copies the dataset's rows only if they are asked for."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self._scratch = Scratch()
-        self.findings = Path(self._scratch.path, "findings.jsonl")
-        super().__init__(dataset, Guard(), self.findings)
-        self._dataset, self._reasons = dataset, Path(self._scratch.path, "reasons.jsonl")
-        self._reasons_path = self._reasons
-
-    def finish(self, partial: bool) -> list[Path]:
-        self._streams.close()
-        self._writer.commit(self.findings, self._reasons)
-        return []
-
-    def zip_clean_rows(self, file: BinaryIO) -> None:
-        write_download(file, self._dataset, self._removed, self._reasons)
-
-    def findings_of(self, row: int) -> Iterator[dict[str, Any]]:
-        """For a row that has some."""
-        start = b'{"row":%d,' % row
-        with self.findings.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as lines:
-            lines.seek(lines.find(start))
-            while (line := lines.readline()).startswith(start):
-                yield msgspec.json.decode(line)
-
-
 class Results:
     def __init__(self, report: Report, downloads: Downloads) -> None:
         self._report, self._downloads = report, downloads
-        self.described = report.to_dict() | {"files": [path.name for path in map(Path, report.dataset.paths)]}
+        names = [path.name for path in map(Path, report.dataset.paths)]
+        self.described: dict[str, Any] = downloads.shortened(report.to_dict()) | {"files": names}
         self._chunks = list(takewhile(lambda chunk: chunk.first < report.rows, report.dataset.chunks()))
         self._versions = self._file_versions()
         self._last = Query(), report.table.select()
@@ -104,16 +75,25 @@ class Results:
         self._check_unchanged()
         return [_gist(self._read(row)[1]) for row in rows]
 
+    def findings(self, row: int) -> list[Finding]:
+        return list(self._downloads.findings_of(row)) if self.figures(row)["codes"] else []
+
     def sample(self, row: int) -> Sample:
+        sample = self._measured(row)
+        for media in sample.media:
+            if media.problem:
+                media.problem = replace(media.problem, message=self._downloads.shortened(media.problem.message))
+        return sample
+
+    def _measured(self, row: int) -> Sample:
         """A file that the audit found corrupt stays closed, since it may have crashed or hung a decoder."""
         self._check_unchanged()
         chunk, sample = self._read(row)
-        codes = self.figures(row)["codes"]
-        faults = list(self._downloads.findings_of(row)) if codes else []
-        failed = next((fault["message"] for fault in faults if fault["code"] == "unreadable-row"), None)
+        faults = self.findings(row)
+        failed = next((fault.message for fault in faults if fault.code == "unreadable-row"), None)
         if failed and not sample.unreadable:
             return Sample([], origin=sample.origin, unreadable=failed.partition(": ")[2].rstrip(".") or failed)
-        corrupt = {fault.get("media"): fault["message"] for fault in faults if fault["code"] == "media-corrupt"}
+        corrupt = {fault.media: fault.message for fault in faults if fault.code == "media-corrupt"}
         if not corrupt:
             chunk.measure(sample)
             return sample
@@ -127,7 +107,7 @@ class Results:
 
     def file(self, kind: Kind) -> Path:
         names = {"html": "report.html", "json": "report.json", "findings": "findings.jsonl", "clean": "clean.zip"}
-        path = self._served / names[kind]
+        path = self._served / f"{'partial-' * self._report.partial}{names[kind]}"
         with self._writing:
             self._served.mkdir(parents=True, exist_ok=True)
             if not path.exists():

@@ -1,9 +1,10 @@
 // The table of an audit's rows. The server keeps them, and sends a page at a time.
 
 import { fill, h, number } from "../../../render/static/dom.js";
+import { app } from "../../static/app.js";
 import { latestOnly, messageOf, toJson } from "../../static/calls.js";
 import { button, shown, submitting, textInput } from "../../static/controls.js";
-import { showTab } from "../../static/gradio.js";
+import { ALL_ROWS, amend, listing, NO_FILTER } from "./kept.js";
 import { Stepper } from "./stepper.js";
 
 /** @import { AuditPayload } from "../../../render/static/payloads.js" */
@@ -12,9 +13,6 @@ import { Stepper } from "./stepper.js";
 
 /** @typedef {{filter: Partial<Query>, label: string, rows?: number}} FilterChoice */
 
-export const NO_FILTER = { code: null, outcome: null, error: "" };
-/** @type {Query} */
-export const ALL_ROWS = { ...NO_FILTER, sort: null, descending: false };
 const FIGURES = /** @type {const} */ ([
   ["full_length", "Length"],
   ["visual", "Visual"],
@@ -29,11 +27,12 @@ const TURNS = /** @type {const} */ ([
 /** @type {Record<string, number | undefined>} */
 const PAGE_KEYS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -1, PageDown: 1 };
 const SHOWN_CODES = 2;
+const NO_ROW_GIVES =
+  "Under this recipe and these options, no row gives these numbers, alone or with a second faulty row. " +
+  "Sums of three or more are not searched.";
 
 export class RowTable {
   job = "";
-  query = ALL_ROWS;
-  at = 0;
   count = 0;
   /** @type {AuditPayload["faults"]} */
   faults = [];
@@ -51,7 +50,7 @@ export class RowTable {
 
   /**
    * @param {DatasetView} view
-   * @param {(message: string) => void} complain
+   * @param {(message: string | null) => void} complain
    */
   constructor(view, complain) {
     this.view = view;
@@ -69,7 +68,7 @@ export class RowTable {
       h("th.vi-at-outcome", "Outcome"),
       figures,
     );
-    const wanted = textInput({
+    this.wanted = textInput({
       type: "number",
       min: 0,
       required: "",
@@ -77,12 +76,12 @@ export class RowTable {
       "aria-label": "Open a row by its number",
     });
     const onsubmit = submitting(() =>
-      this.open({ job: this.job, query: ALL_ROWS, at: wanted.valueAsNumber }, "All rows"),
+      this.open({ job: this.job, query: ALL_ROWS, at: this.wanted.valueAsNumber }, "All rows"),
     );
     const tools = h(
       ".vi-card-heading",
       this.filter,
-      h("form", { onsubmit }, wanted),
+      h("form", { onsubmit }, this.wanted),
       h(".vi-pager.vi-push", this.range, this.turners),
     );
     this.element = h(
@@ -105,11 +104,15 @@ export class RowTable {
     return { sort, cell: h(sort ? `th.vi-at-${sort}.vi-figures` : "th.vi-at-row", { scope: "col" }, control) };
   }
 
+  get query() {
+    return listing.value.query;
+  }
+
   /** @returns {FilterChoice[]} */
   get choices() {
     const { error } = this.query;
     return error
-      ? [...this.standing, { filter: { error }, label: "Rows that give the error's numbers" }]
+      ? [...this.standing, { filter: { error }, label: "Rows that give the error's numbers, alone or else in pairs" }]
       : this.standing;
   }
 
@@ -119,6 +122,14 @@ export class RowTable {
 
   /**
    * The filter and the order carry over to the next audit, unless it no longer has that finding.
+   * @param {AuditPayload} report
+   */
+  startOver({ faults }) {
+    const isGone = this.query.code && !faults.some(({ code }) => code === this.query.code);
+    amend(listing, { query: isGone ? { ...this.query, ...NO_FILTER } : this.query, at: 0 });
+  }
+
+  /**
    * @param {string} job
    * @param {AuditPayload} report
    */
@@ -133,15 +144,14 @@ export class RowTable {
       { filter: { outcome: "rejected" }, label: "Rejected", rows: report.outcomes.rejected },
       { filter: { outcome: "unchecked" }, label: "Not checked", rows: report.unchecked },
     ];
-    this.stepper.close();
+    this.wanted.value = "";
     fill(this.body);
-    this.show(this.query.code && !this.faults.some(({ code }) => code === this.query.code) ? NO_FILTER : {});
+    this.show({}, listing.value.at);
   }
 
   /** @param {Partial<Query>} changes */
   show(changes, at = 0) {
-    this.query = { ...this.query, ...changes };
-    this.at = at;
+    amend(listing, { query: { ...this.query, ...changes }, at });
     this.drawControls();
     return this.load({ job: this.job, query: this.query, at });
   }
@@ -150,8 +160,8 @@ export class RowTable {
   turn(pages) {
     const size = this.view.data.page_rows;
     const last = Math.max(0, Math.ceil(this.count / size) - 1);
-    const at = Math.max(0, Math.min(last, this.at / size + pages)) * size;
-    if (at !== this.at) this.show({}, at);
+    const at = Math.max(0, Math.min(last, listing.value.at / size + pages)) * size;
+    if (at !== listing.value.at) this.show({}, at);
   }
 
   drawControls() {
@@ -191,12 +201,7 @@ export class RowTable {
     else this.body.querySelector("button")?.setAttribute("tabindex", "0");
     const end = place.at + rows.length;
     fill(this.range, count ? `${number(place.at + 1)}–${number(end)} of ${number(count)}` : "0 rows");
-    fill(
-      this.none,
-      place.query.error
-        ? "No row gives these numbers under this recipe and these options."
-        : "No row fits this filter.",
-    );
+    fill(this.none, place.query.error ? NO_ROW_GIVES : "No row fits this filter.");
     this.none.hidden = count > 0;
     for (const [index, [, , pages]] of TURNS.entries()) {
       this.turners[index].ariaDisabled = String(pages < 0 ? place.at === 0 : end >= count);
@@ -269,6 +274,7 @@ export class RowTable {
    * @param {string} label
    */
   open(place, label) {
+    this.complain(null);
     return this.stepper.open(place, label).catch((error) => this.complain(error.message));
   }
 
@@ -277,7 +283,7 @@ export class RowTable {
    * @param {Place} place
    */
   async follow({ query, at }) {
-    showTab("dataset");
+    app.set({ tab: "dataset" });
     if (toJson(query) !== toJson(this.query)) return;
     const line = at % this.view.data.page_rows;
     await Promise.all([this.show({}, at - line), shown(this.view.root)]);

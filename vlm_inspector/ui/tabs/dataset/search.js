@@ -4,7 +4,7 @@ import { counted, fill, h } from "../../../render/static/dom.js";
 import { remedyButton } from "../../../render/static/findings.js";
 import { latestOnly } from "../../static/calls.js";
 import { card } from "../../static/controls.js";
-import { NO_FILTER } from "./rows.js";
+import { NO_FILTER } from "./kept.js";
 
 /** @import { DatasetApi, Diagnosis, Query } from "../../static/payloads.js" */
 /** @import { RowTable } from "./rows.js" */

@@ -1,34 +1,31 @@
 // The Dataset tab's side bar: what to audit.
 
-import { counted, fill, h, number } from "../../../render/static/dom.js";
+import { fill, h, number } from "../../../render/static/dom.js";
+import { app } from "../../static/app.js";
 import { messageOf } from "../../static/calls.js";
-import { card, submitting, switchInput, textInput } from "../../static/controls.js";
-import { fileLine, filePicker } from "../../static/files.js";
-import { kindOf, named } from "./uploads.js";
+import { button, heading, pushed, submitting, switchInput, textInput } from "../../static/controls.js";
+import { filePicker } from "../../static/files.js";
+import { FileList } from "./files.js";
+import { audits, chosen } from "./kept.js";
+import { columnsIn, NO_SOURCE, sameFiles, spelledColumns, withDrop } from "./sources.js";
+import { named } from "./uploads.js";
 
-/** @import { Source, Upload } from "../../static/payloads.js" */
+/** @import { Source } from "../../static/payloads.js" */
+/** @import { Chosen } from "./kept.js" */
 /** @import { DatasetView } from "./tab.js" */
 /** @import { NamedFile } from "./uploads.js" */
 
 /**
  * @typedef {object} FormEvents
- * @property {(fresh: boolean) => void} audit is told whether a config may be new
+ * @property {() => void} audit
  * @property {(done: number, all: number) => void} uploading
  * @property {(message: string) => void} failed
  */
 
 const UPLOADS_AT_ONCE = 4;
-const LISTED_FILES = 6;
-/** @type {Source} */
-const NO_SOURCE = { uploads: [], path: "", config: "", media_root: "", format: "", columns: {} };
+const NAMED_FILES = 3;
 
 export class SourceForm {
-  /** @type {Upload[]} */
-  uploads = [];
-  /** @type {Set<Upload>} */
-  audited = new Set();
-  example = false;
-  edited = false;
   /** Counts the stops, so that an upload under way knows of one. */
   rounds = 0;
 
@@ -40,14 +37,17 @@ export class SourceForm {
     h("u", "choose"),
     " a dataset and its media, a zip, or a trainer's config",
   );
-  files = h("ul.vi-files", { "data-testid": "dataset-files" });
+  news = h("p.vi-note.vi-file-news", { role: "status", "data-testid": "file-news" });
   path = textInput({ placeholder: "File, folder, glob, Hub id or config" });
   config = textInput({});
+  configField = field("Config", this.config);
   mediaRoot = textInput({ placeholder: "Beside the dataset" });
   columns = textInput({ placeholder: "question=q, image=pic" });
   deep = switchInput();
   headersOnly = switchInput();
   submit = h("button.vi-button.vi-primary", { type: "submit" }, "Audit");
+  toExample = button("Example", () => this.showExample(), { title: "Audit the example dataset" });
+  clear = button("Clear", () => this.take("clearing the dataset", NO_SOURCE), { title: "Remove every file" });
 
   /**
    * @param {DatasetView} view
@@ -56,32 +56,17 @@ export class SourceForm {
   constructor(view, events) {
     this.view = view;
     this.events = events;
-    const { path, config, media_root } = view.data.opening ?? NO_SOURCE;
-    [this.path.value, this.config.value, this.mediaRoot.value] = [path, config, media_root];
-    this.path.addEventListener("input", () => {
-      this.edited = true;
-      this.setFiles([]);
-    });
-    this.config.addEventListener("input", () => {
-      this.edited = true;
-    });
+    this.files = new FileList(view.data.example, this.drop);
     const formats = view.data.formats.map((name) => h("option", name));
     this.format = h("select.vi-input", h("option", { value: "" }, "Recognise it"), formats);
     this.more = h(
       "details.vi-folded",
-      { open: Boolean(media_root || config) },
       h("summary", "Media folder and layout"),
-      config !== "" && field("Config", this.config),
+      this.configField,
       field("Media folder", this.mediaRoot),
       field("Layout", this.format),
       field("Columns", this.columns),
     );
-    this.deep.addEventListener("change", () => {
-      this.headersOnly.checked = false;
-    });
-    this.headersOnly.addEventListener("change", () => {
-      this.deep.checked = false;
-    });
     const headersOnly = h(
       "label.vi-switch",
       { title: "For slow storage. Damaged pictures and videos can pass" },
@@ -96,48 +81,76 @@ export class SourceForm {
     );
     const form = h(
       "form.vi-editor-body",
-      { onsubmit: submitting(() => this.audit()) },
-      [this.files, this.drop, this.picker],
+      { onsubmit: submitting(() => events.audit()) },
+      [this.files.element, this.news, this.drop, this.picker],
       view.data.takes_paths && field("Or its path", this.path),
       this.more,
       h(".vi-submit", h(".vi-depth", deep, headersOnly), this.submit),
     );
-    this.element = card("Your dataset", form);
+    this.element = h(".vi-card", heading("Your dataset", pushed(this.toExample), this.clear), form);
+    this.listen();
+    chosen.subscribe((value) => this.draw(value));
   }
 
-  /** @returns {Source} */
-  read() {
-    const pairs = this.columns.value
-      .split(",")
-      .filter((pair) => pair.trim())
-      .map((pair) => pair.split(/=(.*)/s, 2).map((word) => word.trim()));
-    if (pairs.some((pair) => !pair[1]))
-      throw new Error("Columns take KEY=YOURS, with commas between: question=q, image=pic.");
-    if (this.example) return { ...NO_SOURCE, path: this.view.data.example };
-    const paths = { path: typedPath(this.path), config: typedPath(this.config), media_root: typedPath(this.mediaRoot) };
-    return { uploads: this.uploads, ...paths, format: this.format.value, columns: Object.fromEntries(pairs) };
+  listen() {
+    /** @type {(control: HTMLElement, changes: () => Partial<Chosen>) => void} */
+    const on = (control, changes) =>
+      control.addEventListener("input", () => app.update(chosen.to({ ...chosen.value, ...changes() }), control));
+    /** @type {(control: HTMLElement, changes: () => Partial<Source>) => void} */
+    const onSource = (control, changes) => on(control, () => ({ source: { ...chosen.value.source, ...changes() } }));
+    onSource(this.path, () => ({ ...this.leftBehind(), uploads: [], path: typedPath(this.path) }));
+    onSource(this.config, () => ({ config: typedPath(this.config) }));
+    onSource(this.mediaRoot, () => ({ media_root: typedPath(this.mediaRoot) }));
+    onSource(this.format, () => ({ format: this.format.value }));
+    onSource(this.columns, () => {
+      const columns = columnsIn(this.columns.value);
+      this.columns.setCustomValidity(columns ? "" : "Write KEY=YOURS, with commas between: question=q, image=pic.");
+      return { columns: columns ?? {} };
+    });
+    this.columns.addEventListener("invalid", () => {
+      this.more.open = true;
+    });
+    on(this.deep, () => ({ deep: this.deep.checked, headers_only: false }));
+    on(this.headersOnly, () => ({ deep: false, headers_only: this.headersOnly.checked }));
+  }
+
+  /** Settings that were made for the reported dataset do not pass to the next. */
+  leftBehind() {
+    const { reported } = audits.value;
+    const { source } = chosen.value;
+    return reported && sameFiles(reported.source, source) ? { ...NO_SOURCE, config: source.config } : {};
+  }
+
+  /** @param {Chosen} value */
+  draw({ source, deep, headers_only }) {
+    const isExample = source.path === this.view.data.example;
+    // What is being typed may be spelled otherwise than it is kept.
+    for (const [input, value] of /** @type {const} */ ([
+      [this.path, isExample ? "" : source.path],
+      [this.config, source.config],
+      [this.mediaRoot, source.media_root],
+    ]))
+      if (typedPath(input) !== value) input.value = value;
+    if (spelledColumns(columnsIn(this.columns.value) ?? {}) !== spelledColumns(source.columns)) {
+      this.columns.value = spelledColumns(source.columns);
+      this.columns.setCustomValidity("");
+    }
+    this.format.value = source.format;
+    this.deep.checked = deep;
+    this.headersOnly.checked = headers_only;
+    this.configField.hidden = !source.config && document.activeElement !== this.config;
+    this.more.open ||= Boolean(source.media_root || source.config);
+    this.toExample.hidden = this.clear.hidden = sameFiles(source, NO_SOURCE);
+    fill(this.news);
+    this.files.draw();
   }
 
   /**
-   * @param {Partial<Source>} source
-   * @param {{deep: boolean, headers_only?: boolean}} depth
+   * @param {string} label
+   * @param {Source} source
    */
-  write(source, depth) {
-    const { uploads, path, config, media_root, format, columns } = { ...NO_SOURCE, ...source };
-    this.edited = false;
-    this.setFiles(uploads, path === this.view.data.example);
-    this.path.value = this.example ? "" : path;
-    [this.config.value, this.mediaRoot.value, this.format.value] = [config, media_root, format];
-    this.columns.value = Object.entries(columns)
-      .map((pair) => pair.join("="))
-      .join(", ");
-    this.deep.checked = depth.deep;
-    this.headersOnly.checked = Boolean(depth.headers_only);
-  }
-
-  audit() {
-    this.events.audit(this.edited);
-    this.edited = false;
+  take(label, source) {
+    app.step(label, chosen.to({ ...chosen.value, source }));
   }
 
   choose() {
@@ -150,31 +163,24 @@ export class SourceForm {
   }
 
   showExample() {
-    this.path.value = this.config.value = "";
-    this.setFiles([], true);
-    this.audit();
+    this.take("choosing the example dataset", { ...NO_SOURCE, path: this.view.data.example });
+    this.events.audit();
   }
 
-  /**
-   * Files add up, except that one takes the place of any of its kind that has been audited. Media always stay.
-   * @param {NamedFile[]} chosen
-   */
-  async add(chosen) {
-    if (!chosen.length) return;
+  /** @param {NamedFile[]} files */
+  async add(files) {
+    if (!files.length) return;
     const most = this.view.data.most_uploads;
-    const [names, kinds] = [new Set(chosen.map(({ name }) => name)), new Set(chosen.map(kindOf))];
-    kinds.delete("media");
-    const staying = () =>
-      this.uploads.filter((file) => !names.has(file.name) && !(this.audited.has(file) && kinds.has(kindOf(file))));
     try {
-      if (staying().length + chosen.length > most)
+      if (new Set([...chosen.value.source.uploads, ...files].map(({ name }) => name)).size > most)
         throw new Error(`An audit takes at most ${number(most)} loose files. Zip them.`);
-      const added = await this.upload(chosen);
+      const added = await this.upload(files);
       if (!added) return;
-      this.path.value = this.config.value = "";
-      this.edited ||= kinds.has("config") || kinds.has("zip");
-      this.setFiles([...staying(), ...added]);
-      this.audit();
+      const { source, replaced } = withDrop(chosen.value.source, added);
+      this.take("adding the files", source);
+      const names = replaced.length > NAMED_FILES ? `${number(replaced.length)} files` : replaced.join(", ");
+      fill(this.news, names && `Replaced by a new copy: ${names}.`);
+      this.events.audit();
     } catch (error) {
       this.stopUploading();
       this.events.failed(`The upload failed. ${messageOf(error)}`);
@@ -183,16 +189,16 @@ export class SourceForm {
 
   /**
    * Null if it was stopped.
-   * @param {NamedFile[]} chosen
+   * @param {NamedFile[]} files
    */
-  async upload(chosen) {
-    const [round, waiting] = [this.rounds, chosen.values()];
-    /** @type {Upload[]} */
+  async upload(files) {
+    const [round, waiting] = [this.rounds, files.values()];
+    /** @type {{name: string, path: string}[]} */
     const added = [];
     const work = async () => {
       for (const { name, file } of waiting) {
         if (round !== this.rounds) return;
-        this.events.uploading(added.length, chosen.length);
+        this.events.uploading(added.length, files.length);
         added.push({ name, path: await this.view.upload(file) });
       }
     };
@@ -202,25 +208,6 @@ export class SourceForm {
 
   stopUploading() {
     this.rounds++;
-  }
-
-  /** @param {Upload[]} uploads */
-  setFiles(uploads, example = false) {
-    this.uploads = uploads;
-    this.example = example;
-    /** @type {(kind: string, name: string, files: Upload[]) => HTMLElement} */
-    const line = (kind, name, files) =>
-      fileLine(kind, name, () => {
-        this.setFiles(uploads.filter((file) => !files.includes(file)));
-        this.drop.focus();
-      });
-    const groups = [...Map.groupBy(uploads, kindOf)].sort(([a], [b]) => Number(a === "media") - Number(b === "media"));
-    const lines = groups.map(([kind, files]) =>
-      files.length > (kind === "media" ? 1 : LISTED_FILES)
-        ? line(kind, counted(files.length, "file"), files)
-        : files.map((file) => line(kind, file.name, [file])),
-    );
-    fill(this.files, example ? line("rows", "The example dataset", []) : lines);
   }
 }
 

@@ -2,11 +2,11 @@
 
 import { fill, h, number } from "../../../render/static/dom.js";
 import { app, banner, openInInspect } from "../../static/app.js";
-import { latestOnly } from "../../static/calls.js";
+import { latestOnly, toJson } from "../../static/calls.js";
 import { button, shown } from "../../static/controls.js";
 import { baseName } from "../../static/files.js";
+import { audits, opened } from "./kept.js";
 
-/** @import { Origin } from "../../../render/static/payloads.js" */
 /** @import { DatasetApi, Place } from "../../static/payloads.js" */
 
 /** @type {Record<string, number | undefined>} */
@@ -14,12 +14,8 @@ const STEPS = { "[": -1, "]": 1 };
 
 /** The bar stays for as long as Inspect shows its row, edited or not. */
 export class Stepper {
-  /** @type {Place | null} */
-  place = null;
-  /** @type {Origin | null} */
-  origin = null;
-  label = "";
-  count = 0;
+  /** Where the keys have led, which may be ahead of the row on show. */
+  at = 0;
 
   words = h("span.vi-step-words", { role: "status" });
   previous = button("‹ Previous", () => this.step(-1), { title: "Key: [" });
@@ -31,7 +27,7 @@ export class Stepper {
    */
   constructor(api, goBack) {
     this.api = api;
-    const back = button("← Dataset", () => this.place && goBack(this.place));
+    const back = button("← Dataset", () => opened.value && goBack(opened.value.place));
     this.element = h(
       "nav.vi-stepper",
       { "aria-label": "Rows of the dataset", "data-testid": "stepper" },
@@ -40,10 +36,14 @@ export class Stepper {
       this.previous,
       this.next,
     );
-    this.catchUp = latestOnly((/** @type {Place} */ place) =>
-      this.show(place).catch((error) => fill(this.words, h("span.vi-bad", error.message))),
+    this.catchUp = latestOnly((/** @type {Place} */ place, /** @type {string} */ label) =>
+      this.fetch(place, label).then(
+        (changes) => app.update(changes, this),
+        (error) => fill(this.words, h("span.vi-bad", error.message)),
+      ),
     );
-    app.subscribe(({ draft }) => draft.origin !== this.origin && this.close());
+    opened.subscribe((_, source) => this.draw(source === this));
+    app.subscribe(() => this.showOrHide());
     document.addEventListener("keydown", ({ key, target, metaKey }) => {
       const by = STEPS[key];
       if (!by || metaKey || !this.element.checkVisibility()) return;
@@ -56,39 +56,46 @@ export class Stepper {
    * @param {string} label names the rows that are stepped through
    */
   async open(place, label) {
-    this.place = place;
-    this.label = label;
-    await this.show(place);
-    fill(banner, this.element);
-    openInInspect();
+    openInInspect(await this.fetch(place, label), "opening the row");
     await shown(this.element);
     this.next.focus();
   }
 
-  /** @param {Place} place */
-  async show(place) {
-    const { count, draft } = await this.api.row(place);
-    this.origin = draft.origin;
-    this.count = count;
-    app.update({ draft });
-    const { index = 0, file, line } = draft.origin ?? {};
+  /**
+   * The changes that show a row as its audit saw it.
+   * @param {Place} place
+   * @param {string} label
+   */
+  async fetch(place, label) {
+    const { count, draft, found, choice } = await this.api.row(place);
+    return { ...choice, draft, found, ...opened.to({ place, label, count, origin: draft.origin }) };
+  }
+
+  showOrHide() {
+    const row = opened.value;
+    const isOfReport = row?.place.job === audits.value.reported?.name;
+    if (!row || !isOfReport || toJson(row.origin) !== toJson(app.state.draft.origin)) this.element.remove();
+    else if (this.element.parentNode !== banner) fill(banner, this.element);
+  }
+
+  /** @param {boolean} isStepping */
+  draw(isStepping) {
+    if (!opened.value) return;
+    const { place, label, count, origin } = opened.value;
+    const { index = 0, file, line } = origin ?? {};
     const where = [file && baseName(file), line && `line ${number(line)}`].filter(Boolean).join(", ");
-    const among = `${this.label}: ${number(place.at + 1)} of ${number(count)}`;
+    const among = `${label}: ${number(place.at + 1)} of ${number(count)}`;
     fill(this.words, h("b", `Row ${number(index)}`), h("span.vi-note", among), h("bdi.vi-note", where));
     this.previous.ariaDisabled = String(place.at === 0);
     this.next.ariaDisabled = String(place.at === count - 1);
+    if (!isStepping) this.at = place.at;
   }
 
   /** @param {number} by */
   step(by) {
-    if (!this.place) return;
-    const at = this.place.at + by;
-    if (at < 0 || at >= this.count) return;
-    this.place = { ...this.place, at };
-    this.catchUp(this.place);
-  }
-
-  close() {
-    this.element.remove();
+    const [row, at] = [opened.value, this.at + by];
+    if (!row || at < 0 || at >= row.count) return;
+    this.at = at;
+    this.catchUp({ ...row.place, at }, row.label);
   }
 }

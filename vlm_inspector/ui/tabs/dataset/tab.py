@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from vlm_inspector.checks.diagnose import Diagnosis, diagnose
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import ASSETS
+from vlm_inspector.findings import Finding
 from vlm_inspector.formats import FORMATS
 from vlm_inspector.ui import jobs
 from vlm_inspector.ui.policy import Policy
@@ -70,8 +71,9 @@ class RowsPage(TypedDict):
 
 class OpenedRow(TypedDict):
     count: int
-    codes: list[str]
+    found: list[Finding]
     draft: EditorSample
+    choice: RecipeChoice  # that the audit ran under
 
 
 def view(policy: Policy, opening: Source | None = None) -> View:
@@ -111,14 +113,16 @@ class DatasetCalls:
         return jobs.find(AuditJob, request.job).results.gists(request.rows)
 
     def row(self, place: Place) -> OpenedRow:
-        results = jobs.find(AuditJob, place.job).results
+        job = jobs.find(AuditJob, place.job)
+        results = job.results
         rows = results.select(place.query)
         if place.at >= len(rows):
             raise InspectorError(f"There is no row {place.at:,}: the list has {len(rows):,}, counted from 0.")
         row = int(rows[place.at])
         return {
             "count": len(rows),
-            "codes": results.figures(row)["codes"],
+            "choice": job.status()["choice"],
+            "found": results.findings(row),
             "draft": EditorSample.of(results.sample(row)),
         }
 

@@ -4,7 +4,7 @@
 
 /** @type {[string, RegExp][]} */
 const FILE_KINDS = [
-  ["config", /(\.ya?ml|(^|[\\/])args\.json)$/i],
+  ["config", /(\.(ya?ml|sh|bash|slurm|sbatch)|(^|[\\/])args\.json)$/i],
   ["index", /(^|\/)dataset_info\.json$/i],
   ["zip", /\.zip$/i],
   ["rows", /\.((nd)?jsonl?|[ct]sv|parquet|arrow|tar|tgz)(\.gz)?$/i],
