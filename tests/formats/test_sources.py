@@ -16,6 +16,7 @@ from vlm_inspector.formats import open_dataset, read_samples
 from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.inputs import open_data
 from vlm_inspector.media import decode_image
+from vlm_inspector.sample import Mark, Task, ToolCall
 
 FOLDER = DATA / "formats"
 
@@ -63,14 +64,31 @@ def test_a_wrong_length_and_a_partial_column_list(tmp_path):
     ("row", "code"),
     [
         (llava_row("<image_01><image_00>", "A", image={"<image_00>": "a", "<image_01>": "b"}), "marker-names"),
-        (llava_row("Q", "A", rejected_response="B"), "preference-data"),
+        (llava_row("Q", "A", pics=["a.png"]), "media-column-misnamed"),
         ({"question": "Q", "answers": ["A", "B"]}, "answers-left-out"),
-        ({"messages": [{"role": "user", "content": [{"type": "audio", "audio": "a.wav"}]}]}, "content-left-out"),
+        ({"messages": [{"role": "user", "content": [{"type": "audio", "audio": "a.wav"}]}]}, "not-checked"),
         (llava_row("<video>", "A", video=["media/red.jpg", "media/blue.jpg"]), "frame-sizes-differ"),
     ],
 )
 def test_what_only_a_reader_sees(row, code):
     assert next(read_samples(row, FOLDER)).remarks[-1].code == code
+
+
+def test_both_sides_of_a_pair_its_tools_and_its_boxes_are_read():
+    call = {"function": {"name": "zoom", "arguments": {"by": 2}}}
+    turns = [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "A", "tool_calls": [call]}]
+    rows = [
+        {"messages": turns, "rejected_response": "B", "tools": [call], "objects": {"bbox": [[1, 2]], "image_id": [1]}},
+        llava_row("Q") | {"chosen": {"from": "gpt", "value": "A"}, "rejected": {"from": "gpt", "value": "B"}},
+    ]
+
+    first, second = read_samples(rows)
+
+    for sample, row in zip((first, second), rows, strict=True):
+        assert (sample.task, sample.raw) == (Task.PAIRS, row)
+        assert [[turn.text for turn in side] for side in (sample.turns, sample.rejected)] == [["Q", "A"], ["Q", "B"]]
+    assert first.turns[1].calls == (ToolCall("zoom", '{"by": 2}'),)
+    assert "zoom" in first.tools and first.marks == [Mark((1, 2), 1)]
 
 
 def test_columns_and_pillow_images():

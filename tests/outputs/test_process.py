@@ -41,7 +41,8 @@ def test_text_that_is_not_unicode_is_spelled_out(run_cli, command):
 def test_a_full_disk_is_status_2(arguments):
     with open("/dev/full", "wb") as full:
         done = subprocess.run([*COMMAND, *arguments.split()], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, done.stderr) == (2, "error: The output cannot be written: No space left on device.\n")
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert done.stderr.endswith("error: The output cannot be written: No space left on device.\n")
 
 
 @on_linux

@@ -68,7 +68,7 @@ def test_a_playlist_is_no_video(visitor, server_files, playlist):
 def test_no_url_is_fetched(visitor):
     asked = []
     with mock_server(lambda path, _: asked.append(path) or (200, {})) as url:
-        assert "media-missing" in media_of(visitor, image=f"{url}/a.png")[1]
+        assert "not-checked" in media_of(visitor, image=f"{url}/a.png")[1]
         for route in ("file", "proxy"):
             assert visitor.get(f"/gradio_api/{route}={url}/a.png").status_code == 404
     assert not asked

@@ -93,7 +93,9 @@ class Report:
         rows = int(self.table.having(code).sum())
         what, fix = (check.what, self.recipe.fixes.get(code, check.fix)) if check else ("", first.fix if first else "")
         severity = first.severity if first else Severity.ERROR  # only row-rejected can lack examples
-        if len(fixes := {example.finding.fix for example in examples}) == 1 and rows == len(examples):
+        if len(fixes := {example.finding.fix for example in examples}) == 1 and (
+            rows == len(examples) or checks.is_said_once(code)
+        ):
             fix = fixes.pop()
         return {
             "code": code,
