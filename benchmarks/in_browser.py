@@ -25,7 +25,7 @@ window.fetch = async (url, request) => {
 
 # Each gets the rows as `text` and their `file`, and starts the work.
 STARTS = {
-    "Inspect": "vi.app.update({draft: {mode: 'row', text, row: 0, turns: [], files: []}})",
+    "Inspect": "vi.app.update({draft: {mode: 'row', text, row: 0, turns: [], files: []}, slots: {view: 'row'}})",
     "Batch": "put('[aria-label=\"Rows of the batch\"]', text)",
     "Dataset": """put('#vi-dataset [placeholder^=File]', file).form.querySelector('[role=switch]').checked = deep;
         document.querySelector('#vi-dataset [type=submit]').click()""",

@@ -53,7 +53,7 @@ def test_a_photo_under_every_recipe(page, tmp_path):
 def test_a_video_under_every_recipe(page, tmp_path):
     video = write_video(tmp_path / "video.mp4")
     upload(page, video)
-    expect(page.get_by_label("Text of turn 1")).to_have_value("<video>\nWhich month had the most rides?")
+    expect(page.get_by_label("Text of turn 1")).to_have_value("<video>\nWhat does this show?")
     choose_recipe(page, "nvila")
     expect(page.get_by_test_id("timeline")).to_contain_text("8 of 60 frames sampled")
     expect(page.locator(".vi-picture img[src]")).to_have_count(8)
@@ -160,13 +160,3 @@ def test_strangers_reach_no_path(blank_page, serve, tmp_path):
     press(page, "Options")
     page.locator('[name="tokenizer"]').fill(str(tmp_path))
     expect(page.get_by_test_id("error")).to_contain_text("This app is shared")
-
-
-def test_a_link_carries_the_recipe_its_options_and_an_example_but_no_checkpoint(blank_page, app_url):
-    page, carried = blank_page, "?recipe=internvl&set=max_dynamic_patch%3D1&example=receipt"
-    page.goto(f"{app_url}{carried}&set=tokenizer=some/other")
-    expect(page.get_by_test_id("summary")).to_contain_text("256 visual")
-    expect(page.get_by_test_id("files")).to_contain_text("receipt.png")
-    expect(page.get_by_test_id("link-notice")).to_contain_text("Not taken from the link: tokenizer=some/other")
-    press(page, "Link")
-    expect(page.get_by_test_id("link-notice").get_by_role("link")).to_have_text(app_url + carried)

@@ -13,6 +13,7 @@ from vlm_inspector import inference
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.ui import jobs
 from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.state import EditorSample
 from vlm_inspector.ui.tabs.model import tab as model
 from vlm_inspector.ui.tabs.model.host import Host
 from vlm_inspector.ui.tabs.model.jobs import ModelJob, follow
@@ -88,6 +89,6 @@ def test_a_spent_gpu_quota_is_told_as_it_is():
     ],
 )
 def test_where_an_answer_goes(texts, question, expected):
-    sample = with_exchange(about(*texts, images=["square.png"]), question, "New.")
+    sample = with_exchange(EditorSample.of(about(*texts, images=["square.png"])), question, "New.")
     assert [turn.text for turn in sample.turns] == expected
-    assert len(sample.media) == 1
+    assert len(sample.files) == 1

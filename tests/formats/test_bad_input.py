@@ -16,8 +16,7 @@ import pytest
 from tests.support import DATA, llava_row
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.formats import open_dataset, read_samples, samples_from_text
-from vlm_inspector.media import Locator
+from vlm_inspector.formats import open_dataset, read_samples
 
 FOLDER = DATA / "formats"
 ROW = json.dumps(llava_row("Q", "A"))
@@ -133,12 +132,6 @@ def test_pickled_arrays_and_nothing_else(tmp_path, protocol):
     assert image.converted and (image.source == pixels).all() and (video.source[0] == pixels).all()
     assert shard(jpgs=[pixels.astype(object)]).unreadable and shard(jpgs=[{1: pixels}]).unreadable
     assert shard(videos=np.empty((10**12, 0))).media == []
-
-
-def test_pasted_rows_find_uploads_by_name():
-    locator = Locator(files={"a.jpg": FOLDER / "media/red.jpg"}, allowed=[])
-    (sample,) = samples_from_text(json.dumps(llava_row("Q", "A", image="coco/a.jpg"), indent=2), locator)
-    assert sample.media[0].width == 64
 
 
 def test_damaged_files_never_crash(tmp_path):

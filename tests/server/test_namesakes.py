@@ -33,12 +33,9 @@ def audit(visitor, rows, *uploads):
 
 
 def everywhere(visitor, rows, *uploads):
-    """The error, if any, of each way in that takes rows and loose files."""
-    files = [{"kind": "image", "name": "001.jpg", "source": path} for path in uploads]
-    draft = {"mode": "row", "text": json.dumps(rows), "files": files}
+    """The error, if any, of each way in that takes rows and loose files all at once."""
     replies = [
         call(visitor, "inspect", rows, "nvila", {}, [{"path": path} for path in uploads], False),
-        visitor.call("batch", "batch", {"current": {"recipe": "nvila", "options": {}, "draft": draft}}),
         audit(visitor, rows, *uploads),
     ]
     return [reply.get("error") for reply in replies]
@@ -52,7 +49,7 @@ def test_two_paths_do_not_take_one_upload(visitor, picture, other):
 
 def test_one_path_may_come_often_and_in_other_spellings(visitor, picture):
     assert (
-        everywhere(visitor, rows_naming("cats/001.jpg", "./cats//001.jpg", "cats/001.jpg"), picture(100)) == [None] * 3
+        everywhere(visitor, rows_naming("cats/001.jpg", "./cats//001.jpg", "cats/001.jpg"), picture(100)) == [None] * 2
     )
 
 
@@ -65,8 +62,8 @@ def test_the_paths_may_lie_far_apart_or_in_one_list_of_frames(visitor, picture):
 
 def test_two_uploads_do_not_share_a_name(visitor, picture):
     errors = everywhere(visitor, rows_naming("001.jpg"), picture(100), picture(200))
-    assert errors == ["Two of the files are named 001.jpg. Remove one."] * 3
-    assert everywhere(visitor, rows_naming("001.jpg"), picture(100), picture(100))[:2] == [None, None]
+    assert errors == ["Two of the files are named 001.jpg. Remove one."] * 2
+    assert everywhere(visitor, rows_naming("001.jpg"), picture(100), picture(100))[0] is None
 
 
 def test_a_loose_file_does_not_hide_its_namesake_in_a_folder(visitor, picture):

@@ -126,9 +126,9 @@ def path_repaired() -> None:
 
 @declared(NOTE)
 def media_ambiguous() -> None:
-    """A media path fits files in several folders, and the first was used.
+    """A media path fits files in several folders, or several uploads of one name, and the first was used.
 
-    Fix: Set the media folder to the one that the trainer uses.
+    Fix: Set the media folder to the one that the trainer uses, or drop the uploads in the order of their paths.
     """
 
 

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, cast
 
 from vlm_inspector.errors import InspectorError, unknown_name
-from vlm_inspector.formats.containers import CONTAINERS, open_container
+from vlm_inspector.formats.containers import CONTAINERS
 from vlm_inspector.formats.containers.memory import Memory
 from vlm_inspector.formats.dataset import Chunk, Dataset
 from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.formats.layouts import COLUMNS, LAYOUTS, Reading
 from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
 from vlm_inspector.formats.sources import Shard, Sources, checked_media_root
-from vlm_inspector.formats.unpack import Scratch
 from vlm_inspector.media import Locator
 from vlm_inspector.media.locate import Pathname
 from vlm_inspector.sample import Sample
@@ -24,7 +23,6 @@ __all__ = [
     "Rows",
     "open_dataset",
     "read_samples",
-    "samples_from_text",
 ]
 
 Rows: TypeAlias = Pathname | Selection | Mapping[str, Any] | Iterable[Any]
@@ -80,19 +78,6 @@ def read_samples(
 ) -> Iterator[Sample]:
     """Each row as a Sample with its media measured. The arguments are those of `open_dataset`."""
     return open_dataset(source, media_root, format=format, columns=columns, allowed=allowed).samples()
-
-
-def samples_from_text(text: str, locator: Locator) -> list[Sample]:
-    """Pasted JSON: a row, an array of rows, or a row on each line."""
-    data, scratch = text.encode(errors="surrogatepass"), Scratch()
-    if not text.lstrip("\ufeff \t\r\n").startswith(("{", "[")):
-        raise InspectorError("A row is JSON, and starts with { or [.")
-    path = os.path.join(scratch.path, "rows")
-    with open(path, "wb") as file:
-        file.write(data)
-    sources = Sources(locator, None, Reading(), None)
-    sources.parts.append(Shard(None, open_container(path, "The text", data, Reading(), None), Reading(), locator))
-    return list(Dataset(sources).samples())
 
 
 def _reading(format: str | None, columns: Mapping[str, str]) -> Reading:

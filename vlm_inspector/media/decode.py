@@ -10,6 +10,7 @@ from PIL import Image
 from vlm_inspector.media.files import open_image
 from vlm_inspector.media.isolation import is_guarded, isolated
 from vlm_inspector.media.problems import MediaError
+from vlm_inspector.media.stand_ins import GreyVideo, grey
 from vlm_inspector.media.video import decoder_for
 from vlm_inspector.sample import Media
 
@@ -33,6 +34,9 @@ def decode_frames(
 
     `in_full` also decodes the frames that the trainer passes through on its way to these.
     """
+    if isinstance(media.location, GreyVideo):
+        yield from (grey(*size or (media.width, media.height)).convert("RGB") for _ in indices)
+        return
     if is_guarded():
         for start in range(0, len(indices), _FRAMES_AT_ONCE):
             yield from _some_frames(media, indices[start : start + _FRAMES_AT_ONCE], size)

@@ -14,6 +14,7 @@ from vlm_inspector.media.files import first_bytes, is_video
 from vlm_inspector.media.isolation import isolated
 from vlm_inspector.media.memory import build_of, remembered
 from vlm_inspector.media.problems import MediaError, MediaNotChecked, explain_unreadable
+from vlm_inspector.media.stand_ins import GreyVideo
 from vlm_inspector.media.video_facts import VideoFacts, refuse_past_limits
 from vlm_inspector.sample import Media, Remark, Sample, VideoDecoder
 
@@ -71,6 +72,12 @@ def with_videos_measured(sample: Sample, decoder: VideoDecoder, frame_list_fps: 
 def measured_video(media: Media, decoder: VideoDecoder) -> Media:
     if media.problem or not isinstance(media.location, str | bytes):
         return media
+    if isinstance(media.location, GreyVideo):
+        known = media.location.stand_in
+        if decoder in known.video:
+            return replace(media, decoder=decoder, **asdict(known.video[decoder]))
+        unknown = Remark(MediaNotChecked.code, f"{media.name} was not measured with {decoder}")
+        return replace(media, problem=known.refusals.get(decoder, unknown))
     try:
         question = f"video {decoder} {build_of(_LIBRARIES[decoder][0])}"
         facts = remembered(media.location, question, VideoFacts, partial(_probe, decoder))

@@ -11,7 +11,7 @@ from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES, OPENING_EXAMPLE, OPENING_RECIPE
 from vlm_inspector.media import isolation
-from vlm_inspector.ui import endpoints, gradio_adapter, uploads
+from vlm_inspector.ui import endpoints, gradio_adapter, links, uploads
 from vlm_inspector.ui.gate import Gate
 from vlm_inspector.ui.head import STATIC, head
 from vlm_inspector.ui.policy import LOOPBACK, Policy
@@ -39,7 +39,7 @@ def tabs(policy: Policy, source: Source | None = None) -> dict[str, View]:
 
 def build(policy: Policy, source: Source | None = None) -> gr.Blocks:
     with gr.Blocks(title="VLM Inspector", analytics_enabled=False, fill_width=True) as blocks:
-        mount(View("header"))
+        mount(links.view(policy))
         with gr.Tabs(elem_id="vi-tabs", selected=_opening_tab(source), overflow_behavior="wrap"):
             for title, view in tabs(policy, source).items():
                 with gr.Tab(title, id=title.lower()):

@@ -14,13 +14,14 @@ from msgspec import Struct
 from vlm_inspector import limits
 from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.formats.pasted import PastedRows
+from vlm_inspector.media.headers import measure_sample
 from vlm_inspector.media.isolation import guarded
 from vlm_inspector.sample import Sample
-from vlm_inspector.ui import jobs
+from vlm_inspector.ui import jobs, namesakes
 from vlm_inspector.ui.bounded import BoundedInspection
 from vlm_inspector.ui.gradio_adapter import api
 from vlm_inspector.ui.policy import Policy
-from vlm_inspector.ui.state import EditorFile, EditorSample
 from vlm_inspector.ui.tabs.batch.tab import MOST_ROWS
 from vlm_inspector.ui.tabs.compare.tab import MOST_COLUMNS, RecipeChoice
 from vlm_inspector.ui.tabs.dataset.files import Source
@@ -98,8 +99,12 @@ class _Endpoints:
         listed = msgspec.convert([rows] if isinstance(rows, dict) else rows, list[Any])
         if not 0 < len(listed) <= MOST_ROWS:
             raise InspectorError(f"Send 1 to {MOST_ROWS} rows, or audit them as a file.")
-        media = [EditorFile("image", upload.name, upload.path) for upload in _uploads(files)]
-        return EditorSample(files=media, text="\n".join(map(json.dumps, listed))).pasted(self._policy)
+        named = namesakes.by_name((upload.name, self._policy.path(upload.path)) for upload in _uploads(files))
+        samples, locator = PastedRows("\n".join(map(json.dumps, listed))).samples, self._policy.locator(files=named)
+        namesakes.check_one_path_each(samples, named)
+        for sample in samples:
+            measure_sample(sample, locator)
+        return samples
 
 
 @contextmanager

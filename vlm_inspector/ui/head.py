@@ -17,6 +17,7 @@ from vlm_inspector.render.modules import joined
 from vlm_inspector.render.report_html import report_style
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
+from vlm_inspector.ui.tabs.compare.tab import MOST_COLUMNS
 
 STATIC = Path(__file__).parent / "static"
 
@@ -57,6 +58,7 @@ class PageStart(Struct):
     examples: dict[str, ExampleEntry]
     checkpoints: list[str]
     upload_bytes: int
+    most_columns: int = MOST_COLUMNS
 
 
 def head(opening: Current, tab: str, policy: Policy) -> str:

@@ -32,12 +32,12 @@ def check_one_path_each(samples: Iterable[Sample], uploads: Mapping[str, str]) -
                 continue
             with suppress(MediaError):
                 first = takers.setdefault(locator.find(source, media.kind).location, source)
-                if first != source and _plain(first) != _plain(source):
+                if first != source and plain(first) != plain(source):
                     raise InspectorError(
                         f"{first} and {source} are different paths, but one upload has the name of both. "
                         "Audit the files in their folders or in a zip, or give each a name of its own."
                     )
 
 
-def _plain(path: str) -> str:
+def plain(path: str) -> str:
     return posixpath.normpath(path.removeprefix("file://").replace("\\", "/"))

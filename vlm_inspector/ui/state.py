@@ -1,111 +1,158 @@
 """What the page is looking at. The browser holds it and sends it with each call, so visitors share nothing."""
 
+import json
+from contextlib import suppress
 from io import BytesIO
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
 from PIL import Image
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
-from vlm_inspector.formats import samples_from_text
-from vlm_inspector.media import measure
+from vlm_inspector.formats.layouts import MEDIA_KEYS, Reading, to_sample
+from vlm_inspector.formats.layouts.rewriting import EditedMedia, EditedTurn, marked_media, rewritten
+from vlm_inspector.formats.parsing import RowError
+from vlm_inspector.formats.pasted import PastedRows
+from vlm_inspector.media import Locator
 from vlm_inspector.recipes import Recipe
-from vlm_inspector.sample import Media, MediaKind, Origin, Remark, Sample, Task, Turn
+from vlm_inspector.sample import Mark, Media, Origin, Remark, Sample, Task, Turn
 from vlm_inspector.style import Style
-from vlm_inspector.ui import namesakes, uploads
+from vlm_inspector.ui import uploads
+from vlm_inspector.ui.editor_files import CARRIED, EditorFile, Matching, matched, path_of, paths_in
 from vlm_inspector.ui.policy import Policy
 
 if TYPE_CHECKING:
     from vlm_inspector.sample import Source
 
-_CARRIED = ("declared_size", "marker", "listed", "converted", "problem")
+__all__ = ["Current", "EditorFile", "EditorSample", "RowFacts", "editable"]
+
+Files = Annotated[list[EditorFile], Meta(max_length=limits.ROW_MEDIA)]
 
 
-class EditorFile(Struct):
-    """A Media whose source is a path, or the paths of its frames."""
+class RowFacts(Struct):
+    """What a reader knew of a sample, beside its turns and media."""
 
-    kind: MediaKind
-    name: str
-    source: str | list[str]
-    declared_size: tuple[int, int] | None = None
-    marker: str | None = None
-    listed: int = 0
-    converted: bool = False
-    problem: Remark | None = None
-
-    @property
-    def paths(self) -> list[str]:
-        return self.source if isinstance(self.source, list) else [self.source]
-
-
-class EditorSample(Struct):
-    """A sample as the editor holds it: turns and files, or dataset rows that name those files."""
-
-    turns: list[Turn] = []
-    files: Annotated[list[EditorFile], Meta(max_length=limits.ROW_MEDIA)] = []
-    mode: Literal["turns", "row"] = "turns"
-    text: str = ""
-    row: Annotated[int, Meta(ge=0)] = 0  # which of the rows in `text`
-    # What a reader knew of a sample that came from a dataset.
-    origin: Origin | None = None
     layout: str = ""
     style: Style = Style()
     task: Task = Task.SUPERVISED
     remarks: list[Remark] = []
     unreadable: str | None = None
+    rejected: list[Turn] = []
+    desirable: bool | None = None
+    tools: str = ""
+    marks: list[Mark] = []
+    column_types: tuple[tuple[str, str], ...] = ()
+    dataset: str | None = None
+
+
+class EditorSample(Struct):
+    """The user's rows and files. `mode` says what was edited last, whichever view is on show.
+
+    In "row" mode, `text` is all there is, and `files` are those of every row. In "turns" mode, `turns` and `files` are
+    an edit of the chosen row of `text`, or were typed if there is no text; the other rows' files wait in `others`.
+    """
+
+    turns: list[EditedTurn] = []
+    files: Files = []
+    mode: Literal["turns", "row"] = "turns"
+    text: str = ""
+    row: Annotated[int, Meta(ge=0)] = 0  # which of the rows in `text`
+    others: Files = []
+    origin: Origin | None = None  # in a dataset
+    reading: Reading = Reading()
+    facts: RowFacts | None = None
+    as_read: bool = False  # it is a dataset's row and not yet edited, so `facts` hold
+    from_link: bool = False  # any site can link to the app, so such a row opens no file but the user's uploads
 
     @classmethod
     def of(cls, sample: Sample) -> "EditorSample":
         """Media that exist only in memory, or in a temporary folder, become uploads."""
         files = [
-            EditorFile(media.kind, media.name, _stored(media), **{name: getattr(media, name) for name in _CARRIED})
+            EditorFile(media.kind, media.name, _stored(media), **{name: getattr(media, name) for name in CARRIED})
             for media in sample.media
         ]
-        return cls(
-            sample.turns,
-            files,
-            origin=sample.origin,
-            layout=sample.layout,
-            style=sample.style,
-            task=sample.task,
-            remarks=sample.remarks,
-            unreadable=sample.unreadable,
-        )
+        if not sample.layout and not sample.unreadable:
+            return editable(sample, files, cls(origin=sample.origin))
+        for number, (file, media) in enumerate(zip(files, sample.media, strict=True), 1):
+            file.path = _path_in_text(media, number)
+        facts = RowFacts(**{name: getattr(sample, name) for name in RowFacts.__struct_fields__})
+        reading = _reading_of(sample)
+        draft = cls(text=_text_of(sample, files, reading), origin=sample.origin, reading=reading, facts=facts)
+        return editable(sample, files, replace(draft, as_read=True))
 
     def sample(self, policy: Policy) -> Sample:
         """With its media measured."""
         if self.mode == "row":
-            return self._chosen_row(policy)
-        locator = policy.locator(path for file in self.files for path in file.paths)
-        media = []
-        for file in self.files:
-            source: Source | list[Source] = file.source if isinstance(file.source, str) else [*file.source]
-            media.append(Media(file.kind, file.name, source, **{name: getattr(file, name) for name in _CARRIED}))
-            if not file.problem:
-                measure(media[-1], locator)
-        return Sample(self.turns, media, self.origin, self.layout, self.style, self.remarks, self.unreadable, self.task)
+            samples = self.rows().samples
+            sample = self.matching(policy, samples).measure(samples[self.row])
+        elif self.text and not self.as_read:
+            rows = self.rows()
+            sample = to_sample(self.edited_row(rows), self.reading, rows.samples[self.row].origin or Origin())
+            self.matching(policy, [sample]).measure(sample)
+        else:
+            return self._own_turns(policy)
+        sample.origin = self.origin or sample.origin
+        sample.dataset = self.facts.dataset if self.facts else sample.dataset
+        return sample
 
     def pasted(self, policy: Policy) -> list[Sample]:
         """Every row in `text`."""
-        named = [(file.name, file.source) for file in self.files if not file.problem]
-        files = namesakes.by_name((name, policy.path(path)) for name, path in named if isinstance(path, str))
-        samples = samples_from_text(self.text, policy.locator(files=files))
-        namesakes.check_one_path_each(samples, files)
-        return samples
+        samples = PastedRows(self.text, self.reading).samples
+        return list(map(self.matching(policy, samples).measure, samples))
 
-    def _chosen_row(self, policy: Policy) -> Sample:
+    def rows(self) -> PastedRows:
+        """They include the chosen one."""
         if not self.text.strip():
             raise InspectorError("Paste a row of your dataset, and drop the files that it names.")
-        samples = self.pasted(policy)
-        if self.row >= len(samples):
-            raise InspectorError(f"There is no row {self.row}: the pasted text has {len(samples)}, counted from 0.")
-        return samples[self.row]
+        rows = PastedRows(self.text, self.reading)
+        if self.row >= (count := len(rows.samples)):
+            raise InspectorError(f"There is no row {self.row}: the pasted text has {count}, counted from 0.")
+        return rows
+
+    def edited_row(self, rows: PastedRows) -> Any:
+        if why := rows.samples[self.row].unreadable:
+            raise InspectorError(f"The row cannot be read: {why}.")
+        try:
+            return rewritten(rows.row(self.row), self.reading, self.turns, self.edited_media())
+        except RowError as error:
+            raise InspectorError(
+                f"This row has no place for that edit: {error}. Undo it, or make it in the dataset row."
+            ) from None
+
+    def edited_media(self) -> list[EditedMedia]:
+        return [EditedMedia(file.kind, file.was, file.path or file.name) for file in self.files]
+
+    def matching(self, policy: Policy, samples: list[Sample]) -> Matching:
+        paths = paths_in(samples)
+        if self.mode == "turns":
+            return Matching(self.files + self.others, paths, self.locator(policy))
+        for file in self.files:
+            for path in file.paths if not (file.problem or file.has_expired) else ():
+                policy.path(path)
+        return Matching(matched(self.files, paths), paths, self.locator(policy))
+
+    def locator(self, policy: Policy) -> Locator:
+        allowing = Policy(local=False) if self.from_link else policy
+        return allowing.locator(path for file in self.files + self.others for path in file.paths)
+
+    def _own_turns(self, policy: Policy) -> Sample:
+        facts = self.facts or RowFacts()
+        if not self.as_read:
+            facts = replace(facts, remarks=[], unreadable=None)
+        sample = Sample([*self.turns], [file.media() for file in self.files], self.origin, **asdict(facts))
+        sample.raw = self.rows().row(self.row) if self.text else None
+        locator = self.locator(policy)
+        for index, (file, media) in enumerate(zip(self.files, sample.media, strict=True)):
+            remarks = [replace(remark, media=index) for remark in file.fill(media, locator)]
+            sample.remarks = sample.remarks + [remark for remark in remarks if remark not in sample.remarks]
+        return sample
 
 
 class Current(Struct):
-    """The state in static/state.js."""
+    """The part of the state in static/state.js that the server needs."""
 
     recipe: str
     options: dict[str, Any]  # only those that were set
@@ -114,6 +161,55 @@ class Current(Struct):
 
     def load_recipe(self, policy: Policy) -> Recipe[Any]:
         return policy.recipe(self.recipe, self.options)
+
+
+def editable(sample: Sample, files: list[EditorFile], draft: EditorSample) -> EditorSample:
+    """The draft with this sample's turns. `files` has one for each of its media."""
+    marked = [index for turn in marked_media(sample) for index in turn]
+    places = {index: place for place, index in enumerate(marked)}
+    return replace(
+        draft,
+        mode="turns",
+        turns=[EditedTurn(**asdict(turn) | {"was": index}) for index, turn in enumerate(sample.turns)],
+        files=[replace(file, was=index, place=places.get(index)) for index, file in enumerate(files)],
+    )
+
+
+def _reading_of(sample: Sample) -> Reading:
+    """One that reads the sample's row as its dataset did."""
+    style, keys = sample.style, sample.raw if isinstance(sample.raw, dict) else ()
+    read = {own for _, own in style.columns}
+    unread = tuple(key for names in MEDIA_KEYS.values() for key in names if key in keys and key not in read)
+    columns = {standard: own for standard, own in style.columns if standard != own}
+    return Reading(columns=columns, tags=dict(style.tags), declared=style.declared, unread=unread)
+
+
+def _path_in_text(media: Media, number: int) -> str:
+    """Bytes get a name. A data URL needs none, since the text holds its pixels."""
+    if isinstance(media.source, list):
+        names = [each if isinstance(each, str) else f"{number}-{at}.png" for at, each in enumerate(media.source)]
+        return path_of(replace(media, source=[*names]))
+    if isinstance(media.source, str):
+        return "" if media.source.startswith("data:") else media.source
+    return f"{media.kind}-{number}"
+
+
+def _text_of(sample: Sample, files: list[EditorFile], reading: Reading) -> str:
+    """The stored row as JSON, with names in place of bytes. Empty if that would not read as the same turns."""
+    names: dict[object, str] = {}
+    for file, media in zip(files, sample.media, strict=True):
+        sources = media.source if isinstance(media.source, list) else [media.source]
+        names |= {each: name for each, name in zip(sources, file.path.split("\n"), strict=False) if type(each) is bytes}
+
+    def named(value: object) -> str:
+        return names.get(value, f"({len(value):,} bytes)") if isinstance(value, bytes) else str(value)
+
+    with suppress(RowError, TypeError):
+        text = json.dumps(sample.raw, indent=2, ensure_ascii=False, default=named)
+        read = to_sample(json.loads(text), reading, Origin())
+        if len(text) <= limits.ROW_CHARACTERS and (read.turns, len(read.media)) == (sample.turns, len(files)):
+            return text
+    return ""
 
 
 def _stored(media: Media) -> str | list[str]:

@@ -10,6 +10,7 @@ from typing import Any, get_type_hints
 from msgspec.inspect import type_info
 
 from vlm_inspector.render.typedefs import TypeWriter, viewer_declarations
+from vlm_inspector.ui import links
 from vlm_inspector.ui.app import tabs
 from vlm_inspector.ui.head import PageStart
 from vlm_inspector.ui.policy import Policy
@@ -17,8 +18,9 @@ from vlm_inspector.ui.tabs.inspect.tab import InspectedRow
 
 
 def page_declarations() -> str:
-    writer, views = TypeWriter(), tabs(Policy(local=True)).values()
-    for kind in (PageStart, InspectedRow, *(type(view.data) for view in views)):
+    policy = Policy(local=True)
+    writer, views = TypeWriter(), [links.view(policy), *tabs(policy).values()]
+    for kind in (PageStart, InspectedRow, *(type(view.data) for view in views if view.data)):
         writer.spelled(type_info(kind))
     apis = [
         f"export type {view.name.title()}Api = {{\n{''.join(_signature(call, writer) for call in view.calls)}}};"

@@ -46,6 +46,11 @@ def owner_of(path: str) -> Path | None:
     return root / spelled.relative_to(root).parts[0] if root in spelled.parents else None
 
 
+def has_expired(path: str) -> bool:
+    """Whether it was an upload, of this run of the app or an earlier one, and is gone."""
+    return PREFIX in path and "\0" not in path and not (owner_of(path) and os.path.exists(os.path.abspath(path)))
+
+
 def store(name: str, content: BinaryIO) -> str:
     own = folder() / secrets.token_hex(16)
     own.mkdir(parents=True)

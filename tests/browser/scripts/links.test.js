@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { linkTo, readLink } from "../../../vlm_inspector/ui/static/links.js";
+import { packed, readLink, travelling, unpacked } from "../../../vlm_inspector/ui/static/links.js";
 
 const draft = (text) => ({ mode: "turns", turns: [{ role: "user", text }], files: [] });
 const options = [{ name: "template" }, { name: "tokenizer", checkpoint: true }];
@@ -18,13 +18,12 @@ test("without a query the page opens as the app was started", () => {
   assert.deepEqual(readLink(start, ""), { state: start.state, unused: [] });
 });
 
-test("a link leads back to its state, whatever a value holds", () => {
-  for (const template of ["", "a=b&set=c", "两\n行 #1+%"]) {
-    const state = { recipe: "other", options: { template, tokenizer: "known/model" }, draft: draft("cut") };
-    const { query, missing } = linkTo(start, state);
-    assert.deepEqual(missing, []);
-    assert.deepEqual(readLink(start, query), { state, unused: [] });
-  }
+test("a fragment leads back to what it was made from, and one that is cut short is refused", async () => {
+  const linked = { draft: draft("a=b&set=c 两\n行 #1+% 🎈".repeat(9)) };
+  const fragment = await packed(linked);
+  assert.match(fragment, /^#sample=[\w-]+$/);
+  assert.deepEqual(await unpacked(fragment), linked);
+  await assert.rejects(unpacked(fragment.slice(0, -8)));
 });
 
 test("an example brings its recipe, and the opening options stay behind", () => {
@@ -39,7 +38,13 @@ test("what cannot be used is named, and a link chooses no checkpoint", () => {
   });
 });
 
-test("a link says what it leaves out", () => {
-  const state = { recipe: "usual", options: { tokenizer: "/mine" }, draft: draft("typed") };
-  assert.deepEqual(linkTo(start, state), { query: "recipe=usual", missing: ["tokenizer", "your own sample"] });
+test("only a checkpoint on offer travels", () => {
+  const choice = (tokenizer) => ({ recipe: "usual", options: { template: "own", tokenizer } });
+  assert.deepEqual(travelling(start, choice("known/model")).choice, choice("known/model"));
+  assert.deepEqual(travelling(start, choice("/mine")), {
+    choice: { recipe: "usual", options: { template: "own" } },
+    names: ["tokenizer"],
+    unused: ["tokenizer=/mine"],
+  });
+  assert.deepEqual(travelling(start, { recipe: "my_recipe.py", options: {} }).unused, ["recipe=my_recipe.py"]);
 });

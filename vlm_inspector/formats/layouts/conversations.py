@@ -34,7 +34,7 @@ def read_conversation(row: dict[str, Any], builder: Builder) -> None:
     for key in TURN_KEYS:
         if (value := row.get(key)) is not None:
             break
-    turns = _as_list(value, key, builder)
+    turns = as_list(value, key, builder)
     if turns and isinstance(turns[0], dict) and "human" in turns[0]:
         _read_pairs(turns, builder)
     elif read_turns(turns, builder) == "from":
@@ -114,7 +114,7 @@ def _read_loss(written: dict[str, Any], number: int, builder: Builder) -> None:
         builder.forms.add(Form.TURN_LOSS)
 
 
-def _as_list(value: Any, key: str, builder: Builder) -> list[Any]:
+def as_list(value: Any, key: str, builder: Builder) -> list[Any]:
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         builder.forms.add(Form.TURNS_AS_STRING)
         try:

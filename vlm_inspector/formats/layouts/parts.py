@@ -8,7 +8,7 @@ from vlm_inspector.sample import Media, MediaKind
 from vlm_inspector.style import Form
 
 _KINDS: dict[str, MediaKind] = {"image": "image", "image_url": "image", "video": "video", "video_url": "video"}
-_XTUNER_MARKERS: dict[MediaKind, str] = {"image": "<IMG_CONTEXT>", "video": "<VIDEO_CONTEXT>"}
+XTUNER_MARKERS: dict[MediaKind, str] = {"image": "<IMG_CONTEXT>", "video": "<VIDEO_CONTEXT>"}
 
 
 def join_parts(parts: list[Any], builder: Builder) -> str:
@@ -16,7 +16,7 @@ def join_parts(parts: list[Any], builder: Builder) -> str:
     where = f"a part of turn {len(builder.turns) + 1}"
     typed = [_typed(part, where, builder) for part in parts]
     written = "".join([text_of(payload, f"the text of {where}") for name, payload in typed if name == "text"])
-    marked = [kind for kind, marker in _XTUNER_MARKERS.items() if marker in written]
+    marked = [kind for kind, marker in XTUNER_MARKERS.items() if marker in written]
     builder.forms.add(Form.PARTS)
     if marked:
         builder.forms.add(Form.CONTEXT_MARKERS)
@@ -38,8 +38,12 @@ def join_parts(parts: list[Any], builder: Builder) -> str:
         else:
             builder.remark(NOT_CHECKED, f"{where} is of type {name!r}, which is not inspected", len(builder.turns))
     for kind in marked:
-        text = text.replace(_XTUNER_MARKERS[kind], MARKERS[kind])
+        text = text.replace(XTUNER_MARKERS[kind], MARKERS[kind])
     return text
+
+
+def media_kind(part: Any) -> MediaKind | None:
+    return _KINDS.get(_typed(part, "a part", Builder("", {}))[0])
 
 
 def _typed(part: Any, where: str, builder: Builder) -> tuple[str, Any]:

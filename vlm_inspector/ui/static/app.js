@@ -41,12 +41,21 @@ export function slot(name, initial) {
 }
 
 /**
+ * A step that Back reverses too.
+ * @param {string} label
+ * @param {Changes} changes
+ */
+export function visit(label, changes) {
+  lasting.visit(label, changes);
+}
+
+/**
  * Shows a sample in Inspect, as a step that Back and Undo reverse.
  * @param {Changes} changes `found` are findings that the row cannot show alone. They go with the first change.
  * @param {string} label
  */
 export function openInInspect(changes = {}, label = "opening the sample") {
-  if (Object.keys(changes).length) lasting.visit(label, { ...changes, tab: "inspect" });
+  if (Object.keys(changes).length) visit(label, { ...changes, tab: "inspect" });
   else app.set({ tab: "inspect" });
 }
 

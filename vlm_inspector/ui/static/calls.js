@@ -91,8 +91,6 @@ export function latestOnly(work) {
 export function pictureLoader(api, drawn) {
   return async (media, frames, size, look) => {
     const draft = drawn();
-    return draft
-      ? api.pictures({ draft: { ...draft, turns: [] }, media, frames, size: size && [size[0], size[1]], look })
-      : [];
+    return draft ? api.pictures({ draft, media, frames, size: size && [size[0], size[1]], look }) : [];
   };
 }

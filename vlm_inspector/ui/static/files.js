@@ -63,7 +63,9 @@ export function onFiles(root, take) {
   /** @type {(event: Event, transfer: DataTransfer | null) => void} */
   const accept = (event, transfer) => {
     if (!transfer?.files.length || !root.checkVisibility()) return;
-    event.preventDefault();
+    // Text that is copied along with a picture still goes into its field.
+    const isInField = event.target instanceof Element && event.target.matches("textarea, input");
+    if (event.type === "drop" || !isInField || !transfer.getData("text/plain")) event.preventDefault();
     take([...transfer.files], event.type === "drop" ? transfer : null);
   };
   document.addEventListener("paste", (event) => accept(event, event.clipboardData));
@@ -74,6 +76,19 @@ export function onFiles(root, take) {
     root.classList.add("vi-dragging");
   });
   for (const type of ["dragleave", "drop"]) document.addEventListener(type, () => root.classList.remove("vi-dragging"));
+}
+
+/**
+ * Follows each edit of a field, and tells whether it replaced all that the field held.
+ * @param {HTMLTextAreaElement} field
+ * @param {(isWhole: boolean) => void} onInput
+ */
+export function onReplacing(field, onInput) {
+  let isWhole = false;
+  field.addEventListener("beforeinput", () => {
+    isWhole = field.selectionEnd - field.selectionStart === field.textLength;
+  });
+  field.addEventListener("input", () => onInput(isWhole));
 }
 
 /** @param {string} path */

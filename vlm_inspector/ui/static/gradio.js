@@ -56,6 +56,10 @@ export function followTabs(onChoice) {
   };
 }
 
+export function tabIds() {
+  return [...document.querySelectorAll('#vi-tabs [role="tab"]')].map((tab) => tab.getAttribute("data-tab-id"));
+}
+
 export function isDark() {
   return document.body.classList.contains("dark");
 }

@@ -9,7 +9,7 @@
  */
 /** @typedef {{state: State, past: Step[], future: Step[], visit: number, left: Record<number, Current>}} Kept */
 
-const KEY = "vlm-inspector-1";
+const KEY = "vlm-inspector";
 const PAUSE = 400; // ms without a change before it is written
 const MOST_VISITS = 50; // the length of a browser's history
 const TRAVEL = Symbol("Back or Forward");

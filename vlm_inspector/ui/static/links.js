@@ -1,7 +1,21 @@
-// A link carries a recipe, its options and an example: ?recipe=NAME&set=KEY=VALUE&example=NAME.
+// The two forms of a link. The Link button makes #sample=…, which holds it all and which no server is sent.
+// ?recipe=NAME&set=KEY=VALUE&example=NAME can be written by hand.
 
-/** @import { Current, EditorSample, PageStart } from "./payloads.js" */
+/** @import { Current, EditorSample, PageStart, RecipeChoice } from "./payloads.js" */
 
+/**
+ * @typedef {object} Linked
+ * @property {RecipeChoice[]} choices the header's, and then Compare's columns
+ * @property {number} against
+ * @property {string} tab
+ * @property {string} view
+ * @property {EditorSample} draft
+ * @property {EditorSample | null} batch
+ */
+
+const MOST_BYTES = 64 << 20; // unpacked
+
+export const FRAGMENT = "#sample=";
 export const QUERY_KEYS = ["recipe", "set", "example"];
 
 /**
@@ -36,21 +50,49 @@ export function readLink(start, search) {
 }
 
 /**
- * The query that leads to a state, and what it leaves out.
+ * The part of a choice that a link may carry, and the rest: `names` for its sender, `unused` for its receiver.
  * @param {PageStart} start
- * @param {Current} state
+ * @param {RecipeChoice} choice
  */
-export function linkTo(start, { recipe, options, draft }) {
-  const query = new URLSearchParams({ recipe });
-  const missing = [];
-  for (const [name, value] of Object.entries(options)) {
-    if (mayTravel(start, recipe, name, value)) query.append("set", `${name}=${value}`);
-    else missing.push(name);
-  }
-  const example = Object.keys(start.examples).find((name) => content(start.examples[name].draft) === content(draft));
-  if (example) query.set("example", example);
-  else missing.push("your own sample");
-  return { query: String(query), missing };
+export function travelling(start, { recipe, options }) {
+  if (!start.recipes.some(({ name }) => name === recipe))
+    return { choice: { recipe: start.state.recipe, options: {} }, names: [], unused: [`recipe=${recipe}`] };
+  const settings = Object.entries(options);
+  const left = settings.filter(([name, value]) => !mayTravel(start, recipe, name, value));
+  return {
+    choice: { recipe, options: Object.fromEntries(settings.filter((setting) => !left.includes(setting))) },
+    names: left.map(([name]) => name),
+    unused: left.map(([name, value]) => `${name}=${value}`),
+  };
+}
+
+/**
+ * Deflated JSON, in the base64 that an address may hold.
+ * @param {Linked} linked
+ */
+export async function packed(linked) {
+  const deflated = new Blob([JSON.stringify(linked)]).stream().pipeThrough(new CompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(deflated).arrayBuffer());
+  const base64 = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+  return FRAGMENT + base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
+
+/**
+ * @param {string} fragment
+ * @returns {Promise<Linked>}
+ */
+export async function unpacked(fragment) {
+  const binary = atob(fragment.slice(FRAGMENT.length).replaceAll("-", "+").replaceAll("_", "/"));
+  let size = 0;
+  const bounded = new TransformStream({
+    transform(chunk, controller) {
+      size += chunk.length;
+      if (size > MOST_BYTES) throw new Error("The link is too large.");
+      controller.enqueue(chunk);
+    },
+  });
+  const deflated = new Blob([Uint8Array.from(binary, (character) => character.charCodeAt(0))]).stream();
+  return new Response(deflated.pipeThrough(new DecompressionStream("deflate")).pipeThrough(bounded)).json();
 }
 
 /**
@@ -62,10 +104,8 @@ export function linkTo(start, { recipe, options, draft }) {
  */
 function mayTravel({ recipes, checkpoints }, recipe, name, value) {
   const info = recipes.find((each) => each.name === recipe)?.options.find((each) => each.name === name);
-  return info !== undefined && (!info.checkpoint || checkpoints.some((offered) => offered === value));
-}
-
-/** @param {EditorSample} draft */
-function content({ mode, turns, files }) {
-  return JSON.stringify([mode, turns.map(({ role, text }) => [role, text]), files.map(({ source }) => source)]);
+  return (
+    info !== undefined &&
+    (!info.checkpoint || value === info.default || checkpoints.some((offered) => offered === value))
+  );
 }

@@ -2,12 +2,19 @@
 
 import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Origin, Overlay, RecipeNames, RowPayload, Severity } from "../../render/static/payloads.js";
 
+export type HeaderApi = {
+  for_link: (request: EditorSample) => Promise<EditorSample>;
+  from_link: (request: EditorSample) => Promise<EditorSample>;
+};
+
 export type InspectApi = {
   inspect: (request: Edit) => Promise<Delta | null>;
   remedies: (request: Current) => Promise<Remedied>;
-  as_turns: (request: EditorSample) => Promise<EditorSample>;
   download: (request: DownloadRequest) => Promise<SavedFile>;
   pictures: (request: PictureRequest) => Promise<string[]>;
+  as_turns: (request: EditorSample) => Promise<EditorSample>;
+  as_rows: (request: EditorSample) => Promise<EditorSample>;
+  take_files: (request: Dropped) => Promise<Taken>;
 };
 
 export type DatasetApi = {
@@ -27,12 +34,18 @@ export type BatchApi = {
   row: (request: BatchRequest) => Promise<PickedRow>;
   report: (request: BatchRequest) => Promise<SavedFile>;
   pictures: (request: PictureRequest) => Promise<string[]>;
+  as_turns: (request: EditorSample) => Promise<EditorSample>;
+  as_rows: (request: EditorSample) => Promise<EditorSample>;
+  take_files: (request: Dropped) => Promise<Taken>;
 };
 
 export type CompareApi = {
   compare: (request: CompareRequest) => Promise<Compared>;
   curves: (request: CompareRequest) => Promise<string>;
   pictures: (request: PictureRequest) => Promise<string[]>;
+  as_turns: (request: EditorSample) => Promise<EditorSample>;
+  as_rows: (request: EditorSample) => Promise<EditorSample>;
+  take_files: (request: Dropped) => Promise<Taken>;
 };
 
 export type ModelApi = {
@@ -123,8 +136,8 @@ export type ChatRequest = {
 };
 
 export type CompareData = {
-  most: number;
   rivals: string[];
+  row_bytes: number;
 };
 
 export type CompareRequest = {
@@ -191,6 +204,11 @@ export type DownloadRequest = {
   format: "html" | "json" | "png" | "svg";
 };
 
+export type Dropped = {
+  draft: EditorSample;
+  files: EditorFile[];
+};
+
 export type Dump = {
   path: string;
   tokenizer: string;
@@ -210,10 +228,25 @@ export type Edit = {
   tail: number;
 };
 
+export type EditedTurn = {
+  role: string;
+  text: string;
+  written: string | null;
+  added: string;
+  loss: boolean | null;
+  loss_scale: number | null;
+  calls: ToolCall[];
+  was: number | null;
+};
+
 export type EditorFile = {
   kind: "audio" | "image" | "video";
   name: string;
   source: string | string[];
+  path: string;
+  place: number | null;
+  was: number | null;
+  stand_in: StandIn | null;
   declared_size: [number, number] | null;
   marker: string | null;
   listed: number;
@@ -222,17 +255,17 @@ export type EditorFile = {
 };
 
 export type EditorSample = {
-  turns: Turn[];
+  turns: EditedTurn[];
   files: EditorFile[];
   mode: "row" | "turns";
   text: string;
   row: number;
+  others: EditorFile[];
   origin: Origin | null;
-  layout: string;
-  style: Style;
-  task: Task;
-  remarks: Remark[];
-  unreadable: string | null;
+  reading: Reading;
+  facts: RowFacts | null;
+  as_read: boolean;
+  from_link: boolean;
 };
 
 export type ErrorRequest = {
@@ -296,6 +329,11 @@ export type Loading = {
   name: string;
   done: number;
   total: number;
+};
+
+export type Mark = {
+  numbers: number[];
+  image: number;
 };
 
 export type Message = {
@@ -367,6 +405,7 @@ export type PageStart = {
   examples: Record<string, ExampleEntry>;
   checkpoints: string[];
   upload_bytes: number;
+  most_columns: number;
 };
 
 export type PickedRow = {
@@ -403,6 +442,17 @@ export type Query = {
   descending: boolean;
 };
 
+export type Reading = {
+  layout: string | null;
+  columns: Record<string, string>;
+  tags: Record<string, string>;
+  unnamed: string[];
+  exact: boolean;
+  declared: string[] | null;
+  unread: string[];
+  is_text: boolean;
+};
+
 export type RecipeChoice = {
   recipe: string;
   options: Record<string, unknown>;
@@ -427,6 +477,20 @@ export type Remark = {
 export type Remedied = {
   findings: Finding[];
   recipeFindings: Finding[];
+};
+
+export type RowFacts = {
+  layout: string;
+  style: Style;
+  task: Task;
+  remarks: Remark[];
+  unreadable: string | null;
+  rejected: Turn[];
+  desirable: boolean | null;
+  tools: string;
+  marks: Mark[];
+  column_types: [string, string][];
+  dataset: string | null;
 };
 
 export type RowFigures = {
@@ -478,6 +542,21 @@ export type Source = {
   columns: Record<string, string>;
 };
 
+export type StandIn = {
+  width: number;
+  height: number;
+  orientation: number;
+  mode: string;
+  has_alpha: boolean;
+  frames: number;
+  fps: number;
+  video: Record<"av" | "decord" | "opencv", VideoFacts>;
+  refusals: Record<"av" | "decord" | "opencv", Remark>;
+  problem: Remark | null;
+  loads_in_part: boolean;
+  remarks: Remark[];
+};
+
 export type Style = {
   columns: [string, string][];
   tags: [string, string][];
@@ -499,6 +578,11 @@ export type Suspects = {
   inSample: string[] | null;
   notes: string[];
   suspects: Finding[];
+};
+
+export type Taken = {
+  draft: EditorSample;
+  unmarked: EditorFile[];
 };
 
 export type Task = "sft" | "preference" | "kto" | "rl" | "pretraining";
@@ -544,4 +628,14 @@ export type Upload = {
   name: string;
   path: string;
   drop: number;
+};
+
+export type VideoFacts = {
+  width: number;
+  height: number;
+  frame_count: number;
+  fps: number;
+  orientation: number;
+  stated_frames: number | null;
+  stated_seconds: number | null;
 };

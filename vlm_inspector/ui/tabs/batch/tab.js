@@ -9,6 +9,7 @@ import { latestOnly, messageOf, pictureLoader, toJson } from "../../static/calls
 import { alertBox, button, heading } from "../../static/controls.js";
 import { onFiles, save } from "../../static/files.js";
 import { BatchInputs } from "./inputs.js";
+import { batchDump, pickedRow } from "./slots.js";
 
 /** @import { View } from "../../static/calls.js" */
 /** @import { BatchApi, BatchData, BatchRequest, DumpDiff, EditorSample } from "../../static/payloads.js" */
@@ -19,24 +20,25 @@ import { BatchInputs } from "./inputs.js";
 export function mountBatch(view) {
   const tab = new BatchTab(view);
   fill(view.root, h(".vi-inspect", h(".vi-side", tab.inputs.cards, tab.setups()), tab.main));
-  app.subscribe(() => tab.refresh());
-  new ResizeObserver(() => tab.refresh()).observe(view.root); // a hidden tab has no size
+  app.subscribe((_, source) => tab.catchUp(source));
+  new ResizeObserver(() => tab.catchUp()).observe(view.root); // a hidden tab has no size
   onFiles(view.root, (files) => tab.inputs.add(files));
 }
 
 class BatchTab {
-  picked = 0;
   /** @type {EditorSample | null} The sample in the viewer, unless that shows a dump's row. */
   drawn = null;
   /** The last request for a batch, as JSON. */
   asked = "";
+  /** @type {BatchRequest | null} That of the batch on show. */
+  request = null;
 
   alert = alertBox("batch-error");
   batchPart = h("div");
   rowPart = h("div", { "data-testid": "batch-row" });
   rowTitle = h("h2");
   diffPart = h(".vi-card.vi-batch-diff", { "data-testid": "batch-diff" });
-  inInspect = button("Open in Inspect", () => this.drawn && openInInspect({ draft: this.drawn }));
+  inInspect = button("Open in Inspect", () => this.drawn && openInInspect({ draft: this.drawn }, "opening the row"));
   rowHeading = h(
     ".vi-batch-row-heading",
     this.rowTitle,
@@ -54,11 +56,15 @@ class BatchTab {
     this.inputs = new BatchInputs(
       view,
       () => this.refresh(),
-      (message) => fill(this.alert, message),
+      (message) => {
+        fill(this.alert, message);
+        this.stage.inert = !this.inputs.draft;
+        this.asked = "";
+      },
     );
     this.batchView = new BatchView(this.batchPart, {
       onRow: (row) => {
-        this.picked = row;
+        app.set(pickedRow.to(row));
         this.showRow(row);
       },
     });
@@ -70,17 +76,25 @@ class BatchTab {
 
   setups() {
     const buttons = this.view.data.setups.map(([title, recipe, options]) =>
-      button(title, () => {
-        this.inputs.closeDump();
-        app.update({ recipe, options });
-      }),
+      button(title, () => app.step("the example", { recipe, options, ...batchDump.to(null) })),
     );
     return h(".vi-card.vi-batch-setups", heading("Examples"), h(".vi-faults", buttons));
   }
 
-  refresh() {
+  /** @param {unknown} [source] of the change */
+  catchUp(source) {
     if (!this.view.root.checkVisibility()) return;
-    const request = this.inputs.request(0);
+    this.inputs.follow(source);
+    this.refresh();
+  }
+
+  refresh() {
+    if (!this.inputs.draft) return;
+    const { recipe, options } = app.state;
+    const request = {
+      current: { recipe, options, draft: { ...this.inputs.draft, row: 0 }, found: [] },
+      dump: batchDump.value,
+    };
     const text = toJson(request);
     if (text === this.asked) return;
     this.asked = text;
@@ -92,11 +106,12 @@ class BatchTab {
     this.main.ariaBusy = "true";
     try {
       const batch = await this.view.api.batch(request);
-      if (this.picked >= batch.rows.length) this.picked = 0;
+      this.request = request;
+      const picked = pickedRow.value < batch.rows.length ? pickedRow.value : 0;
       this.stage.hidden = false;
-      await this.batchView.draw(batch, this.picked);
+      await this.batchView.draw(batch, picked);
       fill(this.alert);
-      await this.showRow(this.picked);
+      await this.showRow(picked);
     } catch (error) {
       fill(this.alert, messageOf(error));
     }
@@ -107,7 +122,9 @@ class BatchTab {
 
   /** @param {number} index */
   async drawRow(index) {
-    const request = this.inputs.request(index);
+    if (!this.request) return;
+    const { current, dump } = this.request;
+    const request = { current: { ...current, draft: { ...current.draft, row: index } }, dump };
     try {
       const { row, against } = await this.view.api.row(request);
       this.drawn = request.dump ? null : request.current.draft;
@@ -122,7 +139,7 @@ class BatchTab {
   }
 
   save() {
-    this.view.api.report(this.inputs.request(0)).then(save, (error) => fill(this.alert, error.message));
+    if (this.request) this.view.api.report(this.request).then(save, (error) => fill(this.alert, error.message));
   }
 }
 

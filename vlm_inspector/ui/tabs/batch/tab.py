@@ -15,13 +15,15 @@ from vlm_inspector.dumps.inspection import BatchInspection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import EXAMPLES
 from vlm_inspector.findings import Finding
+from vlm_inspector.formats.layouts.rewriting import llava_row
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.recipes import Recipe, recipe_names
 from vlm_inspector.render.batch import DRAWN_POSITIONS, BatchPayload, batch_payload
 from vlm_inspector.render.diff import DiffPayload, diff_payload
 from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import RowPayload, row_payload
-from vlm_inspector.sample import USER, Sample
+from vlm_inspector.sample import Sample
+from vlm_inspector.ui import editing, uploads
 from vlm_inspector.ui.bounded import BoundedInspection
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
@@ -70,21 +72,15 @@ class PickedRow(TypedDict):
 
 def view(policy: Policy) -> View:
     own = _BatchCalls(policy)
-    return View("batch", [own.batch, own.row, own.report, picture_call(policy)], BatchData(_opening_draft()))
+    return View(
+        "batch", [own.batch, own.row, own.report, picture_call(policy), *editing.calls()], BatchData(_opening_draft())
+    )
 
 
 def _opening_draft() -> EditorSample:
-    samples = [EXAMPLES[name].sample() for name in OPENING_ROWS]
-    rows = [
-        {
-            "image": sample.media[0].name,
-            "conversations": [
-                {"from": "human" if turn.role == USER else "gpt", "value": turn.text} for turn in sample.turns
-            ],
-        }
-        for sample in samples
-    ]
-    files = [file for sample in samples for file in EditorSample.of(sample).files]
+    drafts = [EditorSample.of(EXAMPLES[name].sample()) for name in OPENING_ROWS]
+    rows = [llava_row(draft.turns, draft.edited_media()) for draft in drafts]
+    files = [file for draft in drafts for file in draft.files]
     return EditorSample(files=files, mode="row", text=msgspec.json.Encoder().encode_lines(rows).decode())
 
 
@@ -132,6 +128,8 @@ class _BatchCalls:
         tokenizer: str | Recipe[Any] = recipe
         if name:
             tokenizer = self._policy.recipe(name, {}) if name in recipe_names() else self._policy.checkpoint(name)
+        if uploads.has_expired(dump.path):
+            raise InspectorError(f"The upload {Path(dump.path).name} has expired. Drop it again.")
         path = self._policy.path(dump.path)
         return _read(path, path.stat().st_mtime_ns if path.is_file() else 0, tokenizer, dump)
 

@@ -17,8 +17,7 @@ import { namesSet, optionFields } from "../../static/options.js";
 /**
  * @typedef {object} Board
  * @property {LoadPictures} loadPictures
- * @property {() => void} refresh
- * @property {(column: Column) => void} remove
+ * @property {(column: Column, choice: RecipeChoice | null) => void} choose null removes the column
  */
 
 export class Column {
@@ -28,7 +27,7 @@ export class Column {
     (recipe) => (recipe === this.choice?.recipe ? this.choice.options : {}),
     (choice) => {
       this.show(choice);
-      this.board.refresh();
+      this.board.choose(this, choice);
     },
   );
   fields = h(".vi-options");
@@ -52,7 +51,7 @@ export class Column {
       ? h(
           ".vi-card-heading",
           this.menus.element,
-          removeButton("this column", () => board.remove(this)),
+          removeButton("this column", () => board.choose(this, null)),
         )
       : h(".vi-card-heading", this.title);
     if (choice) this.show(choice);
@@ -65,7 +64,7 @@ export class Column {
     this.menus.show(choice);
     const fields = optionFields(choice.recipe, choice.options, (options) => {
       this.choice = { ...choice, options };
-      this.board.refresh();
+      this.board.choose(this, this.choice);
     });
     fill(this.fields, fields);
   }

@@ -2,11 +2,14 @@
 
 import { diffView } from "../../../render/static/diff.js";
 import { fill, h } from "../../../render/static/dom.js";
-import { app } from "../../static/app.js";
+import { app, start } from "../../static/app.js";
 import { latestOnly, messageOf, pictureLoader } from "../../static/calls.js";
 import { alertBox, button, card, heading, onSight } from "../../static/controls.js";
+import { onFiles } from "../../static/files.js";
 import { isDark } from "../../static/gradio.js";
 import { offersMenu } from "../../static/menus.js";
+import { takeFiles } from "../inspect/intake.js";
+import { board } from "./board.js";
 import { Column } from "./column.js";
 
 /** @import { View } from "../../static/calls.js" */
@@ -22,10 +25,12 @@ export function mountCompare(view) {
   // Edits made in another tab are caught up with when this one shows.
   onSight(view.root, () => tab.refresh());
   app.subscribe(() => tab.refresh());
+  onFiles(view.root, (files) => takeFiles(view, files).catch((error) => fill(tab.alert, messageOf(error))));
 }
 
 class CompareTab {
-  against = 1;
+  /** @type {RecipeChoice | null} The column whose options show from the start. */
+  opened = null;
   /** @type {EditorSample | null} */
   drawn = null;
   /** @type {CompareRequest | null} */
@@ -44,15 +49,8 @@ class CompareTab {
   twin = button("Same recipe, other options", () =>
     this.add({ recipe: app.state.recipe, options: app.state.options }, true),
   );
-  element = h(
-    ".vi-main",
-    h(
-      ".vi-compare-tools",
-      h("span.vi-note", "The sample from Inspect, side by side."),
-      h("span.vi-push", this.addMenu),
-      this.twin,
-    ),
-    this.alert,
+  results = h(
+    ".vi-compared",
     this.board,
     h(
       ".vi-card",
@@ -61,50 +59,74 @@ class CompareTab {
     ),
     card("What other sizes would cost", this.plot),
   );
+  element = h(
+    ".vi-main",
+    h(
+      ".vi-compare-tools",
+      h("span.vi-note", "The sample from Inspect, side by side. Drop a file here to add it."),
+      h("span.vi-push", this.addMenu),
+      this.twin,
+    ),
+    this.alert,
+    this.results,
+  );
 
   /** @param {View<CompareApi, CompareData>} view */
   constructor(view) {
     this.view = view;
     this.loadPictures = pictureLoader(view.api, () => this.drawn);
     this.redraw = latestOnly(this.draw.bind(this));
+    this.columns = [new Column(this, null)];
     const rivals = view.data.rivals.filter((recipe) => recipe !== app.state.recipe).slice(0, 2);
-    /** @type {Column[]} */
-    this.columns = [null, ...rivals.map((recipe) => ({ recipe, options: {} }))].map(
-      (choice) => new Column(this, choice),
-    );
-    this.board.append(...this.columns.map(({ element }) => element));
+    if (!board.value) app.set(board.to({ columns: rivals.map((recipe) => ({ recipe, options: {} })), against: 1 }));
+    board.subscribe(() => this.layOut());
     this.addMenu.dataset.testid = "add-recipe";
-    this.againstMenu.addEventListener("change", () => this.setAgainst(this.againstMenu.selectedIndex + 1));
+    this.againstMenu.addEventListener("change", () =>
+      app.set(board.to({ columns: this.choices, against: this.againstMenu.selectedIndex + 1 })),
+    );
+  }
+
+  get choices() {
+    return board.value?.columns ?? [];
+  }
+
+  /** A column stays as it is for as long as it shows its choice, so that its fields keep the focus. */
+  layOut() {
+    const [first, ...old] = this.columns;
+    const columnOf = (/** @type {RecipeChoice} */ choice) =>
+      old.find((column) => column.choice === choice) ?? new Column(this, choice, choice === this.opened);
+    this.columns = [first, ...this.choices.map(columnOf)];
+    const elements = this.columns.map(({ element }) => element);
+    const shown = this.board.children;
+    if (elements.length !== shown.length || elements.some((element, at) => element !== shown[at]))
+      fill(this.board, elements);
   }
 
   /** @param {RecipeChoice} choice */
   add(choice, open = false) {
-    const column = new Column(this, choice, open);
-    this.columns.push(column);
-    this.board.append(column.element);
-    this.setAgainst(this.columns.length - 1);
+    this.opened = open ? choice : null;
+    app.step("the new column", board.to({ columns: [...this.choices, choice], against: this.choices.length + 1 }));
   }
 
-  /** @param {Column} column */
-  remove(column) {
-    this.columns = this.columns.filter((other) => other !== column);
-    column.element.remove();
-    this.setAgainst(1);
-  }
-
-  /** @param {number} column */
-  setAgainst(column) {
-    this.against = column;
-    this.refresh();
+  /**
+   * @param {Column} column
+   * @param {RecipeChoice | null} choice
+   */
+  choose(column, choice) {
+    const at = this.columns.indexOf(column) - 1;
+    if (at < 0) return;
+    if (choice) app.update(board.to({ against: 1, ...board.value, columns: this.choices.with(at, choice) }), column);
+    else app.step("removing the column", board.to({ columns: this.choices.toSpliced(at, 1), against: 1 }));
   }
 
   refresh() {
-    const { root, data } = this.view;
-    this.addMenu.disabled = this.twin.disabled = this.columns.length >= data.most;
+    const { root } = this.view;
+    this.addMenu.disabled = this.twin.disabled = this.columns.length >= start.most_columns;
     if (!root.checkVisibility()) return;
     const { recipe, options, draft } = app.state;
     const columns = this.columns.map(({ choice }) => choice ?? { recipe, options });
-    this.asked = { draft, columns, against: this.against, dark: isDark(), narrow: root.clientWidth < NARROW };
+    const against = board.value?.against ?? 1;
+    this.asked = { draft, columns, against, dark: isDark(), narrow: root.clientWidth < NARROW };
     this.redraw(this.asked, [...this.columns]);
   }
 
@@ -114,6 +136,7 @@ class CompareTab {
    */
   async draw(request, columns) {
     this.element.ariaBusy = "true";
+    this.plot.classList.add("vi-outdated");
     try {
       const reply = await this.view.api.compare(request);
       this.drawn = request.draft;
@@ -128,6 +151,7 @@ class CompareTab {
     } catch (error) {
       fill(this.alert, messageOf(error));
     }
+    this.results.hidden = this.alert.hasChildNodes();
     this.element.ariaBusy = String(request !== this.asked);
   }
 
@@ -137,6 +161,7 @@ class CompareTab {
     const source = await this.view.api.curves(request).catch(() => null);
     if (request !== this.asked) return;
     this.plot.hidden = !source;
+    this.plot.classList.remove("vi-outdated");
     if (source) this.plot.src = source;
   }
 }

@@ -6,10 +6,12 @@ from typing import Annotated, Any, TypedDict
 
 from msgspec import Meta, Struct
 
+from vlm_inspector import limits
 from vlm_inspector.comparing import Comparison
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.render.diff import DiffPayload, diff_payload
 from vlm_inspector.render.payload import RowPayload, row_payload
+from vlm_inspector.ui import editing
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import EditorSample
 from vlm_inspector.ui.tabs.inspect.tab import picture_call
@@ -34,8 +36,8 @@ class CompareRequest(Struct):
 
 
 class CompareData(Struct):
-    most: int = MOST_COLUMNS
     rivals: tuple[str, ...] = OPENING_RIVALS
+    row_bytes: int = limits.ROW_CHARACTERS
 
 
 class Compared(TypedDict):
@@ -47,7 +49,7 @@ class Compared(TypedDict):
 
 def view(policy: Policy) -> View:
     own = _CompareCalls(policy)
-    return View("compare", [own.compare, own.curves, picture_call(policy)], CompareData())
+    return View("compare", [own.compare, own.curves, picture_call(policy), *editing.calls()], CompareData())
 
 
 class _CompareCalls:

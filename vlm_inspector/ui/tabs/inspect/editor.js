@@ -1,74 +1,118 @@
-// The left side of Inspect: the files, and the conversation as turns or as a dataset row.
+// The left side of Inspect: the files, and the sample as turns or as dataset rows. Looking at either changes nothing.
 
 import { fill, h } from "../../../render/static/dom.js";
-import { app, start } from "../../static/app.js";
-import { messageOf } from "../../static/calls.js";
-import { button, heading, removeButton } from "../../static/controls.js";
-import { editorFile, fileLine, filePicker, ROWS_NAME } from "../../static/files.js";
-import { asRow, inMarkerOrder, withMarkers } from "./markers.js";
+import { app } from "../../static/app.js";
+import { asError, latestOnly, messageOf } from "../../static/calls.js";
+import { alertBox, button, heading, removeButton } from "../../static/controls.js";
+import { fileTitle, typed, withOtherRows } from "../../static/drafts.js";
+import { fileLine, filePicker, onReplacing } from "../../static/files.js";
+import { inView, takeFiles, viewed } from "./intake.js";
+import { withMarked, withoutFile, withoutTurn, withText } from "./markers.js";
 
-/** @import { EditorFile, EditorSample, Turn } from "../../static/payloads.js" */
+/** @import { EditedTurn, EditorFile, EditorSample } from "../../static/payloads.js" */
 /** @import { InspectView } from "./tab.js" */
 
 const ROLES = ["system", "user", "assistant"];
-const VIDEO_NAME = /\.(mp4|m4v|mov|webm|mkv|avi|flv|ogv|wmv|mpe?g|ts)$/i;
 const LONG_TEXT = 1000;
 
-const exampleSources = new Set(
-  Object.values(start.examples).flatMap(({ draft }) => draft.files.map(({ source }) => source)),
-);
-
 export class Editor {
-  draft = app.state.draft;
-  /** @type {string | null} What the turns were last shown as. */
-  textOfTurns = null;
-  /** @type {Turn[] | null} What the row was last shown as. */
-  turnsOfText = null;
+  /** The sample in the form of the view. It becomes the state with the first edit. */
+  shown = app.state.draft;
+  /** @type {{draft: EditorSample, mode: string} | null} What `shown` is, or is being, made from. */
+  followed = null;
 
   picker = filePicker({ multiple: "", "data-testid": "upload" }, (files) => this.add(files));
   drop = h("button.vi-drop", { type: "button", onclick: () => this.picker.click() });
   files = h("ul.vi-files", { "data-testid": "files" });
-  modes = h(".vi-segments.vi-push");
+  modes = [this.modeButton("turns", "Turns"), this.modeButton("row", "Dataset row")];
+  alert = alertBox("editor-error");
   body = h(".vi-conversation");
   addButton = button("+ Add a turn", () => this.addTurn());
+  row = h("input.vi-input", { type: "number", min: 0, oninput: () => this.chooseRow() });
+  rowLabel = h("label.vi-note.vi-push", "Row ", this.row);
+  empty = button("Start empty", () => app.step("starting empty", { draft: typed("", "") }));
   element = h(
     ".vi-card.vi-editor",
-    heading("Your sample", this.modes),
-    h(".vi-editor-body", this.files, this.drop, this.picker, this.body),
+    heading("Your sample", h(".vi-segments.vi-push", this.modes)),
+    h(
+      ".vi-editor-body",
+      [this.files, this.drop, this.picker, this.alert, this.body],
+      h(".vi-row-tools", this.empty, this.rowLabel),
+    ),
   );
 
-  /**
-   * @param {InspectView} view
-   * @param {(message: string) => void} complain
-   */
-  constructor(view, complain) {
+  /** @param {InspectView} view */
+  constructor(view) {
     this.view = view;
-    this.complain = complain;
     this.setBusy(false);
-    this.drawFiles();
-    this.drawConversation();
+    const convert = latestOnly(() => this.convert());
     app.subscribe(({ draft }, source) => {
-      const before = this.draft;
-      this.draft = draft;
-      if (draft.files !== before.files) this.drawFiles();
-      if (draft !== before && source !== this) this.drawConversation();
+      const mode = viewed.value;
+      if (draft === this.followed?.draft && mode === this.followed.mode) return;
+      if (mode !== this.followed?.mode) fill(this.body);
+      this.followed = { draft, mode };
+      for (const each of this.modes) each.ariaPressed = String(each.value === mode);
+      if (draft.mode === mode) this.show(draft, source === this);
+      else convert();
     });
   }
 
   /**
-   * @param {Partial<EditorSample>} changes
-   * @param {Editor} [source] is `this` for typing, so that the field under the cursor is left alone
+   * @param {EditorSample["mode"]} mode
+   * @param {string} label
    */
-  change(changes, source) {
-    const draft = { ...this.draft, remarks: [], unreadable: null, ...changes };
-    const files = inMarkerOrder(draft.turns, draft.files);
-    if (draft.mode === "turns" && files.some((file, at) => file !== draft.files[at])) draft.files = files;
-    app.update({ draft }, source);
+  modeButton(mode, label) {
+    return button(label, () => app.set(viewed.to(mode)), { value: mode });
   }
 
-  /** @param {EditorFile[]} files */
-  setFiles(files) {
-    this.change({ files, turns: withMarkers(this.draft.turns, files) });
+  async convert() {
+    const { followed } = this;
+    if (!followed) return;
+    this.setWaiting(true);
+    const converted = await inView(this.view.api, followed.draft).catch(asError);
+    if (followed !== this.followed) return;
+    if (!(converted instanceof Error)) return this.show(converted);
+    const { draft } = followed;
+    // The rows as they were before an edit that has no place in them can still be edited.
+    this.show({ ...draft, mode: "row", turns: [], files: [...draft.files, ...draft.others], others: [] });
+    if (followed.mode === "turns" || !draft.text) fill(this.body);
+    fill(this.alert, converted.message);
+  }
+
+  /** @param {boolean} waiting */
+  setWaiting(waiting) {
+    this.element.ariaBusy = String(waiting);
+    this.body.inert = this.files.inert = waiting;
+  }
+
+  /**
+   * @param {EditorSample} draft
+   * @param {boolean} isTyped leaves alone the field under the cursor
+   */
+  show(draft, isTyped = false) {
+    const before = this.shown;
+    this.shown = draft;
+    if (!isTyped || draft.files !== before.files) this.drawFiles();
+    this.rowLabel.hidden = !draft.text || Boolean(draft.origin);
+    if (isTyped) return;
+    this.setWaiting(false);
+    fill(this.alert);
+    if (document.activeElement !== this.row) this.row.value = String(draft.row);
+    const turns = draft.turns.map((turn, index) => this.turnFields(turn, index));
+    fill(this.body, draft.mode === "row" ? this.rowFields() : [turns, this.addButton]);
+  }
+
+  /** @param {EditorSample} draft */
+  type(draft) {
+    app.update({ draft: { ...draft, as_read: false } }, this);
+  }
+
+  /**
+   * @param {string} label
+   * @param {EditorSample} draft
+   */
+  step(label, draft) {
+    app.step(label, { draft: { ...draft, as_read: false } });
   }
 
   /** @param {boolean} busy */
@@ -76,122 +120,93 @@ export class Editor {
     fill(this.drop, busy ? "Uploading…" : ["Drop, paste or ", h("u", "choose"), " images and videos"]);
   }
 
-  /**
-   * One's own files take the place of an example's. A JSON file is taken as rows.
-   * @param {File[]} chosen
-   */
+  /** @param {File[]} chosen */
   async add(chosen) {
     this.setBusy(true);
-    try {
-      const added = [];
-      for (const file of chosen) {
-        if (ROWS_NAME.test(file.name)) this.change({ mode: "row", text: await this.rowsIn(file), row: 0 });
-        else {
-          const kind = file.type.startsWith("video/") || VIDEO_NAME.test(file.name) ? "video" : "image";
-          added.push(editorFile(kind, file.name, await this.view.upload(file)));
-        }
-      }
-      const own = this.draft.files.filter(({ source }) => !exampleSources.has(source));
-      if (added.length) this.setFiles([...own, ...added]);
-    } catch (error) {
-      this.complain(`The upload failed: ${messageOf(error)}`);
-    }
+    await takeFiles(this.view, chosen).catch((error) => fill(this.alert, messageOf(error)));
     this.setBusy(false);
   }
 
-  /** @param {File} file */
-  rowsIn(file) {
-    if (file.size > this.view.data.row_bytes) {
-      throw new Error(`${file.name} is too large to edit here. Paste one of its rows.`);
-    }
-    return file.text();
-  }
-
   drawFiles() {
-    const lines = this.draft.files.map((file) =>
-      fileLine(file.kind, file.name, () => {
-        this.setFiles(this.draft.files.filter((other) => other !== file));
-        this.drop.focus();
-      }),
-    );
-    fill(this.files, lines);
-  }
-
-  drawConversation() {
-    const { mode, turns } = this.draft;
-    /** @type {(to: EditorSample["mode"], label: string) => HTMLElement} */
-    const tab = (to, label) => button(label, () => this.switchTo(to), { "aria-pressed": String(mode === to) });
-    fill(this.modes, tab("turns", "Turns"), tab("row", "Dataset row"));
     fill(
-      this.body,
-      mode === "row" ? this.rowFields() : [turns.map((turn, index) => this.turnFields(turn, index)), this.addButton],
+      this.files,
+      this.shown.files.map((file, index) => this.fileFields(file, index)),
     );
   }
 
-  /** @param {EditorSample["mode"]} mode */
-  async switchTo(mode) {
-    const { draft } = this;
-    if (mode === draft.mode) return;
-    // Each side is made from the other only if that one was edited, so that looking loses nothing.
-    if (mode === "row") {
-      const kept = draft.text && this.turnsOfText === draft.turns;
-      this.textOfTurns = kept ? draft.text : asRow(draft);
-      app.update({ draft: { ...draft, mode, text: this.textOfTurns, row: kept ? draft.row : 0 } });
-    } else {
-      const edited = draft.text !== this.textOfTurns || draft.row > 0;
-      const read = edited ? await this.view.api.as_turns(draft).catch(() => draft) : draft;
-      this.turnsOfText = read.turns;
-      app.update({ draft: { ...read, mode, text: draft.text, row: draft.row } });
+  /**
+   * @param {EditorFile} file
+   * @param {number} index
+   */
+  fileFields(file, index) {
+    const { files, mode } = this.shown;
+    /** @type {(label: string, change: (draft: EditorSample) => EditorSample) => () => void} */
+    const act = (label, change) => () => {
+      this.step(label, change(this.shown));
+      this.drop.focus();
+    };
+    const remove = act(`removing ${file.name}`, (draft) => withoutFile(draft, index));
+    const line = fileLine(file.kind, fileTitle(file, files), remove);
+    if (mode === "turns" && file.place == null && file.kind !== "audio") {
+      const mark = act("the marker", (draft) => withMarked(draft, draft.files[index]));
+      line.lastElementChild?.before(button(`Add <${file.kind}>`, mark, { title: "No marker stands for this file" }));
     }
-    [...this.modes.querySelectorAll("button")].find((tab) => tab.ariaPressed === "true")?.focus();
+    return line;
   }
 
   rowFields() {
     const text = h("textarea.vi-input.vi-row-text", {
-      value: this.draft.text,
+      value: this.shown.text,
       "aria-label": "Dataset row",
       spellcheck: "false",
     });
-    text.addEventListener("input", () => this.change({ text: text.value }, this));
-    const row = h("input.vi-input", { type: "number", min: 0, value: this.draft.row });
-    row.addEventListener("input", () => this.change({ row: Math.max(0, Math.floor(Number(row.value))) }, this));
-    const hint = h("span.vi-note", "JSON or JSONL. Its media are matched to the files above by name.");
-    return [text, h(".vi-row-tools", hint, h("label.vi-note", "Row ", row))];
+    onReplacing(text, (isWhole) => {
+      if (isWhole) this.row.value = "0";
+      this.type(isWhole ? withOtherRows(this.shown, text.value) : { ...this.shown, text: text.value });
+    });
+    return [text, h("span.vi-note", "JSON or JSONL. Its media are matched to the files above by name.")];
+  }
+
+  async chooseRow() {
+    const [typedRow, { draft }] = [this.row.value, app.state];
+    const rows = draft.mode === "row" ? draft : await this.view.api.as_rows(draft).catch(asError);
+    if (rows instanceof Error) fill(this.alert, rows.message);
+    else if (typedRow === this.row.value && draft === app.state.draft)
+      app.update({ draft: { ...rows, row: Math.max(0, Math.floor(Number(typedRow))) } }, this.row);
   }
 
   /**
-   * @param {Turn} turn
+   * @param {EditedTurn} turn
    * @param {number} index
    */
   turnFields({ role, text }, index) {
-    const edit = (/** @type {Partial<Turn>} */ changes) => {
-      const { turns } = this.draft;
-      this.change({ turns: turns.with(index, { ...turns[index], ...changes }) }, this);
-    };
     const field = h("textarea", { value: text, "aria-label": `Text of turn ${index + 1}`, spellcheck: "false" });
     // A field that grows with its text is measured on every key, which is slow for a long one.
     const fit = () => field.classList.toggle("vi-long", field.textLength > LONG_TEXT);
     field.addEventListener("input", () => {
       fit();
-      edit({ text: field.value, written: null });
+      this.type(withText(this.shown, index, field.value, field.selectionEnd));
     });
     fit();
     const roles = [...new Set([...ROLES, role])].map((name) =>
       h("option", { value: name, selected: name === role }, name),
     );
     const menu = h("select", { "aria-label": `Role of turn ${index + 1}` }, roles);
-    menu.addEventListener("change", () => edit({ role: menu.value }));
+    menu.addEventListener("change", () => {
+      const { turns } = this.shown;
+      this.type({ ...this.shown, turns: turns.with(index, { ...turns[index], role: menu.value }) });
+    });
     const remove = removeButton(`turn ${index + 1}`, () => {
-      this.change({ turns: this.draft.turns.toSpliced(index, 1) });
+      this.step(`removing turn ${index + 1}`, withoutTurn(this.shown, index));
       this.addButton.focus();
     });
     return h(".vi-turn-fields", menu, remove, field);
   }
 
   addTurn() {
-    const { turns } = this.draft;
-    const turn = /** @type {Turn} */ ({ role: turns.at(-1)?.role === "user" ? "assistant" : "user", text: "" });
-    this.change({ turns: [...turns, turn] });
+    const { turns } = this.shown;
+    const turn = /** @type {EditedTurn} */ ({ role: turns.at(-1)?.role === "user" ? "assistant" : "user", text: "" });
+    this.step("the new turn", { ...this.shown, turns: [...turns, turn] });
     [...this.body.querySelectorAll("textarea")].at(-1)?.focus();
   }
 }

@@ -1,67 +1,157 @@
-// Keeps the markers in a conversation and its files in step.
+// A file belongs to its marker. These edits keep each file's `place`, and the order of the files, in step with the text.
 
-/** @import { EditorFile, EditorSample, Turn } from "../../static/payloads.js" */
+/** @import { EditorFile, EditorSample } from "../../static/payloads.js" */
 
-const marker = (/** @type {string} */ kind) => `<${kind}>`;
+/** @param {string} text */
+const markersIn = (text) => [...text.matchAll(/<(image|video)>/g)];
 
-/**
- * The turns with one more marker, or one fewer, for as long as their count differs from the files'.
- * @param {Turn[]} turns
- * @param {EditorFile[]} files
- */
-export function withMarkers(turns, files) {
-  const edited = turns.map((turn) => ({ ...turn }));
-  const first = edited.find(({ role }) => role === "user");
-  for (const kind of ["video", "image"]) {
-    const typed = edited.reduce((sum, { text }) => sum + text.split(marker(kind)).length - 1, 0);
-    let missing = files.filter((file) => file.kind === kind).length - typed;
-    if (missing > 0 && first) rewrite(first, `${marker(kind)}\n`.repeat(missing) + first.text);
-    const lastMarker = new RegExp(`^(.*)${marker(kind)}\\n?`, "s");
-    for (const turn of edited.toReversed()) {
-      for (; missing < 0 && turn.text.includes(marker(kind)); missing++)
-        rewrite(turn, turn.text.replace(lastMarker, "$1"));
-    }
-  }
-  return edited;
+/** @param {EditorSample} draft */
+function allMarkers({ turns }) {
+  return turns.flatMap(({ text }, turn) =>
+    markersIn(text).map(({ 0: marker, 1: kind, index }) => ({ kind, turn, from: index, to: index + marker.length })),
+  );
 }
 
 /**
- * @param {Turn} turn
+ * What the user typed into a turn. Among markers that look alike, only the caret tells which one went.
+ * @param {EditorSample} draft
+ * @param {number} turn
  * @param {string} text
+ * @param {number} caret
  */
-function rewrite(turn, text) {
-  turn.text = text;
-  turn.written = null;
+export function withText(draft, turn, text, caret = text.length) {
+  const old = draft.turns[turn].text;
+  const most = Math.min(old.length, text.length);
+  let [head, tail] = [0, 0];
+  while (tail < Math.min(most, text.length - caret) && old[old.length - 1 - tail] === text[text.length - 1 - tail])
+    tail++;
+  while (head + tail < most && old[head] === text[head]) head++;
+  return settled(spliced(draft, turn, head, old.length - tail, text.slice(head, text.length - tail)));
 }
 
 /**
- * The n-th marker of a kind takes the n-th file of that kind; files without a marker come last.
- * @param {Turn[]} turns
- * @param {EditorFile[]} files
+ * The files of its markers go with it.
+ * @param {EditorSample} draft
+ * @param {number} turn
  */
-export function inMarkerOrder(turns, files) {
-  const left = [...files];
-  const marked = turns
-    .flatMap(({ text }) => text.match(/<image>|<video>/g) ?? [])
-    .flatMap((typed) => {
-      const at = left.findIndex(({ kind }) => marker(kind) === typed);
-      return at < 0 ? [] : left.splice(at, 1);
-    });
-  return [...marked, ...left];
+export function withoutTurn(draft, turn) {
+  const markers = allMarkers(draft);
+  const files = draft.files.filter(({ place }) => place == null || markers[place]?.turn !== turn);
+  const emptied = spliced({ ...draft, files }, turn, 0, draft.turns[turn].text.length, "");
+  return { ...emptied, turns: emptied.turns.toSpliced(turn, 1) };
 }
 
 /**
- * The sample as the text of a LLaVA row.
+ * Its own marker goes with it.
+ * @param {EditorSample} draft
+ * @param {number} index
+ */
+export function withoutFile(draft, index) {
+  const marker = allMarkers(draft)[draft.files[index].place ?? -1];
+  const fewer = { ...draft, files: draft.files.toSpliced(index, 1) };
+  if (!marker) return fewer;
+  const { turn, from, to } = marker;
+  return spliced(fewer, turn, from, to + Number(draft.turns[turn].text[to] === "\n"), "");
+}
+
+/**
+ * The file takes a marker that has none, or else gets a new one.
+ * @param {EditorSample} draft
+ * @param {EditorFile} file is new, or one of the draft's that has lost its marker
+ */
+export function withMarked(draft, file) {
+  const others = { ...draft, files: draft.files.filter((other) => other !== file) };
+  const free = freePlaces(others).find(({ kind }) => kind === file.kind);
+  if (free) return inOrder(others, [...others.files, { ...file, place: free.place }]);
+  const spot = spotForMarker(draft);
+  if (!spot) return inOrder(others, [...others.files, { ...file, place: null }]);
+  return withMarked(spliced(others, spot.turn, spot.at, spot.at, `<${file.kind}>\n`), file);
+}
+
+/**
+ * New files take the markers of those that go, as far as their kinds agree.
+ * @param {EditorSample} draft
+ * @param {EditorFile[]} added
+ * @param {(file: EditorFile) => boolean} goes
+ */
+export function withFiles(draft, added, goes = () => false) {
+  const waiting = [...added];
+  const files = draft.files.map((file) => {
+    const at = goes(file) && file.place != null ? waiting.findIndex(({ kind }) => kind === file.kind) : -1;
+    return at < 0 ? file : { ...waiting.splice(at, 1)[0], place: file.place };
+  });
+  let fresh = { ...draft, files };
+  while (fresh.files.some(goes)) fresh = withoutFile(fresh, fresh.files.findIndex(goes));
+  return waiting.reduce(withMarked, fresh);
+}
+
+/**
+ * In the last question if that is still empty; else after the last marker, or at the start of the first question.
  * @param {EditorSample} draft
  */
-export function asRow({ turns, files }) {
-  /** @type {Record<string, unknown>} */
-  const row = {};
-  for (const kind of new Set(files.map((file) => file.kind))) {
-    const names = files.filter((file) => file.kind === kind).map(({ name }) => name);
-    row[kind] = names.length > 1 ? names : names[0];
-  }
-  const speakers = new Map(Object.entries({ user: "human", assistant: "gpt" }));
-  row.conversations = turns.map(({ role, text }) => ({ from: speakers.get(role) ?? role, value: text }));
-  return JSON.stringify(row, null, 2);
+function spotForMarker(draft) {
+  const { turns } = draft;
+  const [first, last] = [turns.findIndex(isQuestion), turns.findLastIndex(isQuestion)];
+  if (last < 0) return null;
+  if (!turns[last].text) return { turn: last, at: 0 };
+  const marker = allMarkers(draft).at(-1);
+  if (!marker) return { turn: first, at: 0 };
+  return { turn: marker.turn, at: marker.to + Number(turns[marker.turn].text[marker.to] === "\n") };
+}
+
+/** @param {{role: string}} turn */
+const isQuestion = ({ role }) => role === "user";
+
+/**
+ * Replaces a stretch of a turn's text. The files of the markers in it lose their place.
+ * @param {EditorSample} draft
+ * @param {number} turn
+ * @param {number} from
+ * @param {number} to
+ * @param {string} insertion
+ * @returns {EditorSample}
+ */
+function spliced(draft, turn, from, to, insertion) {
+  const old = draft.turns[turn].text;
+  const text = old.slice(0, from) + insertion + old.slice(to);
+  const fresh = { ...draft, turns: draft.turns.with(turn, { ...draft.turns[turn], text, written: null }) };
+  const [before, after] = [old.slice(0, from), old.slice(to)].map((part) => markersIn(part).length);
+  const [removed, added] = [old, text].map((whole) => markersIn(whole).length - before - after);
+  if (!removed && !added) return fresh;
+  const first = before + allMarkers(draft).filter((marker) => marker.turn < turn).length;
+  const files = draft.files.map((file) => {
+    if (file.place == null || file.place < first) return file;
+    return { ...file, place: file.place < first + removed ? null : file.place + added - removed };
+  });
+  return inOrder(fresh, files);
+}
+
+/**
+ * Files that have no marker take those that have no file, so a marker that is cut and pasted brings its file along.
+ * @param {EditorSample} draft
+ */
+function settled(draft) {
+  if (draft.files.every(({ place }) => place != null)) return draft;
+  const free = freePlaces(draft);
+  const files = draft.files.map((file) => {
+    const at = file.place == null ? free.findIndex(({ kind }) => kind === file.kind) : -1;
+    return at < 0 ? file : { ...file, place: free.splice(at, 1)[0].place };
+  });
+  return files.every((file, at) => file === draft.files[at]) ? draft : inOrder(draft, files);
+}
+
+/** @param {EditorSample} draft */
+function freePlaces(draft) {
+  const taken = new Set(draft.files.map(({ place }) => place));
+  return allMarkers(draft).flatMap(({ kind }, place) => (taken.has(place) ? [] : { kind, place }));
+}
+
+/**
+ * @param {EditorSample} draft
+ * @param {EditorFile[]} files
+ * @returns {EditorSample}
+ */
+function inOrder(draft, files) {
+  const rank = (/** @type {EditorFile} */ { place }) => place ?? Number.MAX_SAFE_INTEGER;
+  return { ...draft, files: files.toSorted((one, other) => rank(one) - rank(other)) };
 }

@@ -23,7 +23,7 @@ const FORMATS = ["json", "png", "svg", "html"];
 /** @param {InspectView} view */
 export function mountInspect(view) {
   const result = new Result(view.api);
-  const editor = new Editor(view, (message) => result.complain(message));
+  const editor = new Editor(view);
   fill(view.root, h(".vi-inspect", h(".vi-side", editor.element, examples()), result.element));
   const redraw = latestOnly((/** @type {Current} */ state) => result.draw(state));
   /** @type {Current | undefined} */

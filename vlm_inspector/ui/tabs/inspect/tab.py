@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from io import BytesIO
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
 
 from msgspec import Meta, Struct
 
@@ -14,6 +14,7 @@ from vlm_inspector.media.previews import Look, preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.html import standalone_html
 from vlm_inspector.render.payload import RowPayload, row_payload
+from vlm_inspector.ui import editing
 from vlm_inspector.ui.delta import Delta, Deltas, Edit, Natural
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.state import Current, EditorSample
@@ -52,7 +53,8 @@ class Remedied(TypedDict):
 
 def view(policy: Policy) -> View:
     own = _InspectCalls(policy)
-    return View("inspect", [own.inspect, own.remedies, own.as_turns, own.download, picture_call(policy)], InspectData())
+    calls: list[Callable[[Any], object]] = [own.inspect, own.remedies, own.download, picture_call(policy)]
+    return View("inspect", [*calls, *editing.calls()], InspectData())
 
 
 def picture_call(policy: Policy) -> Callable[[PictureRequest], list[str]]:
@@ -77,19 +79,13 @@ class _InspectCalls:
 
     def _row(self, current: Current) -> InspectedRow:
         draft = current.draft
-        quick = len(draft.text) + sum(len(turn.text) for turn in draft.turns) < QUICK_CHARACTERS
+        quick = (sum(len(turn.text) for turn in draft.turns) or len(draft.text)) < QUICK_CHARACTERS
         return {**row_payload(self._inspection(current, remedies=quick)), "remedied": quick}
 
     def remedies(self, current: Current) -> Remedied:
         """Trying options takes many encodings, so for a long row the page asks once it has drawn it."""
         inspection = self._inspection(current, remedies=True)
         return {"findings": inspection.rows[0].findings, "recipeFindings": inspection.recipe_findings}
-
-    def as_turns(self, draft: EditorSample) -> EditorSample:
-        sample = draft.sample(self._policy)
-        if sample.unreadable:
-            raise InspectorError(f"The row cannot be read: {sample.unreadable}.")
-        return EditorSample.of(sample)
 
     def download(self, request: DownloadRequest) -> SavedFile:
         from vlm_inspector.render.figure import save_figure

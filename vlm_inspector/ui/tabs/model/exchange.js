@@ -57,8 +57,8 @@ export class Exchange {
     const changed = await this.api.keep({ draft, question: this.question, answer: this.answer }).catch(asError);
     if (changed instanceof Error) fill(this.outcome, changed.message);
     else if (draft === app.state.draft) {
-      this.kept = { before: draft, after: { ...changed, text: draft.text, row: draft.row } };
-      app.update({ draft: this.kept.after });
+      this.kept = { before: draft, after: changed };
+      app.step("putting the answer in the sample", { draft: changed });
       fill(this.keeper, "Undo");
       fill(this.outcome, "It is now the sample's last answer.");
     }
@@ -67,7 +67,7 @@ export class Exchange {
   /** @param {{before: EditorSample, after: EditorSample}} kept */
   undo({ before, after }) {
     const untouched = app.state.draft === after;
-    if (untouched) app.update({ draft: before });
+    if (untouched) app.step("taking the answer out", { draft: before });
     this.kept = null;
     fill(this.keeper, "Put in the sample");
     fill(this.outcome, !untouched && "The sample has changed since, so it stays as it is.");

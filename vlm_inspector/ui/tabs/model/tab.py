@@ -163,8 +163,7 @@ class _Asker:
         return self._start(request, work)
 
     def keep(self, exchange: ChatExchange) -> EditorSample:
-        sample = exchange.draft.sample(self._policy)
-        return EditorSample.of(model_samples.with_exchange(sample, exchange.question, exchange.answer))
+        return model_samples.with_exchange(exchange.draft, exchange.question, exchange.answer)
 
     def _start(
         self, request: ModelRequest, work: Callable[[Model, Sample, dict[str, Any], Event], Iterator[JobState]]
