@@ -223,7 +223,11 @@ export function drawAudit(element, report, actions = {}) {
     element,
     h(".vi-report-heading", h("h1", title), `${report.recipe}: ${report.model} in ${report.trainer}`),
     report.partial && h(".vi-alert", `Partial: the audit was stopped after ${counted(report.rows, "row")}.`),
-    report.notes.map((note) => h("p.vi-note", note)),
+    report.notes.length > 0 &&
+      h(
+        "ul.vi-notes.vi-note",
+        report.notes.map((note) => h("li", note)),
+      ),
     totals(report),
     card(
       "Findings",

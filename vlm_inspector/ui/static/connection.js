@@ -94,7 +94,8 @@ export class Connection {
  */
 export function troubleIn({ isCut, wasRestarted, mustLogIn }) {
   const lost = "Its uploads, audits and loaded model are gone, but what you typed is kept.";
-  if (isCut) return "The app does not answer: the network is cut, or it has stopped. The page goes on when it is back.";
+  const meanwhile = "What you see may be out of date until it is back.";
+  if (isCut) return `The app does not answer: the network is cut, or it has stopped. ${meanwhile}`;
   if (wasRestarted) return `The app was restarted${mustLogIn ? ", so you must log in again" : ""}. ${lost}`;
   return mustLogIn ? "Your login has expired. What you typed is kept." : null;
 }

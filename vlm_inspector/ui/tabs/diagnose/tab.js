@@ -51,17 +51,11 @@ function cards(reply) {
   const notes = reply.notes.map((note) => h("p", note));
   if (reply.dataAtFault === false) return [card("What it says", notes)];
   const suspects = reply.suspects.map((suspect) => findingList([suspect]));
-  const audit = h("code.vi-quote", `vlm-inspector audit FILE --recipe ${app.state.recipe}`);
   const dataset = button("Open the Dataset tab", () => showTab("dataset"));
   return [
     notes.length > 0 && card("What it says", notes),
     card("Likely faults", suspects.length ? suspects : h("p.vi-empty", "No known data fault prints this message.")),
-    card(
-      "What to check",
-      aboutSample(reply),
-      h("p", "To find the rows at fault, audit the whole dataset. ", dataset),
-      h("p", "Or in a terminal: ", audit),
-    ),
+    card("What to check", aboutSample(reply), h("p", "To find the rows at fault, audit the whole dataset. ", dataset)),
   ];
 }
 
