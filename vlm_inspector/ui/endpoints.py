@@ -77,13 +77,11 @@ class _Endpoints:
             loaded = [self._policy.recipe(*column) for column in zip(names, own, strict=True)]
             return Comparison(self._samples([msgspec.convert(row, Json)], files)[0], loaded).to_dict()
 
-    def audit(
-        self, files: Files, recipe: str, options: Json | None = None, deep: bool = False, headers_only: bool = False
-    ) -> Json:
+    def audit(self, files: Files, recipe: str, options: Json | None = None, deep: bool = False) -> Json:
         """The report on a whole dataset. `files` are the dataset and its media, loose or in a zip."""
         with _answering():
             source = msgspec.convert({"uploads": msgspec.to_builtins(_uploads(files))}, Source)
-            request = AuditRequest(source, _choice(recipe, options), deep=bool(deep), headers_only=bool(headers_only))
+            request = AuditRequest(source, _choice(recipe, options), deep=bool(deep))
             job = AuditJob(request, self._policy)
             name = jobs.start(job)
             try:
