@@ -93,7 +93,7 @@ def test_a_failure_that_is_no_fault_of_the_data(failure):
 
 def test_an_unknown_exception_clears_nothing_and_is_quoted_as_text():
     diagnosis = diagnose(log := f"{TOO_LONG}\nZeroDivisionError: [red]\x1b]0;title\x07")
-    assert diagnosis.data_at_fault is None and "may not be its cause" in diagnosis.notes[0]
+    assert diagnosis.data_at_fault is None and "may not be its cause" in diagnosis.notes[1]
     printed = CliRunner().invoke(build(), ["diagnose"], input=log).stdout
     assert "[red]<U+001B>" in printed and "\x07" not in printed
 

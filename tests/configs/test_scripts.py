@@ -198,3 +198,9 @@ def test_nothing_is_run_and_what_changes_no_token_is_a_note(script, tmp_path):
 def test_a_refusal_names_the_cause(script, text, cause):
     with pytest.raises(InspectorError, match=cause):
         read_config(script(text))
+
+
+def test_without_the_parser_the_message_has_its_install_line(script, monkeypatch):
+    monkeypatch.setattr("vlm_inspector.errors.find_spec", lambda module: None)
+    with pytest.raises(InspectorError, match="pip install tree-sitter tree-sitter-bash"):
+        read_config(script(SFT))

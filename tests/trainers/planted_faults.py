@@ -35,7 +35,7 @@ FAULTS = {
     "cut image": ("truncated-media", {"images": ["large.jpg"], "limit": 128}),
     "cut image, older model": ("truncated-media", {"images": ["large.jpg"], "limit": 128, "model": "qwen2.5-vl"}),
     "long text": ("over-length", {"turns": [("user", "<image>" + "Why? " * 300), SOUND[1]], "limit": 128}),
-    "every row too long": ("over-length", {"limit": 8}),
+    "every row too long": ("over-length", {"limit": 8, "only": "ms-swift"}),  # the others cut the image
     "two questions": ("role-order", {"turns": [SOUND[0], ("user", "Well?"), SOUND[1]]}),
     "no answer": ("role-order", {"turns": SOUND[:1]}),
     "unknown role": ("unknown-role", {"turns": [SOUND[0], ("robot", "A cat.")]}),
@@ -160,7 +160,7 @@ def plant_all(name, folder):
     os.chdir(folder)
     load_once([str(folder / model) for model in ("qwen3-vl", "qwen2.5-vl")])
     for fault, (_, change) in FAULTS.items():
-        if name == "trl" and "videos" in change:
+        if change.get("only", name) != name or (name == "trl" and "videos" in change):
             continue
         Path("rows.jsonl").write_text(f"{line_of({})}\n{line_of(change)}\n")
         shutil.rmtree("out", ignore_errors=True)

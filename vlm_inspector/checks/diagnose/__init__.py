@@ -94,10 +94,8 @@ def _diagnosis(log: Log, evidence: list[_Evidence], unexplained: Raised | None) 
     codes = dict.fromkeys([*likely, *matched] if "tokens" in numbers else [*matched, *likely])
     notes += signs.notes_on(" ".join([*(each.text for each in evidence), *log.said[-3:]]))
     if unexplained:
-        rest = " The faults below come from earlier lines, and may not be its cause." if codes else ""
-        notes.insert(
-            0, f"The run ends with an exception that is not known here: {unexplained.title[:MOST_QUOTED]}{rest}"
-        )
+        notes[:0] = ["The faults below come from earlier lines, and may not be its cause."] if codes else []
+        notes.insert(0, f"The run ends with an exception that is not known here: {unexplained.title[:MOST_QUOTED]}")
     checks = [CHECKS[code] for code in codes]
     suspects = [Suspect(each.code, each.severity, each.what, each.fix, matched.get(each.code, [])) for each in checks]
     is_sure = evidence[0].is_specific and not unexplained and not signs.has_other_causes_too(evidence[0].text)

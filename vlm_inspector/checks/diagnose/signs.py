@@ -30,7 +30,15 @@ _FAULTS = (
         r"indexerror|stopiteration|nonetype",
         r"get_rope_index|cur_image_idx|grid_thw|image_index",
     ),
-    ("unknown-role", rf"(?:invalid role tag|assertionerror: message:).*'(?:role|from)': '(?!{_KNOWN_ROLE})", ""),
+    ("placeholder-mismatch", r"number of \S+ (?:tokens|tags|placeholders).{0,80} (?:from|to|than) num_images", ""),
+    ("over-length", r"(?:prompt|sequence|input) is too long|sequence_length=\d+ is larger than", ""),
+    ("mixed-column-types", r"unsupported cast from", ""),
+    ("role-order", r"keyerror: '(?:user|assistant|human|gpt)'", ""),
+    (
+        "unknown-role",
+        rf"(?:invalid role tag|assertionerror: message:).{{0,1000}}'(?:role|from)': '(?!{_KNOWN_ROLE})",
+        "",
+    ),
     ("unreadable-row", r"assertionerror: message: .*'content': none", ""),
     ("unreadable-row", r"'nonetype' object has no attribute '(?:count|replace|strip)'", r"content|value"),
     ("media-corrupt", r"error reading ", r"decord"),
@@ -45,6 +53,7 @@ _VERSIONS = "A library is missing, or the versions of two do not fit. Install th
 _OTHER_CAUSES = (
     (_VERSIONS, r"modulenotfounderror|importerror|packagenotfounderror|undefined symbol|no module named", ""),
     (_VERSIONS, r"unexpected keyword argument|module '[\w.]+' has no attribute|config' object has no attribute", ""),
+    (_VERSIONS, r"is required as a model input|is only for image models|recomputed values for the following", ""),
     (
         _CHECKPOINT,
         r"repo id must|not a valid model identifier|unrecognized (?:model|configuration|processing)|safetensorerror"
