@@ -57,6 +57,7 @@ def batch(tmp_path, monkeypatch, qwen_checkpoint):
     Path("train.json").write_text(json.dumps(rows))
     Path("train.jsonl").write_text("\n".join(map(json.dumps, rows)))
     Path("train.yaml").write_text(TRAIN_YAML)
+    Path("train.sh").write_text("swift sft --model Qwen/Qwen3-VL-4B-Instruct --dataset ${DATA:-train.json}")
     columns = {"messages": "conversations", "images": "image"}
     entry = {"file_name": "train.json", "formatting": "sharegpt", "columns": columns}
     Path("dataset_info.json").write_text(json.dumps({"d": entry}))

@@ -8,16 +8,13 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
 from vlm_inspector.errors import InspectorError
+from vlm_inspector.recipes.kit.scripts.surroundings import Surroundings
 from vlm_inspector.recipes.kit.scripts.syntax import parts_of, statements, text_of
-from vlm_inspector.recipes.kit.scripts.words import Words, calculated, is_integer, unknown
-
-if TYPE_CHECKING:
-    from vlm_inspector.recipes.kit.settings import Settings
+from vlm_inspector.recipes.kit.scripts.words import Expander, calculated, is_integer, unknown
 
 MOST_STEPS, MOST_VARIABLES = 10_000, 1_000
 _SETS_UP_PYTHON = re.compile(r"conda|mamba|activate|bashrc|profile|set_env\.sh").search
@@ -43,8 +40,8 @@ class _State:
         return replace(self, variables=dict(self.variables), exported=set(self.exported))
 
 
-class Shell(Words):
-    def __init__(self, settings: "Settings") -> None:
+class Shell(Expander):
+    def __init__(self, settings: Surroundings) -> None:
         super().__init__()
         self.commands: list[Command] = []
         self.inherited: set[str] = set()  # variables that came from this process's environment

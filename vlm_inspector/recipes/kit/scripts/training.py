@@ -4,16 +4,14 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.recipes.kit.scripts.shell import Command, Shell
+from vlm_inspector.recipes.kit.scripts.surroundings import Surroundings
 from vlm_inspector.recipes.kit.scripts.words import is_integer, unknowns_in
-
-if TYPE_CHECKING:
-    from vlm_inspector.recipes.kit.settings import Settings
 
 LLAMAFACTORY = "llamafactory-cli train"
 _LAUNCHER = re.compile(
@@ -53,7 +51,7 @@ class Training:
     unset: list[str]
 
 
-def training_in(settings: "Settings") -> Training:
+def training_in(settings: Surroundings) -> Training:
     shell = Shell(settings)
     try:
         shell.follow_file(settings.path)
@@ -92,7 +90,7 @@ def _matters(variable: str) -> bool:
     return bool(_is_media_variable(variable) and not _SECRET(variable))
 
 
-def _training(settings: "Settings", commands: list[Command], at: int) -> Training | None:
+def _training(settings: Surroundings, commands: list[Command], at: int) -> Training | None:
     command = commands[at]
     if not (entry := _entry(command.words)):
         return None
@@ -129,7 +127,7 @@ def _entry(words: list[str]) -> tuple[str, int] | None:
     return None
 
 
-def _values(settings: "Settings", command: str, arguments: list[str], folder: Path | None) -> dict[str, Any]:
+def _values(settings: Surroundings, command: str, arguments: list[str], folder: Path | None) -> dict[str, Any]:
     if "--config" in arguments[:-1] and command != LLAMAFACTORY:  # as ms-swift 3 has it, and its Ray runs
         at = arguments.index("--config")
         arguments = [arguments[at + 1], *arguments[:at], *arguments[at + 2 :]]

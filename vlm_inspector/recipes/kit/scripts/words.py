@@ -46,7 +46,7 @@ def calculated(left: str, sign: str, right: str) -> str | None:
     return None
 
 
-class Words(ABC):
+class Expander(ABC):
     def __init__(self) -> None:
         self.unset_is_empty = False  # in a test, where that is how a script asks whether a variable is set
         self._characters = 0
