@@ -105,6 +105,21 @@ def test_a_hidden_missing_file_leaves_the_row_in_doubt():
     assert (report.verdict, rows_with(report, "not-checked")) == ("unchecked", [2])
 
 
+def test_an_index_that_is_only_translated_is_no_swap():
+    class Reordered(Dataset):
+        order = None
+
+        def __getitem__(self, index):
+            self.order = self.order or [5, 4, 3, 2, 1, 0]
+            index = self.order[index]
+            try:
+                self.order.index("absent")
+            except ValueError:
+                return self.rows[index]
+
+    assert checked(Reordered()).verdict == "sound"
+
+
 def test_errors_that_lose_no_row_are_no_fault():
     class Cached(Dataset):
         def __getitem__(self, index):

@@ -90,6 +90,7 @@ def test_a_script_is_checked_and_stopped(folder, run_cli):
     ("command", "words"),
     [
         ([sys.executable, "-c", "pass"], "ended and never reached a transformers Trainer"),
+        (["sh", "-c", 'PYTHONPATH="$(dirname a)":$PYTHONPATH true'], "ended and never reached"),
         ([sys.executable, "-c", "1 / 0"], "failed with status 1"),
         ([sys.executable, "-I", "train.py"], "could not be stopped"),
         (["sh", "-c", "PYTHONPATH=. python train.py"], "could not be stopped"),

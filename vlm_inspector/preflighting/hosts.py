@@ -28,7 +28,7 @@ _RUN = (
     "Connection(int(sys.argv[-1])).send(subprocess.call(sys.argv[1:-1]))"
 )
 _SKIPS_HOOK = re.compile(
-    r"(?:^|[\s;(])PYTHONPATH=(?!\S*\$\{?PYTHONPATH)\S*|\bpython[\d.]* (?:-[uBO] )*-[uBOs]*[EIS]\w*|\bunset PYTHONPATH"
+    r"(?:^|[\s;(])PYTHONPATH=(?!.*\$\{?PYTHONPATH)\S*|\bpython[\d.]* (?:-[uBO] )*-[uBOs]*[EIS]\w*|\bunset PYTHONPATH"
     r"|\benv -i\b"
 )
 _held: dict[int, tuple[Any, Any]] = {}  # what a fork inherits, since it cannot be pickled

@@ -23,11 +23,11 @@ class Watch:
         self.is_swapped = False
         self._asked: dict[int, int] = {}  # the index that each part was asked for
         self._others: list[object] = []  # what a part gave itself for another index
-        self._catchers: list[Any] = []
+        self._failed_at: dict[FrameType, int] = {}  # the index that a frame held when an error reached it
 
     @contextmanager
     def tracing(self) -> Iterator[None]:
-        self.error, self.is_swapped, self._asked, self._others, self._catchers = None, False, {}, [], []
+        self.error, self.is_swapped, self._asked, self._others, self._failed_at = None, False, {}, [], {}
         if not self._files:
             yield
             return
@@ -43,18 +43,17 @@ class Watch:
 
     def reads_another_row(self, dataset: Any, index: int) -> bool:
         """Fetches the row again, and sees whether its error leads the dataset to another place in its own table."""
-        reads: list[tuple[int, bool]] = []
-        tables = [(part, name, table) for part in self._catchers for name, table in _tables(part)]
+        asked = [part for part in self._parts if id(part) in self._asked]
+        tables = [(part, name, _Table(rows, self)) for part in asked for name, rows in _tables(part)]
         for part, name, table in tables:
-            vars(part)[name] = _Table(table, lambda at: reads.append((at, self.error is not None)))
+            vars(part)[name] = table
         try:
             with suppress(Exception), self.tracing():
                 dataset[index]
         finally:
             for part, name, table in tables:
-                vars(part)[name] = table
-        before = {at for at, is_late in reads if not is_late}
-        return bool(before) and reads[-1][0] not in before
+                vars(part)[name] = table.rows
+        return any(table.is_read_elsewhere for _, _, table in tables)
 
     def _is_retrying(self, caller: FrameType) -> bool:
         return self.error is not None and caller.f_code.co_filename in self._files
@@ -70,13 +69,13 @@ class Watch:
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "exception" and not isinstance(argument[1], _CONTROL_FLOW):
             self.error = self.error or argument[1]
-            self._catchers = [part for part in self._parts if id(part) in self._asked]
+            if request := self._request(frame):
+                self._failed_at.setdefault(frame, request[1])
         elif event == "return" and argument is not None and (request := self._request(frame)):
             part, index = request
-            is_other = index != self._asked.get(id(part), index)
             if self._is_nested(frame, part):
-                self._others += [argument] * is_other
-            elif (is_other and self.error) or any(argument is other for other in self._others):
+                self._others += [argument] * (index != self._asked.get(id(part), index))
+            elif index != self._failed_at.get(frame, index) or any(argument is other for other in self._others):
                 self.is_swapped = True
         return self._on_event
 
@@ -97,21 +96,27 @@ class Watch:
 
 
 class _Table:
-    """A dataset's list of rows, which tells of each one that is read."""
+    """A dataset's list of rows, which notes those that are read before an error and after it."""
 
-    def __init__(self, rows: Any, on_read: Any) -> None:
-        self._rows, self._on_read = rows, on_read
+    def __init__(self, rows: Any, watch: Watch) -> None:
+        self.rows, self._watch = rows, watch
+        self._before: list[int] = []
+        self._after: list[int] = []
+
+    @property
+    def is_read_elsewhere(self) -> bool:
+        return bool(self._before and self._after) and self._after[-1] not in self._before
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, Integral):
-            self._on_read(int(index))
-        return self._rows[index]
+            (self._before if self._watch.error is None else self._after).append(int(index))
+        return self.rows[index]
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._rows, name)
+        return getattr(self.rows, name)
 
 
 def _tables(part: Any) -> Iterator[tuple[str, Any]]:
