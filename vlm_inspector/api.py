@@ -228,21 +228,39 @@ def preflight(
 
 
 def compare(
-    rows_or_path: Rows,
+    rows_or_path: Rows | None = None,
     recipes: Sequence[FilePath | tuple[FilePath, Settings]] = (),
     options: Settings | None = None,
     media_root: FilePath | None = None,
     *,
     row: int = 0,
+    config: FilePath | None = None,
+    trainer_python: FilePath | None = None,
+    trust_remote_code: bool = False,
 ) -> DrawnComparison:
     """One row under each of `recipes`: names, or pairs of a name and its own options.
 
-    By default they are all the recipes that need no checkpoint. `options` go to each recipe that has them.
+    By default they are all the recipes that need no checkpoint. `options` go to each recipe that has them. A
+    trainer's `config` adds a first column, as `inspect` would show it, and may name the data.
     """
     pairs = [entry if isinstance(entry, tuple) else (entry, {}) for entry in recipes]
     chosen = [(trusted_name(name), own) for name, own in pairs] or [(each.name, {}) for each in ready_recipes()]
-    dataset = open_data(rows_or_path, None, media_root)
-    comparison = DrawnComparison(dataset.sample(row), _with_shared(chosen, options or {}))
+    columns = _with_shared(chosen, options or {})
+    if config or trainer_python or rows_or_path is None:
+        dataset, own, _ = open_inputs(
+            rows_or_path,
+            None,
+            None,
+            media_root,
+            config=config,
+            trainer_python=trainer_python,
+            trust_remote_code=trust_remote_code,
+        )
+        known = describe(own.options_type)
+        columns.insert(0, own.changed({name: value for name, value in (options or {}).items() if name in known}))
+    else:
+        dataset = open_data(rows_or_path, None, media_root)
+    comparison = DrawnComparison(dataset.sample(row), columns)
     comparison.source = dataset
     return comparison
 

@@ -3,20 +3,25 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from os import PathLike
+from os.path import realpath
 from typing import Any, TypeAlias
 
+from msgspec.structs import asdict
+
 from vlm_inspector.errors import InspectorError
-from vlm_inspector.recipes import Recipe, load_recipe, recipe_class
+from vlm_inspector.recipes import Recipe, load_recipe, own, recipe_class
 from vlm_inspector.recipes.kit.settings import Config, NotModelled, Settings
-from vlm_inspector.recipes.live.interpreter import find_interpreter
+from vlm_inspector.recipes.live.interpreter import Interpreter, find_interpreter
 from vlm_inspector.recipes.live.trainers import TRAINERS
 from vlm_inspector.recipes.llamafactory import config as llamafactory
 from vlm_inspector.recipes.ms_swift import config as ms_swift
 from vlm_inspector.recipes.options import describe
+from vlm_inspector.sample import Remark
 
-__all__ = ["Config", "open_config", "read_config"]
+__all__ = ["Config", "keep_warm", "open_config", "read_config"]
 
 Pathname: TypeAlias = str | PathLike[str]
+_warm: dict[str, Config] = {}
 
 
 def read_config(path: Pathname, allowed: Sequence[Pathname] | None = None, uploaded: bool = False) -> Config:
@@ -25,7 +30,12 @@ def read_config(path: Pathname, allowed: Sequence[Pathname] | None = None, uploa
     With `allowed`, nothing outside those folders is opened, and this process's environment is not consulted. The
     files that an `uploaded` config names may lie beside it.
     """
-    return _for_built_in(Settings(path, allowed, uploaded))
+    if allowed is None and not uploaded and (warm := _warm.get(realpath(path))):
+        return warm
+    settings = Settings(path, allowed, uploaded)
+    config = _for_built_in(settings)
+    config.remarks += _other_version(settings, recipe_class(config.recipe).trainer)
+    return config
 
 
 def open_config(
@@ -35,23 +45,44 @@ def open_config(
 
     It may start the trainer's interpreter, so pass only what the program's own user gave.
     """
+    if warm := _warm.get(realpath(path)):
+        return warm, load_recipe(warm.recipe, {**warm.options, **options})
     settings = Settings(path, None)
-    trainer = _trainer_of(settings)
-    if not (interpreter := find_interpreter(TRAINERS[trainer], trainer_python)):
+    if interpreter := find_interpreter(TRAINERS[_trainer_of(settings)], trainer_python):
+        config, recipe = _with_trainer(settings, options, interpreter, trusts, compares)
+    else:
         config = _for_built_in(settings)
-        recipe = load_recipe(trainer, {**config.options, **options})
-        config.notes += _assumed(settings, recipe)
-        return config, recipe
+        recipe = load_recipe(config.recipe, {**config.options, **options})
+        config.notes.append(f"{recipe.trainer} is assumed. To ask your own, add --trainer-python PATH (its Python).")
+    config.remarks += _other_version(
+        settings, (recipe.trainer_at_hand and recipe.trainer_at_hand.launch.title) or recipe.trainer
+    )
+    return config, recipe
 
+
+def keep_warm(path: Pathname, trainer_python: Pathname | None, trusts: bool) -> None:
+    """If this config calls for its trainer, it gets a recipe of its own, by name, while this process runs."""
+    config, recipe = open_config(path, {}, trainer_python, trusts, compares=False)
+    if recipe.is_live:
+        kind = type(recipe)
+        kind.name, kind.trainer = f"{recipe.name}-live", f"Your {recipe.trainer}"
+        own.add(kind)
+        config.recipe, config.options = kind.name, asdict(recipe.options)
+        _warm[realpath(path)] = config
+
+
+def _with_trainer(
+    settings: Settings, options: Mapping[str, object], interpreter: Interpreter, trusts: bool, compares: bool
+) -> tuple[Config, Recipe[Any]]:
     from vlm_inspector.recipes.live import config as live
     from vlm_inspector.recipes.live.at_hand import AtHand
 
-    fitting = _fitting(settings, options)
+    trainer, fitting = _trainer_of(settings), _fitting(settings, options)
     if fitting and not (compares or interpreter.is_named) and fitting[1].trainer.endswith(f" {interpreter.version}"):
         return fitting
-    own = live.TrainersSettings(path, None)
-    config = live.read(own, trainer)
-    at_hand = AtHand(live.launch_of(own, trainer, interpreter, trusts), options)
+    as_it_is = live.TrainersSettings(settings.path, None)
+    config = live.read(as_it_is, trainer)
+    at_hand = AtHand(live.launch_of(as_it_is, trainer, interpreter, trusts), options)
     if fitting and compares:
         config, recipe = fitting[0], copy(fitting[1])
         recipe.trainer_at_hand = at_hand
@@ -74,7 +105,7 @@ def _trainer_of(settings: Settings) -> str:
 
 
 def _for_built_in(settings: Settings) -> Config:
-    config = (llamafactory if _trainer_of(settings) == "llamafactory" else ms_swift).read(settings)
+    config = llamafactory.read(settings) if _trainer_of(settings) == "llamafactory" else ms_swift.read(settings)
     try:
         load_recipe(config.recipe, config.options)
     except InspectorError as error:
@@ -97,6 +128,9 @@ def _fitting(settings: Settings, options: Mapping[str, object]) -> tuple[Config,
     return config, recipe
 
 
-def _assumed(settings: Settings, recipe: Recipe[Any]) -> list[str]:
-    remedy = "To hold the result to your own, add --trainer-python PATH (its Python)."
-    return [f"{recipe.trainer} is assumed. {remedy}"]
+def _other_version(settings: Settings, trainer: str) -> list[Remark]:
+    """ms-swift records its version in args.json. LLaMA-Factory records none."""
+    recorded = settings.text("swift_version")
+    if not recorded or trainer.endswith(f" {recorded}"):
+        return []
+    return [Remark("version-differs", f"The config records ms-swift {recorded}, and these results are for {trainer}")]

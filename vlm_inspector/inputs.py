@@ -74,6 +74,7 @@ def open_data(source: Rows | None, config: "Config | None", media_root: Pathname
     read_as = None if source is None else config.entry_for(source)
     dataset = open_dataset(config.datasets if source is None else source, media_root, read_as=read_as, **reading)
     dataset.config_files += config.files
+    dataset.remarks += config.remarks
     return dataset
 
 

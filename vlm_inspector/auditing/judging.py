@@ -21,7 +21,7 @@ ROWS = 64
 Outcome = tuple[Encoding | None, Rejection | None]
 
 
-class Judgement(Struct):
+class Ruling(Struct):
     note: str = ""
     trainer: Recipe[Any] | None = None  # to be used in the recipe's place
     remarks: list[Remark] = []
@@ -29,13 +29,13 @@ class Judgement(Struct):
 
 def judge(
     recipe: Recipe[Any], at_hand: AtHand, dataset: Dataset, ledger: Ledger, headers_only: bool, seconds: float
-) -> Judgement:
+) -> Ruling:
     try:
         trainer = at_hand.recipe()
     except InspectorError as error:
         if at_hand.launch.interpreter.is_named:
             raise
-        return Judgement(f"{error} So {recipe.trainer} is assumed.")
+        return Ruling(f"{error} So {recipe.trainer} is assumed.")
     trainer.line.seconds, agreed = seconds, 0
     for row in _varied(ledger):
         sample = dataset.sample(row, headers_only)
@@ -43,17 +43,17 @@ def judge(
         if not _is_judged(theirs):
             continue
         if not _is_judged(ours):
-            return Judgement(f"The built-in recipe cannot judge row {row}, so your {trainer.trainer} is used.", trainer)
+            return Ruling(f"The built-in recipe cannot judge row {row}, so your {trainer.trainer} is used.", trainer)
         if difference := _difference(ours, theirs, trainer):
             message = (
                 f"The built-in recipe copies {recipe.trainer}, and your {trainer.trainer} differs on row {row}: "
                 f"{difference}. Every row was then encoded by your trainer."
             )
-            return Judgement("", trainer, [Remark("recipe-differs", message)])
+            return Ruling("", trainer, [Remark("recipe-differs", message)])
         agreed += 1
     if not agreed:
-        return Judgement(f"No row could be compared with your {trainer.trainer}, so {recipe.trainer} is assumed.")
-    return Judgement(f"The built-in recipe agrees with your {trainer.trainer} on {counted(agreed, 'row')}.")
+        return Ruling(f"No row could be compared with your {trainer.trainer}, so {recipe.trainer} is assumed.")
+    return Ruling(f"The built-in recipe agrees with your {trainer.trainer} on {counted(agreed, 'row')}.")
 
 
 def _varied(ledger: Ledger) -> list[int]:

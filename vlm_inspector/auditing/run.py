@@ -1,5 +1,6 @@
 """An audit from start to end."""
 
+import functools
 import signal
 import threading
 import time
@@ -78,7 +79,7 @@ class Audit:
         self._job = Job("", {}, deep, codes, advice, timeout, headers_only)
         findings_path, clean_path = (Path(path) if path else None for path in (findings, clean))
         guard = guard_of(dataset, [recipe], force)
-        self._new_exports = lambda: Exports(dataset, guard, findings_path, clean_path, report, codes)
+        self._new_exports = functools.partial(Exports, dataset, guard, findings_path, clean_path, report, codes)
         self._take(recipe)
         self._differences: list[Remark] = []  # between the recipe that was asked for and the user's trainer
         self._batch_size, self._workers, self._ray, self._on_server = batch_size, workers, ray, on_server

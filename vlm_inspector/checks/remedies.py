@@ -125,7 +125,11 @@ class Remedies:
         return getattr(self._recipe.options, name)
 
     def _say(self, changes: list[Change]) -> str:
-        return ", or ".join(listed(self._setting(*each) for each in change.items()) for change in changes)
+        return ", or ".join(map(self._change, changes))
+
+    def _change(self, change: Change) -> str:
+        said, version = listed(self._setting(*each) for each in change.items()), self._recipe.version_needed(change)
+        return f"{said} (this needs {version})" if version else said
 
     def _setting(self, name: str, value: object) -> str:
         called, old = trainer_name(self._recipe, name), self._value(name)

@@ -44,6 +44,15 @@ def recipe_differs() -> None:
     """
 
 
+@declared(WARNING)
+def version_differs() -> None:
+    """The config records another version of its trainer than the one that these results are for. Versions differ in
+    their tokens.
+
+    Fix: Pass --trainer-python with the Python of the environment that you train in.
+    """
+
+
 @declared(ERROR)
 def trainer_cannot_run() -> None:
     """With these options the trainer fails on every row. What is shown is what it gives once repaired.

@@ -4,7 +4,15 @@ from pathlib import Path
 from typing import Annotated
 
 from vlm_inspector.cli import flags
-from vlm_inspector.cli.arguments import Config, MediaRoot, OptionalDataset, Settings, parse_settings
+from vlm_inspector.cli.arguments import (
+    Config,
+    MediaRoot,
+    OptionalDataset,
+    Settings,
+    TrainerPython,
+    TrustRemoteCode,
+    parse_settings,
+)
 from vlm_inspector.errors import InspectorError
 
 
@@ -19,6 +27,18 @@ def _require_gradio() -> None:
         )
 
 
+def _start_trainer(config: Path | str | None, python: str | None, trusts: bool, is_local: bool) -> None:
+    """Never for strangers, whose rows could have the trainer open any file."""
+    from vlm_inspector.configs import keep_warm
+    from vlm_inspector.inputs import has_config_name
+
+    if is_local and config and (isinstance(config, Path) or has_config_name(config)):
+        keep_warm(config, python, trusts)
+    elif python and python.lower() != "none":
+        why = "needs the trainer's config (--config)" if is_local else "is not for an app that others can reach"
+        raise InspectorError(f"--trainer-python {why}.")
+
+
 def command(
     file: OptionalDataset = None,
     recipe: Annotated[
@@ -27,6 +47,8 @@ def command(
     settings: Settings = None,
     media_root: MediaRoot = None,
     config: Config = None,
+    trainer_python: TrainerPython = None,
+    trust_remote_code: TrustRemoteCode = False,
     host: Annotated[
         str, flags.Option(help="The address to listen on. On any but loopback, visitors reach only their uploads.")
     ] = "127.0.0.1",
@@ -57,6 +79,7 @@ def command(
     from vlm_inspector.ui.tabs.dataset.files import opening
 
     policy = Policy.for_host(host, share or public, allow or (), model or ())
+    _start_trainer(config or file, trainer_python, trust_remote_code, policy.local)
     name, options, source = recipe and trusted_name(recipe), parse_settings(settings), None
     if file or config:
         source, name, options = opening(file, config, media_root, name, options)

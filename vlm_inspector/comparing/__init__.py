@@ -61,7 +61,8 @@ def ready_recipes() -> list[Recipe[Any]]:
 
 def label_of(recipe: Recipe[Any]) -> str:
     """Its name, and the options that differ from its defaults."""
-    return " ".join([recipe.name, *changed_options(recipe.options)])
+    name = f"{recipe.name.removesuffix('-live')}-live" if recipe.is_live else recipe.name
+    return " ".join([name, *changed_options(recipe.options)])
 
 
 def _is_ready(recipe: Recipe[Any]) -> bool:

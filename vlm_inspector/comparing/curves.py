@@ -34,7 +34,9 @@ def extent(sample: Sample, kind: MediaKind) -> float:
 
 
 def visual_tokens(recipe: Recipe[Any], sample: Sample) -> int | None:
-    """What a column shows; None if the row is rejected."""
+    """What a column shows; None if the row is rejected, and for a live recipe, whose trainer reads the real files."""
+    if recipe.is_live:
+        return None
     encoding, rejection = encode(sample, recipe)
     return encoding.visual_count if encoding and not rejection else None
 

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 from msgspec import Struct
 
-from vlm_inspector.encoding import ADDED_TURN, IGNORE, NO_MEDIA, Encoding, Intent, Kind, Run, Span
+from vlm_inspector.encoding import ADDED_TURN, IGNORE, NO_MEDIA, Encoding, Intent, Kind, Run, Span, Stretch
 from vlm_inspector.readback.frame import Frame
 from vlm_inspector.readback.lexicon import Lexicon
 from vlm_inspector.readback.owners import Shares, owners_of
@@ -93,10 +93,12 @@ class _Painter:
 
     def __init__(self, aligner: Aligner, sample: Sample, text: Text, meant: Meant) -> None:
         self._aligner, self._turns, self._text, self._meant = aligner, sample.turns, text, meant
-        self._pieces = aligner.lexicon.pieces
+        self._pieces, self._media = aligner.lexicon.pieces, sample.media
+        self._written: list[Stretch] = []  # the turns' own text, in bytes
         self._paints: list[Paint] = [(ADDED_TURN, Kind.TEMPLATE, meant.template, None)] * len(text.tokens)
 
     def turns(self, places: list[Place]) -> None:
+        self._written = [piece for place in places for piece in place.pieces]
         done = self._own_opening(places[0]) if places else 0
         answer = None  # the turn that a stop token ends, where an answer and its tool calls are joined
         for place, following in zip(places, [*places[1:], None], strict=False):
@@ -156,6 +158,8 @@ class _Painter:
                     start = before + 1
                 while start > before + 1 and self._wraps(start - 1) and (start == at or not self._is_media(start - 1)):
                     start -= 1
+                if self._media[media].kind == "video" and not (number and shares[before][-1][0] == media):
+                    start = self._first_stamp(start, before + 1)
                 while stop < after and self._wraps(stop):
                     stop += 1
             if turn == ADDED_TURN and self._turns:  # PaliGemma's pictures stand before everything
@@ -163,6 +167,14 @@ class _Painter:
             self._paints[start:stop] = [(turn, Kind.MEDIA, Intent.IGNORE, None if media == NO_MEDIA else media)] * (
                 stop - start
             )
+
+    def _first_stamp(self, start: int, limit: int) -> int:
+        """What the template writes in a turn just before a video, such as the time of its first frame."""
+        while start > limit and self._paints[start - 1][1] is Kind.TEXT and not self._is_blank(start - 1):
+            if any(low <= self._text.offsets[start - 1] < high for low, high in self._written):
+                break
+            start -= 1
+        return start
 
     def _is_media(self, at: int) -> bool:
         return self._paints[at][1] is Kind.MEDIA

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Generic, Self
+from typing import Any, ClassVar, Generic, Self
 
 from msgspec.structs import asdict
 
@@ -16,9 +16,6 @@ from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.options import Options, OptionsT, parse_options
 from vlm_inspector.sample import Media, Remark, Sample, VideoDecoder
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
-
-if TYPE_CHECKING:
-    from vlm_inspector.recipes.live.at_hand import AtHand
 
 
 class Traits(ABC):
@@ -80,7 +77,7 @@ class Recipe(Traits, Generic[OptionsT]):
     video_decoder: ClassVar[VideoDecoder] = "av"  # the trainer's own: they count and turn frames differently
     frame_list_fps: float | None = None  # the rate that the trainer gives a video that is stored as frames
 
-    trainer_at_hand: "AtHand | None" = None  # the user's own, which an audit holds this recipe to
+    trainer_at_hand: Any = None  # the `AtHand` of the user's own trainer, which an audit holds this recipe to
 
     def __init__(self, options: OptionsT) -> None:
         self.options = options
@@ -104,6 +101,10 @@ class Recipe(Traits, Generic[OptionsT]):
     def suggestions(self, code: str) -> list[dict[str, object]]:
         """Changes of options that may remove a finding, best first. Only those that do are offered."""
         return []
+
+    def version_needed(self, change: Mapping[str, object]) -> str | None:
+        """The trainer's version that a change of options needs, where older ones are in use."""
+        return None
 
     def changed(self, changes: Mapping[str, object]) -> Self:
         """The same recipe under other options."""

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 ENTRY_POINT_GROUP = "vlm_inspector.recipes"
 _REQUIRED = ("name", "model", "trainer", "options_type", "control_tokens")
 
-_from_files: dict[str, tuple[type[Recipe[Any]], Path]] = {}
+_from_files: dict[str, tuple[type[Recipe[Any]], Path | None]] = {}
 
 
 def names() -> list[str]:
@@ -42,6 +42,11 @@ def find(name: str) -> type[Recipe[Any]] | None:
 def file_of(name: str) -> Path | None:
     """The file that another process must add to have this recipe."""
     return _from_files[name][1] if name in _from_files else None
+
+
+def add(recipe: type[Recipe[Any]]) -> None:
+    """For this process alone."""
+    _from_files[recipe.name] = recipe, None
 
 
 def add_file(file: str, taken: Container[str]) -> str:

@@ -45,6 +45,8 @@ def _label(column: Column, width: int) -> str:
     lines = wrapped(column.label, width, most=4)
     if rejection := column.row.rejection:
         lines.append("(not checked)" if rejection.is_unchecked else "(rejects this sample)")
+    elif column.recipe.is_live:
+        lines.append("(this sample only)")
     return "\n".join(lines)
 
 

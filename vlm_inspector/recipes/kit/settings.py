@@ -49,6 +49,7 @@ class Config:
         self.recipe, self.options, self._usual = recipe, options, usual
         self.notes = settings.notes  # what was assumed or left out, to be shown to the user
         self.files = settings.files
+        self.remarks: list[Remark] = []  # about the run as a whole
         self._datasets: Selection | InspectorError
         try:
             self._datasets = select()

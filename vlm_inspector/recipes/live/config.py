@@ -9,7 +9,9 @@ from vlm_inspector.recipes.live.interpreter import Interpreter
 from vlm_inspector.recipes.live.options import own_settings
 from vlm_inspector.recipes.llamafactory.dataset_info import selected_datasets, unlisted_entry
 from vlm_inspector.recipes.ms_swift import config as ms_swift
+from vlm_inspector.sample import Remark
 
+_PREPARED = ("tokenized_path", "cached_dataset", "cached_val_dataset")
 _PATHS = (
     *("model_name_or_path", "model", "new_special_tokens_config", "new_special_tokens"),
     *("external_plugins", "custom_register_path", "custom_dataset_info"),
@@ -24,9 +26,14 @@ class TrainersSettings(Settings):
 def read(settings: TrainersSettings, trainer: str) -> Config:
     """It has no options, since the trainer reads them."""
     if trainer == "llamafactory":
-        return Config(settings, trainer, {}, lambda: selected_datasets(settings), unlisted_entry(settings))
-    ms_swift.add_defaults(settings)
-    return ms_swift.with_datasets(settings, {}, ms_swift.variables_of(settings))
+        config = Config(settings, trainer, {}, lambda: selected_datasets(settings), unlisted_entry(settings))
+    else:
+        ms_swift.add_defaults(settings)
+        config = ms_swift.with_datasets(settings, {}, ms_swift.variables_of(settings))
+    for key in _PREPARED:
+        for name in filter(settings.find, settings.texts(key)):
+            config.remarks.append(Remark("entry-skipped", f"The trainer takes its rows from {key} {name}, unread here"))
+    return config
 
 
 def launch_of(settings: Settings, trainer: str, interpreter: Interpreter, trusts: bool) -> Launch:

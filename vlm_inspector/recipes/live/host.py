@@ -109,7 +109,8 @@ class Opening:
         host = _idle.pop(self._key, None)
         self._host = host if host and host.child.is_alive else _Host(launch, environment)
         scratch = tempfile.mkdtemp(dir=self._host.folder)
-        self._address, self._opened = os.path.join(scratch, "socket"), None
+        self._address = os.path.join(scratch, "socket")
+        self._opened: Opened | None = None
         request = {name: getattr(launch, name) for name in ("values", "folder", "trusts", "asked")}
         environment |= self._host.caches
         self._host.child.send(request | {"environment": environment, "scratch": scratch, "address": self._address})

@@ -25,7 +25,7 @@ def options_of(recipe: str, description: Description) -> Options:
         kind = info.annotation
         if info.choices:
             named = [*description.choices.get(setting, info.choices), value, info.default]
-            choice: Any = Literal[*dict.fromkeys(filter(None, named))]  # type: ignore[misc, valid-type]
+            choice: Any = Literal[*dict.fromkeys(filter(None, named))]
             kind = Annotated[choice | None if info.nullable else choice, get_args(kind)[-1]]
         try:
             values[info.name] = msgspec.convert(value, kind, strict=False)

@@ -74,7 +74,10 @@ class LiveRecipe(Recipe[Options]):
     @property
     def length_limit(self) -> int | None:
         """LLaMA-Factory ends a pack in at least one pad token."""
-        limit, packs = super().length_limit, self.name == "llamafactory" and self._has("packing", "neat_packing")
+        limit, packs = (
+            super().length_limit,
+            self.facts.recipe == "llamafactory" and self._has("packing", "neat_packing"),
+        )
         return limit and limit - packs
 
     def remarks(self) -> list[Remark]:
@@ -85,7 +88,7 @@ class LiveRecipe(Recipe[Options]):
         changes = [change for change in _SUGGESTIONS.get(code, []) if change.keys() <= known.keys()]
         plain = f"{getattr(self.options, 'template', '')}_nothink"
         has_plain = code == "template-labelled" and "template" in known and plain in known["template"].choices
-        return [{"template": plain}] * has_plain + changes
+        return [{"template": plain}, *changes] if has_plain else changes
 
     def changed(self, changes: Mapping[str, object]) -> Self:
         return type(self)(parse_options(self.options_type, asdict(self.options) | dict(changes), self.name))
@@ -93,7 +96,9 @@ class LiveRecipe(Recipe[Options]):
     def unmodelled(self, sample: Sample) -> str | None:
         if (task := self.line.opened.description.task) != "sft":
             return f"the config's task is {task}, and a live recipe encodes supervised fine-tuning only"
-        return None
+        keys = self.dialect.template_keys if self.dialect and sample.raw is None else ()
+        lost = [key for key in keys if sample.style.has(key) and not (key == "tools" and sample.tools)]
+        return f"the trainer reads its `{lost[0]}`, which only a stored or pasted row keeps" if lost else None
 
     def measured(self, sample: Sample) -> Sample:
         """Sounds are left to the trainer."""
@@ -113,7 +118,7 @@ class LiveRecipe(Recipe[Options]):
                 self._lost[repr(row)] = reply
         meant = Meant(*self.facts.intents(self.options, sample.turns))
         side, uncut = (reply.get(name, {}).get("chosen") for name in ("sides", "uncut"))
-        encoding = self.reader.encoding(sample, meant, side or uncut, uncut) if side or uncut else None
+        encoding = self.reader.encoding(sample, meant, shown, uncut) if (shown := side or uncut) else None
         if side and encoding:
             return encoding
         cause = "over-length" if reply.get("too_long") else damaged.code if damaged else TRAINER_ERROR

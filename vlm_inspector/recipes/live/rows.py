@@ -13,11 +13,11 @@ from vlm_inspector.sample import TOOL_CALL, Media, Sample
 
 def request_row(sample: Sample, reads_any_row: bool, media_folders: Sequence[str]) -> dict[str, Any]:
     """As it is stored, where the config tells the trainer how to read that. Otherwise as it was understood here."""
-    is_stored = isinstance(sample.raw, dict) and sample.dataset is not None and bool(sample.dataset or reads_any_row)
+    is_stored = isinstance(sample.raw, dict) and (sample.dataset or reads_any_row)
     if not is_stored:
         return {"dataset": None, "row": _understood(sample)}
     moved = {source: place for media in sample.media for source, place in _moved(media, media_folders)}
-    return {"dataset": sample.dataset, "row": _plain(sample.raw, moved)}
+    return {"dataset": sample.dataset or "", "row": _plain(sample.raw, moved)}
 
 
 def _moved(media: Media, folders: Sequence[str]) -> list[tuple[str, str]]:

@@ -1,6 +1,6 @@
 """TRL's SFTTrainer, with any transformers processor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
@@ -60,7 +60,9 @@ class TrlOptions(Options, frozen=True, kw_only=True):
     dataset_format: Annotated[Literal["messages", "prompt_completion"], option("The dataset's columns", None)] = (
         "messages"
     )
-    assistant_only_loss: Annotated[bool, option("Train only on the answers, in the messages format")] = False
+    assistant_only_loss: Annotated[
+        bool, option("Train only on the answers, in the messages format; needs TRL 1.15")
+    ] = False
     completion_only_loss: Annotated[
         bool | None, option("Train only on the completion; null means true for prompt_completion")
     ] = None
@@ -159,6 +161,9 @@ class Trl(Recipe[TrlOptions]):
         if why := self._never_stops():
             remarks.append(Remark("stop-token-unlabelled", f"{why}, so the model does not learn to stop."))
         return remarks
+
+    def version_needed(self, change: Mapping[str, object]) -> str | None:
+        return "TRL 1.15 or later; earlier ones raise on it with images" if change.get("assistant_only_loss") else None
 
     def suggestions(self, code: str) -> list[dict[str, object]]:
         all_answers: dict[str, object] = {"assistant_only_loss": True}

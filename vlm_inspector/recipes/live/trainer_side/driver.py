@@ -35,7 +35,7 @@ class Refused(Exception):
 
 
 @dataclasses.dataclass
-class Encoded:
+class Side:
     input_ids: list[int]
     labels: list[int]
     media_inputs: Mapping[str, Any]  # the tensors that the model gets of the row's files
@@ -74,7 +74,7 @@ class Driver(ABC):
         """`task`, `template`, `choices`, `media_folders` and `placeholders`, as in the client's `Description`."""
 
     @abstractmethod
-    def encode(self, row: Values) -> dict[str, Encoded]:
+    def encode(self, row: Values) -> dict[str, Side]:
         """Each side of the row by its name; supervised rows have one, "chosen". Raises Refused."""
 
     @abstractmethod

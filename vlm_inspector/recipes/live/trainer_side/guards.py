@@ -17,7 +17,7 @@ class Forbidden(BaseException):
     """Not an Exception, since trainers catch those and carry on."""
 
 
-class Guard:
+class Fence:
     def __init__(self, trusts: bool, code_folders: Iterable[str]) -> None:
         self._trusts, self._is_offline = trusts, False
         self._installed = tuple(map(_folder, sys.path))

@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection, Listener, Pipe
 from typing import Any
 
 from .driver import Driver, Values, message_of
-from .guards import Forbidden, Guard, untrusted
+from .guards import Fence, Forbidden, untrusted
 
 _PROCESSOR_SETTINGS = (
     *("merge_size", "patch_size", "spatial_merge_size", "temporal_patch_size", "image_seq_len", "image_seq_length"),
@@ -90,13 +90,13 @@ def _open(kind: Callable[[Values, str], Driver], launch: Values, inherited: list
             _fork(partial(_serve, session.answer, client))
 
 
-def _guard(launch: Values) -> Guard:
+def _guard(launch: Values) -> Fence:
     values, trusts = launch["values"], launch["trusts"]
     for key in ("external_plugins", "custom_register_path"):
         if values.get(key) and not trusts:
             raise Forbidden(untrusted(f"the files of {key}"))
     checkpoint = values.get("model_name_or_path") or values.get("model")
-    return Guard(trusts, [os.environ["HF_MODULES_CACHE"], str(checkpoint)])
+    return Fence(trusts, [os.environ["HF_MODULES_CACHE"], str(checkpoint)])
 
 
 def _serve(answer: Callable[[Values], Any], client: Any) -> None:

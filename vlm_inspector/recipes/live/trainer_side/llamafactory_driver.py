@@ -12,8 +12,8 @@ from typing import Any
 
 from .driver import (
     Driver,
-    Encoded,
     Refused,
+    Side,
     Values,
     fields_of,
     message_of,
@@ -59,7 +59,7 @@ class Warnings(logging.Handler):
             logging.getLogger("llamafactory").removeHandler(self)
 
 
-class LlamaFactory(Driver):
+class LlamaFactoryDriver(Driver):
     length_setting = "cutoff_len"
 
     @staticmethod
@@ -120,7 +120,7 @@ class LlamaFactory(Driver):
         arguments.packing = packing
         return _get_dataset_processor(arguments, "sft", self._template, self.tokenizer, self.processor)
 
-    def changed(self, changes: Values) -> LlamaFactory:
+    def changed(self, changes: Values) -> LlamaFactoryDriver:
         from llamafactory.model.patcher import patch_processor
 
         other = copy.copy(self)
@@ -135,7 +135,7 @@ class LlamaFactory(Driver):
         return other
 
     def setting(self, name: str) -> Any:
-        value = getattr(self._data_args, name, getattr(self._model_args, name, None))
+        value: Any = getattr(self._data_args, name, getattr(self._model_args, name, None))
         # The parser takes one off when it packs.
         return value + 1 if name == self.length_setting and self._data_args.packing else value
 
@@ -150,7 +150,7 @@ class LlamaFactory(Driver):
             "placeholders": placeholder_ids(self.tokenizer, self.processor, self._template.mm_plugin),
         }
 
-    def encode(self, row: Values) -> dict[str, Encoded]:
+    def encode(self, row: Values) -> dict[str, Side]:
         try:
             with self._warnings.heard() as said:
                 features = self._features(self._encoder, [row])
@@ -167,7 +167,7 @@ class LlamaFactory(Driver):
             raise
         except Exception as error:
             raise Refused("stops", message_of(error)) from None
-        return {"chosen": Encoded(made["input_ids"], made["labels"], inputs, list(self._frames))}
+        return {"chosen": Side(made["input_ids"], made["labels"], inputs, list(self._frames))}
 
     def _features(self, encoder: Any, rows: list[Values]) -> list[Values]:
         # Arrow gives a row null for a column that only other rows have.
@@ -230,4 +230,4 @@ class LlamaFactory(Driver):
         return [self._collator(step) for step in ([[each] for each in features] if one_a_step else [features])]
 
 
-DRIVER = LlamaFactory
+DRIVER = LlamaFactoryDriver

@@ -11,7 +11,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from .driver import Driver, Encoded, Refused, Values, fields_of, message_of, placeholder_ids, refuse_urls, runnable
+from .driver import Driver, Refused, Side, Values, fields_of, message_of, placeholder_ids, refuse_urls, runnable
 
 _FILES = ("images", "videos", "audios")
 _OF_TOKENS = ("input_ids", "labels", "loss_scale", "length", "lengths", "channel", "position_ids", "attention_mask")
@@ -38,7 +38,7 @@ class Columns:
         return Columns({renames.get(name, name): own for name, own in self.features.items()})
 
 
-class MsSwift(Driver):
+class MsSwiftDriver(Driver):
     length_setting = "max_length"
 
     @staticmethod
@@ -82,11 +82,11 @@ class MsSwift(Driver):
 
             decord.VideoReader.get_batch = get_batch
 
-    def changed(self, changes: Values) -> MsSwift:
+    def changed(self, changes: Values) -> MsSwiftDriver:
         other = copy.copy(self)
         other._variables = {name: value for name, value in changes.items() if name.isupper()}
         other._pipeline, other._args = copy.copy(self._pipeline), copy.copy(self._args)
-        vars(other._args).update({name: value for name, value in changes.items() if not name.isupper()})
+        other._args.__dict__.update({name: value for name, value in changes.items() if not name.isupper()})
         other._args.max_length = other._args.max_length or self._args.model_info.max_model_len
         if other._args.packing:
             other._args.padding_free, other._args.lazy_tokenize = True, False
@@ -129,14 +129,14 @@ class MsSwift(Driver):
             "placeholders": others | named,
         }
 
-    def encode(self, row: Values) -> dict[str, Encoded]:
+    def encode(self, row: Values) -> dict[str, Side]:
         self._frames.clear()
         made = self._encoded(row)
         if not isinstance(made, dict) or "labels" not in made:
             raise Refused("unchecked", "the trainer makes something other than one sequence with labels of it")
         inputs = {name: value for name, value in made.items() if name not in _OF_TOKENS}
         ids, labels = (list(map(int, made[name])) for name in ("input_ids", "labels"))
-        return {"chosen": Encoded(ids, labels, inputs, list(self._frames))}
+        return {"chosen": Side(ids, labels, inputs, list(self._frames))}
 
     def _encoded(self, row: Values) -> Any:
         self._set_variables()
@@ -221,4 +221,4 @@ def _arguments(values: Values) -> list[str]:
     return arguments
 
 
-DRIVER = MsSwift
+DRIVER = MsSwiftDriver

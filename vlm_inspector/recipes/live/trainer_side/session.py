@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from .driver import SMALL_TENSOR, UNLIMITED, Driver, Refused, Values, message_of, plain
-from .guards import Forbidden, Guard
+from .guards import Fence, Forbidden
 from .hollow import Sizes
 
 HELD_ROWS = 6  # so many rows, each with other sizes, are encoded with and without pixels
@@ -15,7 +15,7 @@ Changes = tuple[tuple[str, Any], ...]
 
 
 class Session:
-    def __init__(self, driver: Driver, guard: Guard) -> None:
+    def __init__(self, driver: Driver, guard: Fence) -> None:
         self._driver, self._guard = driver, guard
         self._sizes = Sizes(driver.processor)
         self._held: set[tuple[tuple[int, int], ...]] = set()
