@@ -125,7 +125,7 @@ class _Painter:
         """Where the first turn's header starts, after a system turn of the trainer's own."""
         closers = self._aligner.frame.closers("system")
         end = max((self._text.spelled.rfind(closer, 0, first.opened) for closer in closers), default=-1)
-        is_added = end >= 0 and self._turns[first.turn].role != "system"
+        is_added = end > 0 and self._turns[first.turn].role != "system"
         return self._past_blanks(self._at(end) + 1, self._at(first.opened)) if is_added else 0
 
     def _answer(self, place: Place, low: int, closed: int) -> None:
