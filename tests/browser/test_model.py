@@ -1,5 +1,6 @@
 """The Model tab in a browser, on the tiny checkpoints."""
 
+import json
 import time
 from threading import Event
 
@@ -105,11 +106,35 @@ def test_a_chat_is_the_librarys_and_goes_into_the_sample(tab):
     expect(tab.get_by_test_id("chat")).to_contain_text("<b>Sure?</b>")
     for count in (1, 2):
         tab.get_by_role("button", name="Put in the sample").first.click()
-        expect(tab.get_by_role("button", name="Undo")).to_have_count(count)
+        expect(tab.get_by_test_id("chat").get_by_role("button", name="Undo")).to_have_count(count)
     assert drafted(tab) == turns_of(inference.with_answer(grown, second))
     for _ in range(2):
-        tab.get_by_role("button", name="Undo").last.click()
+        tab.get_by_test_id("chat").get_by_role("button", name="Undo").last.click()
     assert drafted(tab) == turns_of(SAMPLE)
+
+
+def test_a_chat_lasts_and_its_answer_changes_one_of_the_pasted_rows(tab):
+    rows = [json.dumps({"id": at, "query": f"Question {at}?", "response": "Old."}) for at in range(3)]
+    tab.get_by_role("tab", name="Inspect").click()
+    press(tab, "Dataset row")
+    tab.get_by_label("Dataset row").fill("\n".join(rows))
+    tab.get_by_role("tab", name="Model").click()
+    tab.get_by_text("Sampling").click()
+    tab.get_by_label("Most new tokens").fill("5")
+    expect(tab.get_by_test_id("chat")).to_contain_text("Question 0?")
+    tab.get_by_label("Your question").fill("Question 0?")
+    tab.get_by_role("button", name="Send").dblclick()
+    answer = answered(tab)
+    expect(tab.get_by_test_id("speed")).not_to_contain_text("stopped")
+    tab.reload()
+    assert answered(tab) == answer
+    press(tab, "New chat")
+    tab.get_by_test_id("undo").click()
+    press(tab, "Put in the sample")
+    expect(tab.get_by_test_id("chat")).to_contain_text("now the sample's last answer")
+    tab.get_by_role("tab", name="Inspect").click()
+    rows[0] = json.dumps(json.loads(rows[0]) | {"response": answer}, ensure_ascii=False)
+    expect(tab.get_by_label("Dataset row")).to_have_value("\n".join(rows))
 
 
 def test_loss_blank_picture_and_tiles(tab):

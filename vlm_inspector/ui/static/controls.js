@@ -22,6 +22,20 @@ export function primaryButton(label, onclick) {
 }
 
 /**
+ * For a button that turns into Stop, which the second click would press.
+ * @param {HTMLButtonElement} control
+ */
+export function ignoringDoubleClicks(control) {
+  const ignore = (/** @type {MouseEvent} */ event) => {
+    if (event.detail < 2) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+  };
+  control.addEventListener("click", ignore, { capture: true });
+  return control;
+}
+
+/**
  * @param {string} what
  * @param {() => unknown} onclick
  */

@@ -41,6 +41,20 @@ export class Store {
   }
 
   /**
+   * Calls the listener now and after each change of the sample, the recipe or the options.
+   * @param {(current: Current) => void} listener
+   */
+  follow(listener) {
+    /** @type {Current | undefined} */
+    let heard;
+    this.subscribe(() => {
+      if (heard === this.current) return;
+      heard = this.current;
+      listener(heard);
+    });
+  }
+
+  /**
    * An edit. A quick run of them from one source, as in typing, is undone together.
    * @param {Changes} changes
    * @param {unknown} [source] is passed to the listeners, so that a view can tell its own changes

@@ -24,7 +24,8 @@ export function mountCompare(view) {
   fill(view.root, tab.element);
   // Edits made in another tab are caught up with when this one shows.
   onSight(view.root, () => tab.refresh());
-  app.subscribe(() => tab.refresh());
+  app.follow(() => tab.refresh());
+  board.subscribe(() => tab.refresh());
   onFiles(view.root, (files) => takeFiles(view, files).catch((error) => fill(tab.alert, messageOf(error))));
 }
 

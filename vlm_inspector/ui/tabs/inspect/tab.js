@@ -26,12 +26,7 @@ export function mountInspect(view) {
   const editor = new Editor(view);
   fill(view.root, h(".vi-inspect", h(".vi-side", editor.element, examples()), result.element));
   const redraw = latestOnly((/** @type {Current} */ state) => result.draw(state));
-  /** @type {Current | undefined} */
-  let asked;
-  app.subscribe(() => {
-    if (asked !== app.current) redraw(app.current);
-    asked = app.current;
-  });
+  app.follow(redraw);
   onFiles(view.root, (files) => editor.add(files));
 }
 

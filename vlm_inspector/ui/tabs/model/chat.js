@@ -1,7 +1,8 @@
-// The chat. The browser holds it, and sends all of it with each question.
+// The chat. The page's state holds it, and all of it is sent with each question.
 
 import { counted, fill, h } from "../../../render/static/dom.js";
-import { alertBox, button, heading, pushed, submitting } from "../../static/controls.js";
+import { app, slot } from "../../static/app.js";
+import { alertBox, button, heading, ignoringDoubleClicks, pushed, submitting } from "../../static/controls.js";
 import { Exchange } from "./exchange.js";
 import { Job } from "./job.js";
 import { setting } from "./words.js";
@@ -9,7 +10,21 @@ import { setting } from "./words.js";
 /** @import { EditorSample, ModelData, ModelRequest, ModelTokens, Sampling } from "../../static/payloads.js" */
 /** @import { ModelView } from "./tab.js" */
 
+/** @import { Said } from "./exchange.js" */
+
+/**
+ * @typedef {object} KeptChat
+ * @property {{draft: EditorSample, continues: boolean}} opening
+ * @property {Said[]} said
+ */
+
 const NEAR_END = 40; // px
+const MOST_CHATS = 8;
+
+/** By subject, the latest last. A chat comes back with its model and its pictures. */
+const chats = slot("chats", /** @type {Record<string, KeptChat>} */ ({}));
+/** The question that is being typed, and the sampling. */
+const composed = slot("composer", /** @type {{question: string, fields: Record<string, unknown>} | null} */ (null));
 
 export class Chat {
   /** @type {{request: ModelRequest, tokens: ModelTokens} | null} */
@@ -26,9 +41,12 @@ export class Chat {
   log = h(".vi-scroll.vi-chat-log", { tabindex: 0, role: "log", "aria-label": "Chat", "data-testid": "chat" });
   alert = alertBox("chat-error");
   box = h("textarea.vi-input", { "aria-label": "Your question", placeholder: "Ask about this sample", rows: 1 });
-  action = h("button.vi-button.vi-primary");
+  action = ignoringDoubleClicks(h("button.vi-button.vi-primary"));
   again = button("New chat", () => {
-    this.clear();
+    this.job?.stop();
+    this.job = null;
+    app.step("the new chat", chats.to(this.otherChats()));
+    this.restore();
     this.box.focus();
   });
 
@@ -41,32 +59,68 @@ export class Chat {
     this.onFailure = onFailure;
     this.box.addEventListener("keydown", (event) => this.press(event));
     const hint = h("p.vi-note", "Temperature 0 takes the likeliest token.");
-    this.settings = h("details.vi-sampling", h("summary.vi-note", "Sampling"), h("div", samplingFields(data), hint));
+    this.settings = h(
+      "details.vi-sampling",
+      h("summary.vi-note", "Sampling"),
+      h("div", samplingFields(data, composed.value?.fields), hint),
+    );
     const onsubmit = submitting(() => (this.job ? this.job.stop() : this.send()));
     this.form = h("form.vi-composer", { onsubmit, novalidate: "" }, this.alert, this.box, this.action, this.settings);
     this.element = h("section.vi-card.vi-pane.vi-chat", heading("Chat", pushed(this.again)), this.log, this.form);
-    this.clear();
+    this.box.value = composed.value?.question ?? "";
+    this.form.addEventListener("input", () => this.keepComposed());
+    document.addEventListener(
+      "keydown",
+      ({ key }) => key === "Escape" && this.element.checkVisibility() && this.job?.stop(),
+    );
+    chats.subscribe((_, source) => source === this || this.restore());
   }
 
   /**
-   * A chat lasts through edits to the text, but not into other pictures or another model.
+   * A chat lasts through edits to the text. Other pictures, or another model, have a chat of their own.
    * @param {ModelRequest} request
    * @param {ModelTokens} tokens
    */
   follow(request, tokens) {
     const subject = JSON.stringify([request.model, tokens.row.media.map(({ key }) => key)]);
     this.sample = { request, tokens };
-    if (subject !== this.subject || !this.exchanges.length) this.clear();
+    if (subject === this.subject && this.exchanges.length) return;
     this.subject = subject;
+    this.restore();
   }
 
-  clear() {
+  /** Shows the chat that the state holds for this subject. */
+  restore() {
+    const kept = chats.value[this.subject];
     this.job?.stop();
-    this.job = this.opening = null;
-    this.exchanges = [];
+    this.job = null;
+    this.opening = kept?.opening ?? null;
+    this.exchanges = kept?.said.map((said) => Exchange.of(this.api, said)) ?? [];
     fill(this.alert);
-    fill(this.log, this.sample && this.welcome(this.sample.tokens));
+    fill(
+      this.log,
+      kept ? this.exchanges.map(({ element }) => element) : this.sample && this.welcome(this.sample.tokens),
+    );
+    this.log.scrollTop = this.log.scrollHeight;
     this.drawControls();
+  }
+
+  keep() {
+    const { opening, subject } = this;
+    const said = this.exchanges.filter(({ answer }) => answer).map((exchange) => exchange.said());
+    app.set(
+      chats.to({ ...this.otherChats(), ...(opening && said.length > 0 && { [subject]: { opening, said } }) }),
+      this,
+    );
+  }
+
+  otherChats() {
+    const others = Object.entries(chats.value).filter(([subject]) => subject !== this.subject);
+    return Object.fromEntries(others.slice(1 - MOST_CHATS));
+  }
+
+  keepComposed() {
+    app.set(composed.to({ question: this.box.value, fields: Object.fromEntries(new FormData(this.form)) }));
   }
 
   /** @param {ModelTokens} tokens */
@@ -100,7 +154,6 @@ export class Chat {
 
   /** @param {KeyboardEvent} event */
   press(event) {
-    if (event.key === "Escape") this.job?.stop();
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     this.send();
@@ -134,11 +187,15 @@ export class Chat {
     this.exchanges.push(exchange);
     const turns = this.exchanges.flatMap((each) => each.turns()).slice(continues ? 1 : 0, -1);
     const started = this.api.chat({ model, current: { ...current, draft }, continues, turns, sampling });
-    const job = new Job(this.api, started, (state) => this.scrolled(() => exchange.draw(state)));
+    const job = new Job(this.api, started, (state) => {
+      this.scrolled(() => exchange.draw(state));
+      if (job === this.job) this.keep();
+    });
     this.job = job;
     this.log.append(exchange.element);
     this.log.scrollTop = this.log.scrollHeight;
     if (!own) this.box.value = "";
+    this.keepComposed();
     this.box.focus();
     fill(this.alert);
     this.drawControls();
@@ -153,13 +210,15 @@ export class Chat {
    */
   finish(exchange, own, error) {
     this.job = null;
-    if (exchange.answer) this.scrolled(() => exchange.finish(error));
+    if (exchange.answer) this.scrolled(() => exchange.finish(!error));
     else {
       // With no answer there is nothing to go on from, so the question goes back to where it was typed.
       this.exchanges.pop()?.element.remove();
       if (!own) this.box.value ||= exchange.question;
-      if (!this.exchanges.length) this.clear();
     }
+    this.keep();
+    this.keepComposed();
+    if (!this.exchanges.length) this.restore();
     this.drawControls();
     fill(this.alert, error ?? (!exchange.answer && `There is no answer. ${exchange.summary}`));
     if (error) this.onFailure();
@@ -177,11 +236,17 @@ export class Chat {
   }
 }
 
-/** @param {ModelData} data */
-function samplingFields({ sampling, longest }) {
+/**
+ * @param {ModelData} data
+ * @param {Record<string, unknown>} typed
+ */
+function samplingFields({ sampling, longest }, typed = {}) {
   /** @type {(name: keyof Sampling, label: string, limits: object) => HTMLElement} */
   const field = (name, label, limits) =>
-    setting(label, h("input.vi-input", { type: "number", name, value: sampling[name] ?? "", ...limits }));
+    setting(
+      label,
+      h("input.vi-input", { type: "number", name, value: String(typed[name] ?? sampling[name] ?? ""), ...limits }),
+    );
   return [
     field("max_new_tokens", "Most new tokens", { min: 1, max: longest, required: "" }),
     field("temperature", "Temperature", { min: 0, max: 100, step: "any", required: "" }),

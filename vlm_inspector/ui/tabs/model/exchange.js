@@ -8,7 +8,10 @@ import { working } from "./words.js";
 
 /** @import { EditorSample, JobState, ModelApi, Turn } from "../../static/payloads.js" */
 
+/** @typedef {{question: string, answer: string, summary: string, isWhole: boolean}} Said */
+
 export class Exchange {
+  isWhole = false;
   answer = "";
   summary = "";
   /** @type {{before: EditorSample, after: EditorSample} | null} */
@@ -30,6 +33,23 @@ export class Exchange {
     this.draw({});
   }
 
+  /**
+   * @param {ModelApi} api
+   * @param {Said} said
+   */
+  static of(api, { question, answer, summary, isWhole }) {
+    const exchange = new Exchange(api, question);
+    exchange.draw({ text: answer, summary });
+    exchange.finish(isWhole);
+    return exchange;
+  }
+
+  /** @returns {Said} */
+  said() {
+    const { question, answer, summary, isWhole } = this;
+    return { question, answer, summary, isWhole };
+  }
+
   turns() {
     return /** @type {Turn[]} */ ([
       { role: "user", text: this.question },
@@ -45,9 +65,10 @@ export class Exchange {
     fill(this.figures, summary || working("Reading the prompt…", ahead));
   }
 
-  /** @param {string | null} [error] */
-  finish(error) {
-    if (error) fill(this.figures, h("span.vi-bad", "This answer was cut short."));
+  /** @param {boolean} isWhole */
+  finish(isWhole) {
+    this.isWhole = isWhole;
+    if (!isWhole) fill(this.figures, h("span.vi-bad", "This answer was cut short."));
     this.element.append(h(".vi-keep", this.keeper, this.outcome));
   }
 
@@ -70,6 +91,6 @@ export class Exchange {
     if (untouched) app.step("taking the answer out", { draft: before });
     this.kept = null;
     fill(this.keeper, "Put in the sample");
-    fill(this.outcome, !untouched && "The sample has changed since, so it stays as it is.");
+    fill(this.outcome, !untouched && "The sample has changed since. Undo, at the top, goes back step by step.");
   }
 }

@@ -5,7 +5,7 @@ import { spelled } from "../../../render/static/spelling.js";
 import { Viewer } from "../../../render/static/viewer.js";
 import { openInInspect } from "../../static/app.js";
 import { pictureLoader } from "../../static/calls.js";
-import { button, heading, primaryButton, switchInput } from "../../static/controls.js";
+import { button, heading, ignoringDoubleClicks, primaryButton, switchInput } from "../../static/controls.js";
 import { Job } from "./job.js";
 import { LossTable, rise } from "./table.js";
 import { Tiles } from "./tiles.js";
@@ -28,7 +28,7 @@ export class Loss {
   source = h(".vi-source", { "data-testid": "source" });
   blank = switchInput({ checked: true });
   blankSwitch = h("label.vi-switch.vi-push", this.blank, "With a blank picture too");
-  action = primaryButton("", () => (this.job ? this.reset() : this.run()));
+  action = ignoringDoubleClicks(primaryButton("", () => (this.job ? this.reset() : this.run())));
   figures = h(".vi-summary", { role: "status", "data-testid": "loss" });
   byLoss = button("Loss", () => this.shade(false));
   byRise = button("Rise with a blank picture", () => this.shade(true));

@@ -85,5 +85,5 @@ export function mountModel(view) {
     recheck();
     update();
   });
-  app.subscribe(update);
+  app.follow(update);
 }
