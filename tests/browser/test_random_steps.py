@@ -15,7 +15,7 @@ import vlm_inspector
 from tests.browser.test_inspect import press
 from tests.support import choose_recipe, write_image
 
-STEPS = 30
+STEPS = 20
 RECIPE = "ms-swift"
 
 

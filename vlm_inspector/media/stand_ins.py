@@ -8,11 +8,12 @@ from msgspec import Meta, Struct
 from PIL import ExifTags, Image
 
 from vlm_inspector import limits
-from vlm_inspector.media.video_facts import VideoFacts
+from vlm_inspector.media.video_facts import VideoFacts, refuse_past_limits
 from vlm_inspector.sample import Media, Remark, VideoDecoder
 
 GREY = (160, 160, 160)
-MOST_PIXELS = 16_000_000  # that are drawn; a larger picture still counts with its own size
+MOST_FRAMES = 20_000  # of a video that is stored as pictures
+MOST_PIXELS = 2048 * 2048  # that are drawn; a larger picture still counts with its own size
 
 Side = Annotated[int, Meta(ge=0, le=1 << 20)]
 
@@ -25,13 +26,19 @@ class StandIn(Struct):
     orientation: Annotated[int, Meta(ge=1, le=8)] = 1
     mode: str = "RGB"
     has_alpha: bool = False
-    frames: Annotated[int, Meta(ge=0, le=limits.VIDEO_FRAMES)] = 0  # of a video that is stored as pictures
+    frames: Annotated[int, Meta(ge=0, le=MOST_FRAMES)] = 0
     fps: float = 0.0
     video: dict[VideoDecoder, VideoFacts] = {}  # a video file, as each decoder sees it
     refusals: dict[VideoDecoder, Remark] = {}  # of the decoders that do not open it
     problem: Remark | None = None
     loads_in_part: bool = False
     remarks: list[Remark] = []
+
+    def __post_init__(self) -> None:
+        for facts in self.video.values():
+            refuse_past_limits(facts.frame_count, facts.fps)
+            if min(facts.width, facts.height, facts.frame_count, facts.fps) <= 0:
+                raise ValueError("a video's size, frame count and rate are positive")
 
     def fill(self, media: Media) -> list[Remark]:
         """Does what `measure` did."""

@@ -12,6 +12,7 @@
 const KEY = "vlm-inspector";
 const PAUSE = 400; // ms without a change before it is written
 const MOST_VISITS = 50; // the length of a browser's history
+const ROOM = 500_000; // characters for each kind of step back, beyond the very last
 const TRAVEL = Symbol("Back or Forward");
 
 export class Lasting {
@@ -78,9 +79,29 @@ export class Lasting {
   #write() {
     const { state, past, future } = this.store;
     const least = { state, past: [], future: [], visit: this.#visit, left: {} };
-    const recent = { ...least, past: past.slice(-1), left: Object.fromEntries(Object.entries(this.#left).slice(-1)) };
-    return [{ ...least, past, future, left: this.#left }, recent, least].some(stored);
+    const visits = latest(Object.values(this.#left));
+    const left = Object.fromEntries(Object.entries(this.#left).filter(([, current]) => visits.includes(current)));
+    return stored({ ...least, past: latest(past), future: latest(future), left }) || stored(least);
   }
+}
+
+/** @type {WeakMap<object, number>} */
+const sizes = new WeakMap();
+
+/**
+ * The last of these, as many as are quick to write.
+ * @template {object} Item
+ * @param {Item[]} items
+ */
+function latest(items) {
+  let total = 0;
+  const overflowing = items.findLastIndex((item) => {
+    const size = sizes.get(item) ?? JSON.stringify(item).length;
+    sizes.set(item, size);
+    total += size;
+    return total > ROOM;
+  });
+  return items.slice(Math.min(overflowing + 1, items.length - 1));
 }
 
 /** @returns {Kept | null} */
