@@ -16,6 +16,7 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import NOT_CHECKED, Finding
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.base import Traits
+from vlm_inspector.recipes.kit.tasks import under_task, unmodelled_task
 from vlm_inspector.sample import Remark, Sample
 
 SCHEMA = 1
@@ -161,7 +162,7 @@ def inspect_sample(
     remedies: bool = False,
     ignore: frozenset[str] = frozenset(),
 ) -> Row:
-    sample = recipe.measured(sample)
+    sample = recipe.measured(under_task(sample, recipe.options))
     if recipe.loads_broken_images:
         sample = filled_in(sample)
     encoding, rejection = encode(sample, recipe)
@@ -204,6 +205,7 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
             raise Rejection(Fate.UNREAD, why, "unreadable-row")
         if not sample.turns:
             raise Rejection(Fate.UNREAD, "it has no turns", "unreadable-row")
+        sample = under_task(sample, recipe.options)
         _refuse_unjudged(sample, recipe)
         _ = recipe.ids  # a tokenizer that lacks a control token fails every row
         sample = recipe.measured(sample)
@@ -218,7 +220,7 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
 
 
 def _refuse_unjudged(sample: Sample, recipe: Recipe[Any]) -> None:
-    if why := recipe.unmodelled(sample):
+    if why := unmodelled_task(sample, recipe.options) or recipe.unmodelled(sample):
         raise Rejection(Fate.UNREAD, why, NOT_CHECKED)
     for remark in sample.remarks:
         if remark.code == NOT_CHECKED:

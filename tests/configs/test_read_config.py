@@ -156,7 +156,7 @@ def test_a_saved_args_json_opens_with_its_defaults(project):
     options = options_of(project(SWIFT | defaults, name="args.json"))
 
     wanted = {"model": "qwen2.5-vl", "model_name": SWIFT["model"].removeprefix("Qwen/"), "max_length": 128_000}
-    assert options == load_recipe("ms-swift", wanted).options
+    assert options == load_recipe("ms-swift", wanted | {"task": "sft"}).options
 
 
 def test_ms_swift_variables_come_in_its_own_order(project, monkeypatch):
@@ -282,6 +282,7 @@ def test_allowed_confines_paths_and_hides_the_environment(project, checkpoint, t
     assert read_config(project(inside), allowed).options == {
         "model": "qwen3-vl",
         "model_name": "tuned",
+        "task": "sft",
         "max_length": None,
     }
     (tmp_path / "data/link.txt").symlink_to(tmp_path / "secret.txt")

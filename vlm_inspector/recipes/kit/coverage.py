@@ -1,20 +1,11 @@
 """The kinds of rows that built-in recipes do not model."""
 
 from vlm_inspector.recipes.kit.dialect import Dialect
-from vlm_inspector.sample import TOOL, TOOL_ROLES, Sample, Task
-
-_TASKS = {
-    Task.PAIRS: "preference data",
-    Task.LABELLED: "KTO data, with a label for its answer",
-    Task.PROMPTS: "a prompt for reinforcement learning",
-    Task.TEXT: "plain text for pretraining",
-}
+from vlm_inspector.sample import TOOL, TOOL_ROLES, Sample
 
 
 def unmodelled(sample: Sample, dialect: Dialect | None) -> str | None:
-    """What the row has that a recipe for supervised fine-tuning cannot judge, as a clause."""
-    if sample.task is not Task.SUPERVISED:
-        return f"it is {_TASKS[sample.task]}, and this recipe models supervised fine-tuning only"
+    """What the row has that a built-in recipe cannot judge, as a clause."""
     template_keys = dialect.template_keys if dialect else ()
     for number, turn in enumerate(sample.turns, 1):
         if turn.calls or (turn.role in TOOL_ROLES and "tools" in template_keys):  # to others it is an unknown role

@@ -36,7 +36,7 @@ def read(settings: Settings) -> Config:
     if not (template := settings.text("template")):
         raise settings.error(f"template is not set. Set it, as to {', '.join(TEMPLATE_MODELS)}.")
     checkpoint = NamedModel(settings, "model_name_or_path", TEMPLATE_MODELS.get(template))
-    options = checkpoint.options() | checkpoint.pixel_limits()
+    options = checkpoint.options() | checkpoint.pixel_limits() | {"task": "sft"}
     options |= {OPTION_NAMES[key]: value for key, value in settings.given(OPTION_NAMES).items()}
     if settings.values.get("enable_thinking", True) is None:  # here null is a value of its own
         options["enable_thinking"] = None

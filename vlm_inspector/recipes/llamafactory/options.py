@@ -9,6 +9,7 @@ from vlm_inspector.recipes.kit.family import (
     Rate,
     TemplateName,
 )
+from vlm_inspector.recipes.kit.tasks import TASK
 from vlm_inspector.recipes.options import Frames, Length, Pixels, option
 from vlm_inspector.sample import Remark
 
@@ -18,6 +19,7 @@ _THINKING = {family.thinking_template for family in FAMILIES.values() if family.
 
 
 class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
+    task: Annotated[Literal["sft"] | None, TASK] = None
     max_length: Annotated[Length, option("Longer rows are cut, round by round", "cutoff_len")] = 2048
     image_max_pixels: Annotated[Pixels, option("A larger image is shrunk to this area", budget=True)] = 589_824
     image_min_pixels: Annotated[Pixels, option("A smaller image is enlarged to this area")] = 1024

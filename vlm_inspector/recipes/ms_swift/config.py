@@ -80,6 +80,7 @@ def read(settings: Settings) -> Config:
     checkpoint = _checkpoint(settings)
     variables = variables_of(settings)
     options = checkpoint.options() | settings.given(ARGUMENTS) | _media_options(settings, variables, checkpoint.model)
+    options["task"] = "sft"
     if "max_length" not in options:
         if not settings.values.get("max_model_len"):
             settings.refuse({"rope_scaling": ()})  # it stretches the default length

@@ -8,6 +8,7 @@ from vlm_inspector.recipes.kit.family import (
     FamilyOptions,
     Rate,
 )
+from vlm_inspector.recipes.kit.tasks import TASK
 from vlm_inspector.recipes.options import Frames, Length, Pixels, option
 
 Tokens: TypeAlias = Annotated[int, Meta(ge=1, le=1 << 20)]
@@ -23,6 +24,7 @@ LossScale: TypeAlias = Literal[
 
 
 class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
+    task: Annotated[Literal["sft"] | None, TASK] = None
     max_length: Annotated[Length | None, option("The longest row; null is the model's context")] = None
     truncation_strategy: Annotated[
         Literal["delete", "left", "right"], option("Drop a longer row, or cut its text from that side")
