@@ -1,6 +1,7 @@
 """Environments that borrow torch, and whatever else they do not name, from a trainer's own."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -10,8 +11,7 @@ from typing import NamedTuple
 
 from tests.trainers.__main__ import QUIET, ROOT, install
 
-FFMPEG = ROOT / ".venv-thin-llamafactory" / "ffmpeg"
-VARIABLES = QUIET | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "LD_LIBRARY_PATH": str(FFMPEG)}
+VARIABLES = QUIET | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
 
 
 class Thin(NamedTuple):
@@ -25,7 +25,7 @@ ENVIRONMENTS = {
         "ms-swift",
         (
             *("qwen-omni-utils", "librosa", "audioread", "soundfile", "soxr", "numba", "llvmlite", "lazy_loader"),
-            *("decorator", "msgpack", "pooch", "platformdirs", "timm", "keye-vl-utils"),
+            *("decorator", "msgpack", "pooch", "platformdirs", "timm", "keye-vl-utils", "torchcodec"),
         ),
     ),
     "llamafactory-0.9.3": Thin(
@@ -45,7 +45,8 @@ ENVIRONMENTS = {
 }
 
 
-def python_of(name):
+def activate(name):
+    """Install it if need be, give this process the variables that it needs, and return its Python."""
     trainer, requirements = ENVIRONMENTS[name]
     lender, folder = install(trainer).parents[1], ROOT / f".venv-thin-{name}"
     stamp = folder / "installed.json"
@@ -56,15 +57,16 @@ def python_of(name):
         own, lent = (sysconfig.get_path("purelib", "venv", {"base": str(each)}) for each in (folder, lender))
         Path(own, "lender.pth").write_text(lent)
         if "torchcodec" in requirements:
-            _link_ffmpeg(Path(lent, "av.libs"))
+            _link_ffmpeg(Path(lent, "av.libs"), folder / "ffmpeg")
         stamp.write_text(json.dumps(list(requirements)))
+    os.environ.update(VARIABLES, LD_LIBRARY_PATH=str(folder / "ffmpeg"))
     return folder / "bin" / "python"
 
 
-def _link_ffmpeg(libraries):
-    """torchcodec, which LLaMA-Factory reads sounds with, brings no FFmpeg. PyAV does, with a hash in each name."""
-    FFMPEG.mkdir()
+def _link_ffmpeg(libraries, folder):
+    """torchcodec, which reads sounds and videos, brings no FFmpeg. PyAV does, with a hash in each name."""
+    folder.mkdir()
     for library in libraries.iterdir():
-        (FFMPEG / library.name).symlink_to(library)
+        (folder / library.name).symlink_to(library)
         if named := re.match(r"(lib(?:av|sw)\w+)-\w+(\.so\.\d+)", library.name):
-            (FFMPEG / f"{named[1]}{named[2]}").symlink_to(library)
+            (folder / f"{named[1]}{named[2]}").symlink_to(library)

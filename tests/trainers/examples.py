@@ -4,8 +4,8 @@ No example is edited. Its model's Hub id becomes a folder with a stand-in, and a
 """
 
 import argparse
+import gc
 import json
-import os
 import re
 import shutil
 import tempfile
@@ -13,7 +13,7 @@ from collections import Counter
 from contextlib import chdir
 from pathlib import Path
 
-from tests.trainers.environments import VARIABLES, python_of
+from tests.trainers.environments import activate
 from tests.trainers.planted import sound_rows, write_media
 from tests.trainers.stand_ins import stand_ins, write_stand_in
 from vlm_inspector.errors import InspectorError
@@ -47,7 +47,9 @@ STAND_INS = {
     r"DeepSeek-OCR": "deepseek-ocr",
     r"deepseek-vl|MOSS-VL|Phi-4-multimodal|Emu3|Qwen3-TTS|jina-reranker-m0": None,
 }
-TRAINS = re.compile(r"\b(swift|megatron) (sft|rlhf|pt)\b|cli/(_megatron/)?(sft|rlhf)|^(stage|tuner_type|rlhf_type):", re.M)
+TRAINS = re.compile(
+    r"\b(swift|megatron) (sft|rlhf|pt)\b|cli/(_megatron/)?(sft|rlhf)|^(stage|tuner_type|rlhf_type):", re.M
+)
 
 
 def examples_in(folder):
@@ -93,8 +95,7 @@ def main():
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--only", default="", metavar="PATTERN", help="of the paths to try")
     arguments = parser.parse_args()
-    os.environ.update(VARIABLES)
-    python, counts, checkout = python_of(arguments.trainer), Counter(), arguments.checkout.resolve()
+    python, counts, checkout = activate(arguments.trainer), Counter(), arguments.checkout.resolve()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         folder = Path.cwd()
         shutil.copytree(checkout / "examples", "examples")
@@ -108,6 +109,7 @@ def main():
                 outcome, cause = attempt(path, python)
             except InspectorError as error:
                 outcome, cause = "refused", str(error)
+            gc.collect()  # which ends the config's process
             counts[task_of(text), outcome] += 1
             print(path, task_of(text), outcome, cause, sep="\t", flush=True)
     for (task, outcome), count in sorted(counts.items()):

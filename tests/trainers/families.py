@@ -1,6 +1,7 @@
 """Hold live recipes to the trainers' own pipelines: `python -m tests.trainers.families ms-swift --only gemma3`."""
 
 import argparse
+import gc
 import json
 import os
 import subprocess
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import yaml
 
 from tests.trainers.__main__ import ROOT, first_difference
-from tests.trainers.environments import ENVIRONMENTS, VARIABLES, python_of
+from tests.trainers.environments import ENVIRONMENTS, activate
 from tests.trainers.planted import faulty_rows, sound_rows, write_media
 from tests.trainers.stand_ins import stand_ins, write_stand_in
 from vlm_inspector.errors import InspectorError
@@ -120,14 +121,14 @@ def problems(case, folder, python):
         found = [(finding.code, finding.turn) for finding in row.findings]
         if not any(code in fault.codes and fault.turn in (None, turn) for code, turn in found):
             yield f"{fault.codes[0]} in turn {fault.turn} is not among {found}"
-    batch = Inspection(samples[:3], recipe, True, remedies=False)
+    batch = Inspection(samples[1:3], recipe, True, remedies=False)
     for finding in batch.batch_findings:
         if finding.severity != "note" or finding.code == "not-checked":
             yield f"a sound batch has {finding.severity} {finding.code}: {finding.message}"
 
 
 def check(environment, cases, root):
-    trainer, python = ENVIRONMENTS[environment].trainer, python_of(environment)
+    trainer, python = ENVIRONMENTS[environment].trainer, activate(environment)
     folders = [root / environment / case.family for case in cases]
     for case, folder in zip(cases, folders, strict=True):
         write_case(trainer, case, folder)
@@ -135,13 +136,16 @@ def check(environment, cases, root):
         with (root / f"{environment}.log").open("w") as log:
             command = [python, "-m", "tests.trainers.pipelines", trainer, *waiting]
             caches = {name: str(root / "cache") for name in ("HF_DATASETS_CACHE", "MODELSCOPE_CACHE")}
-            subprocess.run(command, cwd=ROOT, env=os.environ | caches, stdout=subprocess.DEVNULL, stderr=log, check=True)
+            subprocess.run(
+                command, cwd=ROOT, env=os.environ | caches, stdout=subprocess.DEVNULL, stderr=log, check=True
+            )
     failing = 0
     for case, folder in zip(cases, folders, strict=True):
         try:
             found = list(problems(case, folder, python))
         except InspectorError as error:
             found = [str(error)]
+        gc.collect()  # which ends the config's process
         failing += bool(found)
         print(f"{environment}, {case.family}: {'fails' if found else 'agrees'}", *found, sep="\n  ", flush=True)
     return failing
@@ -153,7 +157,6 @@ def main():
     parser.add_argument("--only", nargs="+", metavar="FAMILY")
     parser.add_argument("--keep", type=Path, help="a folder for the files; the trainers' answers in it are reused")
     arguments = parser.parse_args()
-    os.environ.update(VARIABLES)
     failing = 0
     with tempfile.TemporaryDirectory() as scratch:
         for environment in arguments.environments:

@@ -69,7 +69,9 @@ def _qwen(name, model_type=None, architecture=None):
     config["text_config"] |= {"rope_scaling": config["text_config"].pop("rope_parameters")}
     images = files["preprocessor_config.json"]
     images |= {"min_pixels": family.image_area[0], "max_pixels": family.image_area[1]}
-    return StandIn(config, tokens, CHATML_ROLES, images["processor_class"], images, files["video_preprocessor_config.json"])
+    return StandIn(
+        config, tokens, CHATML_ROLES, images["processor_class"], images, files["video_preprocessor_config.json"]
+    )
 
 
 def _omni(model_type, prefix, patch, tokens, names):
@@ -241,14 +243,18 @@ def stand_ins():
             _from(200_000, "<|begin_of_text|> <|end_of_text|>")
             | _from(200_005, "<|header_start|> <|header_end|> <|eom|> <|eot|>")
             | {200_018: "<|finetune_right_pad|>", 200_090: "<|image|>", 200_092: "<|patch|>"}
-            | _from(200_080, "<|image_start|> <|image_end|> <|unused|> <|spare|> <|tile_x_separator|> <|tile_y_separator|>"),
+            | _from(
+                200_080, "<|image_start|> <|image_end|> <|unused|> <|spare|> <|tile_x_separator|> <|tile_y_separator|>"
+            ),
             {"bos_token": "<|begin_of_text|>", "eos_token": "<|eot|>", "pad_token": "<|finetune_right_pad|>"},
             "Llama4Processor",
             _images("Llama4"),
         ),
         "minicpm-v-4.6": StandIn(
             _config("minicpmv4_6", "MiniCPMV4_6", {"model_type": "qwen3_5_text"}, image_token_id=151_680),
-            CHATML | THINK | _from(151_680, "<|image_pad|> <|video_pad|> <image> </image> <slice> </slice> <image_id> </image_id>"),
+            CHATML
+            | THINK
+            | _from(151_680, "<|image_pad|> <|video_pad|> <image> </image> <slice> </slice> <image_id> </image_id>"),
             CHATML_ROLES
             | {"image_token": "<|image_pad|>", "video_token": "<|video_pad|>"}
             | {f"{part}_start_token": f"<{part}>" for part in ("image", "slice", "image_id")}
@@ -272,7 +278,11 @@ def stand_ins():
             {120_000: _hunyuan("begin▁of▁sentence"), 120_002: _hunyuan("▁pad▁"), 120_021: _hunyuan("place▁holder▁no▁3")}
             | {120_006: _hunyuan("User"), 120_007: _hunyuan("Assistant")}
             | {120_018 + number: _hunyuan(f"place▁holder▁no▁{number}") for number in (100, 101, 102)},
-            {"bos_token": _hunyuan("begin▁of▁sentence"), "pad_token": _hunyuan("▁pad▁"), "eos_token": _hunyuan("Assistant")}
+            {
+                "bos_token": _hunyuan("begin▁of▁sentence"),
+                "pad_token": _hunyuan("▁pad▁"),
+                "eos_token": _hunyuan("Assistant"),
+            }
             | {
                 f"image{part}_token": _hunyuan(f"place▁holder▁no▁{number}")
                 for number, part in enumerate(("_start", "_end", ""), 100)
