@@ -108,6 +108,7 @@ def test_only_the_longest_rows_can_have_been_cut():
     report = checked(rows_of(9), unfinished)
     cut = np.flatnonzero(report.table["length"] == 20).tolist()
     assert 0 < len(cut) < 9
+    assert np.flatnonzero(report.table["full_length"] == 0).tolist() == cut
     assert rows_with(report, "truncated-answer") == cut
     assert rows_with(report, "stop-token-unlabelled") == list(range(cut[0]))
 

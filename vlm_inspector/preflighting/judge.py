@@ -46,9 +46,10 @@ class Judged(Struct, gc=False):
         return self.refusal or OUTCOMES.index("cut" if is_cut else "encoded")
 
     def record(self) -> bytes:
-        """What was cut away is not in the batch, so the length that the row needs is unknown."""
+        """What was cut away is not in the batch, so a cut row's full length is unknown."""
         length, visual = self.length, self.visual
-        return record_of(length, visual, self.trained, length, 0, visual, self.features, self.answers, self.outcome)
+        uncut = 0 if OUTCOMES[self.outcome] == "cut" else length
+        return record_of(length, visual, self.trained, uncut, 0, visual, self.features, self.answers, self.outcome)
 
 
 class Judge(OwnTrainer):
