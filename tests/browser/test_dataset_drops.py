@@ -18,6 +18,7 @@ from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.tabs.dataset.files import Source
 from vlm_inspector.ui.tabs.dataset.folder import Upload
 from vlm_inspector.ui.tabs.dataset.tab import EXAMPLE
+from vlm_inspector.ui.uploads import PREFIX
 from vlm_inspector.ui.wording import PAGE_WORDS, for_page
 
 
@@ -135,6 +136,8 @@ def test_expired_uploads_are_all_named(visitor):
     for upload in visitor.uploads:
         Path(upload.path).unlink()
     assert visitor.drop({"c.jsonl": rows(3)})["error"].startswith("a.jsonl and b.jsonl are no longer on the server")
+    before_a_restart = Source([Upload("a.jsonl", f"/{PREFIX}earlier/1/a.jsonl")])
+    assert visitor.audit(before_a_restart)["error"] == "a.jsonl is no longer on the server. Drop it again."
 
 
 @pytest.mark.parametrize("named", ["/far/away/a.png", "a.png"])

@@ -11,6 +11,10 @@ from tests.recipes.trl_processors import save_processor
 from vlm_inspector import InspectorError
 from vlm_inspector.inference import Sampling, load_model
 from vlm_inspector.inference.catalog import SMOLVLM
+from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.state import Current, EditorSample
+from vlm_inspector.ui.tabs.model.host import Host
+from vlm_inspector.ui.tabs.model.tab import ModelRequest, _Asker
 
 PICTURE = FIXTURES / "images" / "portrait.png"
 QUESTION = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "What?"}]}
@@ -55,6 +59,15 @@ def test_loss_is_transformers_own_on_the_answer_only(model):
     assert "".join(token.text for token in score.tokens) == " Some shapes.<end_of_utterance>\n"
     assert score.blank_loss != score.loss
     assert "max_length=null" in score.source and "assistant_only_loss=true" in score.source
+
+
+@pytest.mark.parametrize("options", [{}, {"assistant_only_loss": True}])
+def test_the_page_scores_the_tokens_that_its_options_train(model, options):
+    sample, policy = about("<image>What?", "Some shapes.", images=[PICTURE]), Policy(local=True)
+    request = ModelRequest(model.name, Current("trl", options, EditorSample.of(sample)))
+    _, used = _Asker(policy, Host(policy))._inputs(request, model)
+    inspected = policy.recipe("trl", options | {"model": model.name}).encode(sample)
+    assert model.recipe(used).encode(sample).labels() == inspected.labels()
 
 
 def test_a_tile_is_encoded_once_and_as_without_the_cache(model):

@@ -14,6 +14,7 @@ from vlm_inspector.formats.unpack import Scratch, names_in_zip, unpack_zip
 from vlm_inspector.inputs import has_config_name
 from vlm_inspector.recipes.kit.settings import MOST_BYTES, SCRIPT_SUFFIXES
 from vlm_inspector.ui.policy import Policy
+from vlm_inspector.ui.uploads import has_expired
 
 MOST_ZIPS = 8
 DOWNLOAD_MARK = ".vlm-inspector-download"  # in a zip of clean rows. It names their media folder
@@ -48,7 +49,7 @@ class Folder:
         self._replaced: defaultdict[Upload, list[Path]] = defaultdict(list)
         if sum(upload.is_zip for upload in uploads) > MOST_ZIPS:
             raise InspectorError(f"An audit takes at most {MOST_ZIPS} zip files.")
-        self._fill({upload: policy.path(upload.path) for upload in sorted(uploads, key=lambda each: each.drop)})
+        self._fill({upload: _stored(upload, policy) for upload in sorted(uploads, key=lambda each: each.drop)})
         self.configs = self._newest_configs()
         # A row finds these by their bare name, unless it might mean another file of that name.
         self.loose = {name: str(path) for name, path in self._loose.items() if self._namesakes[name] == [path]}
@@ -157,6 +158,11 @@ class Folder:
 
     def _named(self, paths: list[Path]) -> str:
         return listed([path.relative_to(self.path).as_posix() for path in paths])
+
+
+def _stored(upload: Upload, policy: Policy) -> Path:
+    """An upload from before a restart is gone, not forbidden, so it gets a path at which no file is."""
+    return Path(os.devnull) if has_expired(upload.path) else policy.path(upload.path)
 
 
 def _is_download(path: Path) -> bool:
