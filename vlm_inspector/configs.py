@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from os import PathLike
 from os.path import realpath
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from msgspec.structs import asdict
@@ -24,11 +25,11 @@ Pathname: TypeAlias = str | PathLike[str]
 _warm: dict[str, Config] = {}
 
 
-def read_config(path: Pathname, allowed: Sequence[Pathname] | None = None, uploaded: bool = False) -> Config:
+def read_config(path: Pathname, allowed: Sequence[Pathname] | None = None, uploaded: Path | None = None) -> Config:
     """Read a LLaMA-Factory YAML, an ms-swift args.json or YAML, or a script, for a built-in recipe. It runs nothing.
 
     With `allowed`, nothing outside those folders is opened, and this process's environment is not consulted. The
-    files that an `uploaded` config names may lie beside it.
+    files that a config names are first looked for in the `uploaded` folder that it came in.
     """
     if allowed is None and not uploaded and (warm := _warm.get(realpath(path))):
         return warm

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 from vlm_inspector.errors import InspectorError
@@ -54,7 +55,10 @@ def open_inputs(
 
 
 def told_apart(
-    source: Rows | None, config: Pathname | None, allowed: Sequence[Pathname] | None = None, uploaded: bool = False
+    source: Rows | None,
+    config: Pathname | None,
+    allowed: Sequence[Pathname] | None = None,
+    uploaded: Path | None = None,
 ) -> tuple[Rows | None, "Config | None"]:
     """The rows and the config, which may have been given in their place."""
     source, config = _sorted_out(source, config)

@@ -230,7 +230,7 @@ def test_a_chat_and_a_score_stay_readable_when_another_visitor_changes_the_model
     expect(tab.get_by_test_id("earlier-model")).to_contain_text(f"are from {LITE}")
     expect(tab.get_by_text("mean over")).to_be_visible()
     assert answered(tab) == answer
-    press(tab, "Clear them and go on")
+    press(tab, "Go on with the new model")
     expect(tab.get_by_test_id("source")).to_contain_text("recipe nvila (")
 
 

@@ -32,7 +32,7 @@ export function mountModel(view) {
     if (isOwnDoing || !hasResults) takeUp(name);
     else freeze(name !== model && [`The chat and the score below are from ${model}.`, name && goOn(name)]);
   });
-  const goOn = (/** @type {string} */ name) => button("Clear them and go on", () => takeUp(name));
+  const goOn = (/** @type {string} */ name) => button("Go on with the new model", () => takeUp(name));
   const frozen = h(".vi-card.vi-stale", { hidden: "", role: "status", "data-testid": "earlier-model" });
   // A request may have failed because another visitor changed the model.
   const recheck = () => loader.refresh();
