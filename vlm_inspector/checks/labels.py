@@ -70,8 +70,8 @@ def template_labelled(tokens: Tokens) -> Hit | None:
 
 @declared(WARNING)
 def empty_reasoning() -> None:
-    """A Thinking checkpoint is trained on an empty think block, which the trainer puts before an answer that has no
-    reasoning. It learns to stop reasoning.
+    """A checkpoint that can reason is trained on an empty think block, which the trainer puts before an answer that
+    has no reasoning. It learns to stop reasoning.
 
     Fix: Set enable_thinking to null, which masks the added block, or write the reasoning into the answers.
     """
