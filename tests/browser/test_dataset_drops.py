@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.auditing.datasets import write_rows
-from tests.browser.test_dataset_jobs import SHARED, Visitor
+from tests.browser.test_dataset_jobs import QWEN, SHARED, TRAIN_YAML, Visitor
 from tests.support import llava_row, write_image
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.ui import jobs
@@ -17,7 +17,8 @@ from vlm_inspector.ui.head import STATIC
 from vlm_inspector.ui.policy import Policy
 from vlm_inspector.ui.tabs.dataset.files import Source
 from vlm_inspector.ui.tabs.dataset.folder import Upload
-from vlm_inspector.ui.tabs.dataset.tab import EXAMPLE
+from vlm_inspector.ui.tabs.dataset.results import Query
+from vlm_inspector.ui.tabs.dataset.tab import EXAMPLE, Place
 from vlm_inspector.ui.uploads import PREFIX
 from vlm_inspector.ui.wording import PAGE_WORDS, for_page
 
@@ -112,6 +113,7 @@ def test_dropped_files_win_over_the_servers(visitor, tmp_path):
 
 def test_rows_that_the_config_does_not_name_are_not_passed_over_in_silence(visitor):
     visitor.drop({"all.zip": {"args.json": config("a.jsonl"), "a.jsonl": rows(1)}})
+    assert visitor.drop({"zero3.json": b'{"zero_optimization": {"stage": 3}}'})["report"]["verdict"] == "sound"
     conclusion = visitor.drop({"b.jsonl": rows(2)})["report"]["conclusions"][0]
     assert conclusion["verdict"] == "unchecked"
     assert "b.jsonl was not read, since args.json does not name it" in conclusion["text"]
@@ -148,6 +150,29 @@ def test_the_clean_rows_are_dropped_back_among_the_files_that_they_came_from(vis
     for name in ("clean.zip", "clean (1).zip"):
         report = visitor.drop({name: visitor.file("clean").read_bytes()})["report"]
         assert (report["rows"], report["verdict"]) == (1, "sound")
+
+
+def test_the_clean_rows_of_a_config_come_back_with_it(visitor, tmp_path):
+    entry = {"formatting": "sharegpt", "columns": {"messages": "conversations", "images": "image"}}
+    info = {name: entry | {"file_name": f"{name}/train.jsonl"} for name in ("shop", "ocr")}
+    written = [llava_row("<image>What?", "That.", image=[name]) for name in ("a.png", "gone.png")]
+    both = write_rows(tmp_path / "rows.jsonl", written).read_bytes()
+    files = {"train.yaml": TRAIN_YAML.replace("dataset: d", "dataset: shop,ocr").encode()}
+    files |= {"dataset_info.json": json.dumps(info).encode(), "a.png": write_image(tmp_path / "a.png").read_bytes()}
+    assert "are different paths" in visitor.drop(files | {"train.jsonl": both})["error"]
+    visitor.uploads.pop()
+    assert visitor.drop({"shop/train.jsonl": both, "ocr/train.jsonl": both})["report"]["rows_with_errors"] == 2
+    report = visitor.drop({"clean.zip": visitor.file("clean").read_bytes()})["report"]
+    assert (report["recipe"], report["rows"], report["verdict"]) == ("llamafactory", 2, "sound")
+
+
+def test_a_row_opens_with_what_only_the_audit_could_find(visitor, tmp_path):
+    written = [llava_row("<image>What?", "That.", image="a.png")] * 2 + [llava_row("Hi?", "Hi.")]
+    files = write_rows(tmp_path / "rows.jsonl", written), write_image(tmp_path / "a.png")
+    visitor.drop({path.name: path.read_bytes() for path in files})
+    for code in ("duplicate-row", "mixed-modality"):
+        opened = visitor.calls.row(Place(visitor.job, Query(code=code), 0))
+        assert code in [finding.code for finding in opened["found"]] and opened["choice"] == QWEN
 
 
 def test_the_clean_rows_of_a_dataset_on_the_server_find_their_media(visitor):

@@ -81,5 +81,5 @@ def _have_partners(gaps: Numbers, features: Numbers, gap: int, most_features: in
     places = np.searchsorted(gaps[order], gap - gaps)  # of the smallest row with the gap that is lacking
     places += places == np.argsort(order)  # no row is its own partner
     partners = order[np.minimum(places, len(order) - 1)]
-    fits = (gaps + gaps[partners] == gap) & (features + features[partners] <= most_features)
-    return np.logical_and(fits, places < len(order))
+    fits: NDArray[np.bool_] = (gaps + gaps[partners] == gap) & (features + features[partners] <= most_features)
+    return fits & (places < len(order))

@@ -12,7 +12,8 @@ from msgspec.structs import asdict
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.examples import OPENING_RECIPE
 from vlm_inspector.findings import ENTRY_SKIPPED
-from vlm_inspector.formats import Dataset
+from vlm_inspector.formats import Dataset, open_dataset
+from vlm_inspector.formats.containers.base import NotDataError
 from vlm_inspector.formats.folders import is_data_name
 from vlm_inspector.formats.sources import checked_media_root
 from vlm_inspector.inputs import has_config_name, open_data, open_inputs, told_apart
@@ -125,7 +126,16 @@ class Files:
 
     def _passed_over(self, dataset: Dataset) -> list[Remark]:
         """Whoever drops a file of rows means it to be audited, whatever the config names."""
+        if not self.config:
+            return []
         read = {*dataset.paths, *dataset.config_files, *dataset.sources.unread_paths}
-        unread = [path for path in self.folder.dropped_singly() if is_data_name(path) and path not in read]
+        unread = [path for path in self.folder.dropped_singly() if path not in read and self._holds_rows(path)]
         why = f"{os.path.basename(self._config_path)} does not name it. To audit it alone, remove the other files"
-        return [Remark(ENTRY_SKIPPED, f"{path} was not read, since {why}") for path in unread if self.config]
+        return [Remark(ENTRY_SKIPPED, f"{path} was not read, since {why}") for path in unread]
+
+    def _holds_rows(self, path: str) -> bool:
+        """DeepSpeed's settings do not, but a broken file of rows may."""
+        try:
+            return is_data_name(path) and open_dataset(path, allowed=[self.folder.path]) is not None
+        except InspectorError as error:
+            return not isinstance(error, NotDataError)
