@@ -39,7 +39,9 @@ _is_of_cluster = re.compile(
     r"|USE_(MCA|RAY|KT|V1)|ACCELERATE_\w+|RAY_SWIFT_ARGS|(PMI|OMPI|MV2)_\w+"
 ).fullmatch
 _chooses_code = re.compile(r"PATH|PYTHON\w*|LD_\w+|DYLD_\w+|BASH_ENV|ENV|TMPDIR").fullmatch
-_is_read_at_import = re.compile(r"\w+_PLACEHOLDER|HF_\w+|MODELSCOPE_\w+|DISABLE_VERSION_CHECK|MODEL_SEQ_LEN").fullmatch
+_is_read_at_import = re.compile(
+    r"PYTHON\w*|\w+_PLACEHOLDER|HF_\w+|MODELSCOPE_\w+|DISABLE_VERSION_CHECK|MODEL_SEQ_LEN"
+).fullmatch
 
 
 class Launch(Struct, frozen=True):
@@ -104,7 +106,7 @@ class Opening:
         }
         environment = {name: value for name, value in os.environ.items() if not _is_of_cluster(name)}
         environment = {name: value for name, value in (environment | exported).items() if name not in _CACHES} | _QUIET
-        early = frozenset(each for each in environment.items() if _is_read_at_import(each[0]) or _chooses_code(each[0]))
+        early = frozenset(each for each in environment.items() if _is_read_at_import(each[0]))
         self._key = os.getpid(), launch.trainer, launch.interpreter.python, early
         host = _idle.pop(self._key, None)
         self._host = host if host and host.child.is_alive else _Host(launch, environment)

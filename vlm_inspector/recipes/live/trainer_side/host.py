@@ -36,7 +36,8 @@ def main() -> None:
         driver.preload()
     except Exception as error:
         client.recv()
-        client.send(_failure(error))
+        where = traceback.extract_tb(error.__traceback__)[-1].filename
+        client.send({"failure": f"it cannot be imported. {_failure(error)['failure']} (in {where})"})
         return
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

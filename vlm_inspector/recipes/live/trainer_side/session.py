@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import pickle
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +17,7 @@ Changes = tuple[tuple[str, Any], ...]
 class Session:
     def __init__(self, driver: Driver, guard: Fence) -> None:
         self._driver, self._guard = driver, guard
-        self._sizes = Sizes(driver.processor)
+        self._sizes = Sizes(driver.processor, driver.tokenizer)
         self._held: set[tuple[tuple[int, int], ...]] = set()
         self._needs_pixels = False
         self._under = lru_cache(maxsize=256)(self._changed)
@@ -72,7 +72,7 @@ class Session:
             return {"fate": "unchecked", "why": f"the collator cannot be set up here ({message_of(error)})"}
         try:
             with self._guard.offline():
-                steps = driver.collate(copy.deepcopy(rows))
+                steps = driver.collate(_copied(rows))
         except Refused as refused:
             return {"fate": refused.fate, "why": refused.why}
         except Exception as error:
@@ -95,7 +95,7 @@ class Session:
     def _encoded(self, driver: Driver, row: Values) -> Values:
         try:
             with self._guard.offline():
-                sides = driver.encode(copy.deepcopy(row))
+                sides = driver.encode(_copied(row))
         except Refused as refused:
             return {"fate": refused.fate, "why": refused.why, "too_long": refused.too_long}
         return {
@@ -109,3 +109,8 @@ class Session:
                 for name, side in sides.items()
             }
         }
+
+
+def _copied(rows: Any) -> Any:
+    """Trainers change rows in place. This is several times as fast as deepcopy."""
+    return pickle.loads(pickle.dumps(rows))
