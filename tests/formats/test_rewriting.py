@@ -76,6 +76,10 @@ def read(row):
     return to_sample(row, Reading(), Origin())
 
 
+def written(row, turns, media):
+    return rewritten(row, read(row), Reading(), turns, media).raw
+
+
 def opened(row):
     sample = read(row)
     turns = [EditedTurn(**asdict(turn), was=at) for at, turn in enumerate(sample.turns)]
@@ -86,9 +90,9 @@ def opened(row):
 def test_only_the_edited_text_changes(name):
     row = ROWS[name]
     turns, media = opened(row)
-    assert rewritten(row, Reading(), turns, media) == row
+    assert written(row, turns, media) == row
     edited = [replace(turn, text=turn.text.replace("Q1", "Why?")) for turn in turns]
-    assert json.dumps(rewritten(row, Reading(), edited, media)) == json.dumps(row).replace("Q1", "Why?")
+    assert json.dumps(written(row, edited, media)) == json.dumps(row).replace("Q1", "Why?")
 
 
 @pytest.mark.parametrize("name", ROUNDS)
@@ -107,7 +111,7 @@ def test_random_edits_read_back_with_each_file_at_its_marker(name):
             rounds[0] = [replace(question, text="Bare"), answer], []
         turns = system + [turn for pair, _ in rounds for turn in pair]
         media = [file for _, files in rounds for file in files]
-        sample = read(rewritten(ROWS[name], Reading(), turns, media))
+        sample = read(written(ROWS[name], turns, media))
         assert [(turn.role, turn.text) for turn in sample.turns] == [(turn.role, turn.text) for turn in turns]
         assert [each.source for each in sample.media] == [each.path for each in media]
 
@@ -115,7 +119,7 @@ def test_random_edits_read_back_with_each_file_at_its_marker(name):
 def test_a_layout_says_when_it_has_no_place_for_an_edit():
     turns, media = opened(ROWS["vqa"])
     with pytest.raises(RowError, match="one question and its answer"):
-        rewritten(ROWS["vqa"], Reading(), [*turns, EditedTurn("user", "More?")], media)
+        written(ROWS["vqa"], [*turns, EditedTurn("user", "More?")], media)
 
 
 @pytest.mark.parametrize(

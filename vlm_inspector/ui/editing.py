@@ -56,7 +56,7 @@ def as_rows(draft: EditorSample) -> EditorSample:
     files, text = draft.files, draft.text
     if draft.mode == "turns" and text:
         rows = draft.rows()
-        if (row := draft.edited_row(rows)) != rows.row(draft.row):
+        if (row := draft.edited_row(rows).raw) != rows.row(draft.row):
             text = rows.with_row(draft.row, row)
     elif draft.mode == "turns":
         draft = replace(draft, files=(files := _named_apart(files, ())), row=0)

@@ -89,8 +89,7 @@ class EditorSample(Struct):
             samples = self.rows().samples
             sample = self.matching(policy, samples).measure(samples[self.row])
         elif self.text and not self.as_read:
-            rows = self.rows()
-            sample = to_sample(self.edited_row(rows), self.reading, rows.samples[self.row].origin or Origin())
+            sample = self.edited_row(self.rows())
             self.matching(policy, [sample]).measure(sample)
         else:
             return self._own_turns(policy)
@@ -112,11 +111,13 @@ class EditorSample(Struct):
             raise InspectorError(f"There is no row {self.row}: the pasted text has {count}, counted from 0.")
         return rows
 
-    def edited_row(self, rows: PastedRows) -> Any:
-        if why := rows.samples[self.row].unreadable:
+    def edited_row(self, rows: PastedRows) -> Sample:
+        """The chosen row with the edit in it, not yet measured."""
+        stored = rows.samples[self.row]
+        if why := stored.unreadable:
             raise InspectorError(f"The row cannot be read: {why}.")
         try:
-            return rewritten(rows.row(self.row), self.reading, self.turns, self.edited_media())
+            return rewritten(rows.row(self.row), stored, self.reading, self.turns, self.edited_media())
         except RowError as error:
             raise InspectorError(
                 f"This row has no place for that edit: {error}. Undo it, or make it in the dataset row."

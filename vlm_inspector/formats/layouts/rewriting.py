@@ -41,9 +41,13 @@ def llava_row(turns: Sequence[Turn], media: Sequence[EditedMedia]) -> dict[str, 
     return row | {"conversations": [{"from": _LLAVA_ROLES.get(t.role, t.role), "value": t.text} for t in turns]}
 
 
-def rewritten(row: Any, reading: Reading, turns: Sequence[EditedTurn], media: Sequence[EditedMedia]) -> Any:
-    """Raises RowError if the layout has no place for the edit, which reading the result back shows."""
-    stored = to_sample(row, reading, Origin())
+def rewritten(
+    row: Any, stored: Sample, reading: Reading, turns: Sequence[EditedTurn], media: Sequence[EditedMedia]
+) -> Sample:
+    """`stored` was read from `row`. The new row is read back, and is the result's `raw`.
+
+    Raises RowError if the layout has no place for the edit.
+    """
     for edits, among in ((turns, stored.turns), (media, stored.media)):
         if any(edit.was is not None and not 0 <= edit.was < len(among) for edit in edits):
             raise RowError("the edit belongs to another row")
@@ -51,10 +55,10 @@ def rewritten(row: Any, reading: Reading, turns: Sequence[EditedTurn], media: Se
     writer = _Writer({"messages": row} if is_bare else dict(row), stored, reading, media)
     writer.write(list(turns))
     fresh = writer.row["messages"] if is_bare and len(writer.row) == 1 else writer.row
-    read = to_sample(fresh, reading, Origin()).turns
-    if len(read) != len(turns) or not all(map(_reads_as, read, turns)):
+    read = to_sample(fresh, reading, stored.origin or Origin())
+    if len(read.turns) != len(turns) or not all(map(_reads_as, read.turns, turns)):
         raise RowError("it would be read as other turns")
-    return fresh
+    return read
 
 
 def _reads_as(read: Turn, turn: Turn) -> bool:

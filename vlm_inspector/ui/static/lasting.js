@@ -10,16 +10,14 @@
 /** @typedef {{state: State, past: Step[], future: Step[], visit: number, left: Record<number, Current>}} Kept */
 
 const KEY = "vlm-inspector";
-const PAUSE = 400; // ms without a change before it is written
 const MOST_VISITS = 50; // the length of a browser's history
-const ROOM = 500_000; // characters for each kind of step back, beyond the very last
+const ROOM = 1_000_000; // characters for each kind of step back, beyond the very last
 const TRAVEL = Symbol("Back or Forward");
 
 export class Lasting {
   #visit = 0;
   /** @type {Record<number, Current>} Each other visit as it was left. */
   #left = {};
-  #pause = 0;
 
   /**
    * Takes up what this tab held before.
@@ -39,10 +37,10 @@ export class Lasting {
       const entry = { tab, visit: this.#visit };
       const moved = entry.tab !== history.state?.tab || entry.visit !== history.state?.visit;
       if (moved && source !== TRAVEL) history.pushState(entry, "");
-      clearTimeout(this.#pause);
-      this.#pause = setTimeout(() => this.#write(), PAUSE);
     });
     addEventListener("popstate", () => this.#arrive());
+    // It is written only when the page may end, so that typing never waits for it. A phone ends a hidden page unasked.
+    document.addEventListener("visibilitychange", () => document.hidden && this.#write());
     addEventListener("pagehide", () => this.#write());
     addEventListener("beforeunload", (event) => this.#write() || event.preventDefault());
   }
@@ -85,20 +83,15 @@ export class Lasting {
   }
 }
 
-/** @type {WeakMap<object, number>} */
-const sizes = new WeakMap();
-
 /**
- * The last of these, as many as are quick to write.
+ * The last of these, as many as there is room for.
  * @template {object} Item
  * @param {Item[]} items
  */
 function latest(items) {
   let total = 0;
   const overflowing = items.findLastIndex((item) => {
-    const size = sizes.get(item) ?? JSON.stringify(item).length;
-    sizes.set(item, size);
-    total += size;
+    total += JSON.stringify(item).length;
     return total > ROOM;
   });
   return items.slice(Math.min(overflowing + 1, items.length - 1));
