@@ -102,7 +102,10 @@ def _trainer_of(settings: Settings) -> str:
         return "llamafactory"
     if "model" in settings.values:
         return "ms-swift"
-    raise settings.error("It has neither LLaMA-Factory's model_name_or_path nor ms-swift's model.")
+    raise settings.error(
+        "It has neither LLaMA-Factory's model_name_or_path nor ms-swift's model. For any other trainer, run "
+        "`vlm-inspector preflight -- YOUR COMMAND`."
+    )
 
 
 def _for_built_in(settings: Settings) -> Config:

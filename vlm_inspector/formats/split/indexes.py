@@ -9,7 +9,7 @@ from typing import Any
 
 from vlm_inspector.formats.dataset import Dataset
 from vlm_inspector.formats.indexes import REMOTE_KEYS, Index, read_index
-from vlm_inspector.formats.split.rows import DataFile, Side
+from vlm_inspector.formats.split.rows import DataFile, RowSet
 
 
 def indexes_of_config(dataset: Dataset) -> dict[str, Index]:
@@ -29,7 +29,7 @@ def rewritten(
     path: str,
     index: Index,
     files: Sequence[DataFile],
-    side: Side,
+    side: RowSet,
     place: Callable[[DataFile], str] | None = None,
     whole_roots: bool = False,
 ) -> bytes:

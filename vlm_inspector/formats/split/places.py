@@ -11,7 +11,7 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.dataset import Dataset
 from vlm_inspector.formats.indexes import Index
 from vlm_inspector.formats.split.indexes import indexes_of_config, rewritten
-from vlm_inspector.formats.split.rows import DataFile, Side, common_folder, data_files, format_named, sides, suffix_of
+from vlm_inspector.formats.split.rows import DataFile, RowSet, common_folder, data_files, format_named, sides, suffix_of
 from vlm_inspector.formats.split.zips import is_within, write_zip
 from vlm_inspector.formats.unpack import Scratch
 from vlm_inspector.outputs import Writer
@@ -23,7 +23,7 @@ class _Output(NamedTuple):
     kept: Path
     removed: Path
     source: str
-    write: Callable[[BinaryIO, Side], object]
+    write: Callable[[BinaryIO, RowSet], object]
 
 
 class Split:
@@ -133,7 +133,13 @@ class Split:
         return _Output(kept, removed, scratch.origin, write)
 
     def _write_index(
-        self, path: str, index: Index, names: dict[DataFile, str], places: tuple[Path, Path], file: BinaryIO, side: Side
+        self,
+        path: str,
+        index: Index,
+        names: dict[DataFile, str],
+        places: tuple[Path, Path],
+        file: BinaryIO,
+        side: RowSet,
     ) -> None:
         def place(each: DataFile) -> str:
             """InternVL's paths start at the trainer's working folder, and LLaMA-Factory's at the index."""

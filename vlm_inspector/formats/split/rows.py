@@ -31,16 +31,16 @@ _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
 _PACKED = (".gz", ".bz2", ".xz")
 
 
-class Side(NamedTuple):
+class RowSet(NamedTuple):
     """One of the two."""
 
     removed_rows: list[int]  # in order, counted over the whole dataset
     is_removed: bool
 
 
-def sides(removed: Collection[int]) -> tuple[Side, Side]:
+def sides(removed: Collection[int]) -> tuple[RowSet, RowSet]:
     rows = sorted(removed)
-    return Side(rows, False), Side(rows, True)
+    return RowSet(rows, False), RowSet(rows, True)
 
 
 def suffix_of(name: str) -> str:
@@ -90,17 +90,17 @@ class DataFile:
     def rows_unread(self) -> int:
         return self.rows - max((first + chunk.rows for first, chunk in self.chunks), default=0)
 
-    def removed_in_chunks(self, side: Side) -> Iterator[tuple[int, Chunk, list[int]]]:
+    def removed_in_chunks(self, side: RowSet) -> Iterator[tuple[int, Chunk, list[int]]]:
         """Each chunk's first row within the file, the chunk, and its removed rows counted within it."""
         for first, chunk in self.chunks:
             start, stop = (bisect_left(side.removed_rows, row) for row in (chunk.first, chunk.first + chunk.rows))
             if start < stop:
                 yield first, chunk, [row - chunk.first for row in side.removed_rows[start:stop]]
 
-    def count(self, side: Side) -> int:
+    def count(self, side: RowSet) -> int:
         return len(self._removed(side)) if side.is_removed else self.rows - len(self._removed(side))
 
-    def write(self, file: BinaryIO, side: Side, name: str, converted: bool = False) -> None:
+    def write(self, file: BinaryIO, side: RowSet, name: str, converted: bool = False) -> None:
         """The name says whether it is compressed and, if `converted`, whether it is a JSON array or JSONL."""
         if self._version_now() != self._version:
             raise InspectorError(f"{self.name} has changed since it was read. Audit again.")
@@ -116,10 +116,10 @@ class DataFile:
             else:
                 self.container.write(target, pieces)
 
-    def _removed(self, side: Side) -> set[int]:
+    def _removed(self, side: RowSet) -> set[int]:
         return {first + row for first, _, rows in self.removed_in_chunks(side) for row in rows}
 
-    def _pieces(self, side: Side) -> Pieces:
+    def _pieces(self, side: RowSet) -> Pieces:
         removed, first = self._removed(side), 0
         for extent in self.extents:
             if chosen := [row for row in range(extent.rows) if (first + row in removed) == side.is_removed]:

@@ -12,7 +12,7 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.formats.dataset import Dataset
 from vlm_inspector.formats.media_files import media_files
 from vlm_inspector.formats.split.indexes import rewritten
-from vlm_inspector.formats.split.rows import DataFile, Side, common_folder, data_files, sides
+from vlm_inspector.formats.split.rows import DataFile, RowSet, common_folder, data_files, sides
 from vlm_inspector.outputs.record import RECORD_NAME, Role, Written, earlier_outputs, hash_of
 
 
@@ -53,7 +53,7 @@ def is_within(folder: str, path: str) -> bool:
     return path.startswith(os.path.join(folder, ""))
 
 
-def write_zip(file: BinaryIO, side: Side, dataset: Dataset, root: str, files: Sequence[DataFile]) -> None:
+def write_zip(file: BinaryIO, side: RowSet, dataset: Dataset, root: str, files: Sequence[DataFile]) -> None:
     """One side of the zip that was unpacked into `root`. Removed rows take only their own media."""
     others = _other_files(root, dataset, files)
     if side.is_removed:
@@ -114,7 +114,7 @@ def _other_files(root: str, dataset: Dataset, files: Sequence[DataFile]) -> list
     return [path for path in paths if path not in left_out]
 
 
-def _media_of_removed(files: Sequence[DataFile], side: Side) -> set[str]:
+def _media_of_removed(files: Sequence[DataFile], side: RowSet) -> set[str]:
     named: set[str] = set()
     for each in files:
         for _, chunk, rows in each.removed_in_chunks(side):
