@@ -140,6 +140,16 @@ class Encoding(Struct):
     retargets: dict[int, int] = {}  # trained positions whose target is not their own token
     shift: Shift = Shift.NONE
     remarks: list[Remark] = []
+    rejected: "Encoding | None" = None  # of a preference pair, whose chosen side this is
+
+    @property
+    def sides(self) -> "tuple[Encoding, ...]":
+        return (self, self.rejected) if self.rejected else (self,)
+
+    @property
+    def longest(self) -> int:
+        """The uncut length of the longer side."""
+        return max(self.full_length, self.rejected.full_length) if self.rejected else self.full_length
 
     def positions(self, indices: Iterable[int]) -> list[int]:
         """Where each of these rising indices of `tokens` starts."""

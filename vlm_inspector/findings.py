@@ -32,6 +32,7 @@ class Finding(Struct, omit_defaults=True):
     rows: list[int] = []  # for a finding about a batch
     caused_by: str | None = None  # the code that it is folded under
     remedies: list[dict[str, object]] = []  # option changes that were tried and remove it
+    side: str | None = None  # "chosen" or "rejected", where it concerns one side of a pair
 
 
 def any_as_bad_as(findings: Iterable[Finding], severity: Severity) -> bool:

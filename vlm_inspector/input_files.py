@@ -23,7 +23,7 @@ def guard_of(
 ) -> Guard:
     """`made_with` holds recipes, and the paths of further files or folders. `samples` are the rows that are shown."""
     named = [path for each in made_with for path in _files_of(each)]
-    for media in (media for sample in samples for media in sample.media):
+    for media in (media for sample in samples for media in sample.all_media):
         places = media.location if isinstance(media.location, list) else [media.location]
         named += [place for place in places if isinstance(place, str)]
     if dataset is None:

@@ -9,15 +9,18 @@ from msgspec.structs import replace
 
 from vlm_inspector import checks, limits
 from vlm_inspector.checks.agreement import Agreement, needs_of
+from vlm_inspector.checks.pairs import SIDES
 from vlm_inspector.checks.pixels import decoded, filled_in
 from vlm_inspector.checks.remedies import Outcome, Remedies
+from vlm_inspector.checks.tasks import TaskCounts
 from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import NOT_CHECKED, Finding
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.base import Traits
+from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
 from vlm_inspector.recipes.kit.tasks import under_task, unmodelled_task
-from vlm_inspector.sample import Remark, Sample
+from vlm_inspector.sample import Remark, Sample, Task
 
 SCHEMA = 1
 
@@ -38,17 +41,31 @@ class Row(Struct):
         }
         if sample.origin:
             described["origin"] = msgspec.to_builtins(sample.origin)
+        if sample.task is not Task.SUPERVISED:
+            described["task"] = str(sample.task)
+        if sample.task is Task.LABELLED:
+            described["desirable"] = sample.desirable
         if self.rejection:
             described |= {"outcome": self.rejection.outcome, "why": self.rejection.explanation}
+        elif encoding and encoding.rejected:
+            sides = dict(zip(SIDES, map(_tensors, encoding.sides), strict=True))
+            described |= {"outcome": "encoded", "sides": sides}
         elif encoding:
-            described |= {
-                "outcome": "encoded",
-                "input_ids": encoding.input_ids(),
-                "labels": encoding.labels(),
-                "views": encoding.view_sizes(),
-                "frames": [list(visual.frames) for visual in encoding.visuals if visual.kind == "video"],
-            }
+            described |= {"outcome": "encoded", **_tensors(encoding)}
         return described | {"findings": msgspec.to_builtins(self.findings)}
+
+    @property
+    def is_judged(self) -> bool:
+        return not (self.rejection and self.rejection.fate is Fate.UNREAD)
+
+
+def _tensors(encoding: Encoding) -> dict[str, Any]:
+    return {
+        "input_ids": encoding.input_ids(),
+        "labels": encoding.labels(),
+        "views": encoding.view_sizes(),
+        "frames": [list(visual.frames) for visual in encoding.visuals if visual.kind == "video"],
+    }
 
 
 class Inspection:
@@ -63,6 +80,7 @@ class Inspection:
         self.recipe, self.collated = traits, collated
         self.deep = self.headers_only = False
         self.rows: list[Row] = []
+        self.task: Task | None = None  # that the rows were taken for, if it is one
         self.batch: Batch | None = None
         self.recipe_findings: list[Finding] = []
         self.dataset_findings: list[Finding] = []
@@ -87,9 +105,15 @@ class Inspection:
         self.rows = [
             inspect_sample(each, recipe, deep=deep, remedies=remedies, ignore=self._ignore) for each in samples
         ]
-        self.assumed = self._agree(recipe)
+        tasks = TaskCounts()
+        for row in self.rows:
+            if row.is_judged:
+                tasks.add(row.sample, row.encoding)
+        self.task = tasks.taken(recipe.options)
+        self.assumed = tasks.notes(recipe.options) + self._agree(recipe)
         self._say_once()
-        self.recipe_findings = recipe_findings(recipe, {row.sample.layout for row in self.rows}, self._ignore)
+        layouts = {row.sample.layout for row in self.rows}
+        self.recipe_findings = recipe_findings(recipe.for_task(self.task), layouts, self._ignore)
         self.dataset_findings = dataset_findings(remarks, self._ignore)
         if collate:
             self._collate(recipe)
@@ -120,6 +144,8 @@ class Inspection:
             return
         encodings = list(kept.values())
         try:
+            if any(self.rows[index].sample.task in PREFERENCE_TASKS for index in kept):
+                raise Rejection(Fate.UNKNOWN, "the collators of preference training are not modelled", NOT_CHECKED)
             self.batch = recipe.collate([self.rows[index].sample for index in kept], encodings)
         except Rejection as rejection:
             code, message = "batch-rejected", rejection.explanation
@@ -138,6 +164,7 @@ class Inspection:
             "trainer": self.recipe.trainer,
             "live": self.recipe.is_live,
             "options": msgspec.to_builtins(self.recipe.options),
+            "task": self.task and str(self.task),
             "deep": self.deep,
             "headers_only": self.headers_only,
             "recipe_findings": msgspec.to_builtins(self.recipe_findings),
@@ -168,9 +195,13 @@ def inspect_sample(
     encoding, rejection = encode(sample, recipe)
     if deep:
         sample = decoded(sample, encoding, recipe)
-        if any(media.problem for media in sample.media):
+        if sample.rejected_media:
+            other = decoded(sample.rejected_side, None, recipe)
+            lost = [replace(remark, media=None) for remark in other.remarks]
+            sample = replace(sample, rejected_media=other.media, remarks=sample.remarks + lost)
+        if any(media.problem for media in sample.all_media):
             encoding, rejection = encode(sample, recipe)
-    findings = checks.checker_for(recipe, deep, ignore).check(sample, encoding, rejection)
+    findings = checks.checker_for(recipe.for_task(sample.task), deep, ignore).check(sample, encoding, rejection)
     if remedies and findings:
 
         def attempt(other: Recipe[Any]) -> Outcome:
@@ -211,8 +242,8 @@ def encode(sample: Sample, recipe: Recipe[Any]) -> tuple[Encoding | None, Reject
         sample = recipe.measured(sample)
         misses_system = recipe.dialect and recipe.dialect.misses_system(sample)
         encoding = _without_first_turn(sample, recipe) if misses_system else recipe.encode(sample)
-        if encoding.full_length > limits.ROW_TOKENS:
-            why = f"it makes {encoding.full_length:,} tokens, and the limit is {limits.ROW_TOKENS:,}"
+        if encoding.longest > limits.ROW_TOKENS:
+            why = f"it makes {encoding.longest:,} tokens, and the limit is {limits.ROW_TOKENS:,}"
             raise Rejection(Fate.UNREAD, why, "over-length")
     except Rejection as rejection:
         return rejection.encoding, rejection.with_traceback(None)
@@ -225,9 +256,15 @@ def _refuse_unjudged(sample: Sample, recipe: Recipe[Any]) -> None:
     for remark in sample.remarks:
         if remark.code == NOT_CHECKED:
             raise Rejection(Fate.UNREAD, remark.message, NOT_CHECKED)
-    for media in sample.media:
+    if sample.rejected and sample.style.has("rejected_images") and not _has_rejected_files(sample):
+        raise Rejection(Fate.UNREAD, "its `rejected_images` are opened only in a stored dataset", NOT_CHECKED)
+    for media in sample.all_media:
         if media.problem and media.problem.code == NOT_CHECKED:
             raise Rejection(Fate.UNKNOWN, media.problem.message, NOT_CHECKED)
+
+
+def _has_rejected_files(sample: Sample) -> bool:
+    return sample.rejected_media is not None and all(each.width or each.problem for each in sample.rejected_media)
 
 
 def _without_first_turn(sample: Sample, recipe: Recipe[Any]) -> Encoding:
@@ -239,10 +276,11 @@ def _without_first_turn(sample: Sample, recipe: Recipe[Any]) -> Encoding:
         encoding.remarks = [
             each if each.turn is None else replace(each, turn=each.turn + 1) for each in encoding.remarks
         ]
+        encoding.rejected = encoding.rejected and renumber(encoding.rejected)
         return encoding
 
     try:
-        return renumber(recipe.encode(replace(sample, turns=sample.turns[1:])))
+        return renumber(recipe.encode(replace(sample, turns=sample.turns[1:], rejected=sample.rejected[1:])))
     except Rejection as rejection:
         rejection.turn = None if rejection.turn is None else rejection.turn + 1
         rejection.encoding = rejection.encoding and renumber(rejection.encoding)
@@ -258,4 +296,4 @@ def past_limit(sample: Sample) -> str | None:
     for size, limit, unit in sizes:
         if size > limit:
             return f"it has {size:,} {unit}, and the limit is {limit:,}"
-    return None
+    return past_limit(sample.rejected_side) if sample.rejected else None

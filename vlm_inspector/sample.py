@@ -6,8 +6,9 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from vlm_inspector.style import Style
+from vlm_inspector.style import Form, Style
 
 if TYPE_CHECKING:
     import numpy as np
@@ -122,6 +123,18 @@ class Sample(Struct):
     raw: Any = None  # the row as it is stored
     dataset: str | None = None  # the name of the config's or the index's entry that it is read under
     column_types: tuple[tuple[str, str], ...] = ()  # each top-level key that is not null, and its JSON type
+    rejected_media: list[Media] | None = None  # the rejected side's, where the row lists them apart
+
+    @property
+    def rejected_side(self) -> Sample:
+        """A pair's other side, as a sample of its own."""
+        shared = [] if Form.REJECTED_MESSAGES in self.style.forms else self.media
+        media = shared if self.rejected_media is None else self.rejected_media
+        return replace(self, turns=self.rejected, media=media, rejected=[], rejected_media=None, remarks=[])
+
+    @property
+    def all_media(self) -> list[Media]:
+        return self.media + self.rejected_media if self.rejected_media else self.media
 
     def indices_of(self, kind: MediaKind) -> list[int]:
         return [index for index, media in enumerate(self.media) if media.kind == kind]

@@ -28,6 +28,12 @@ class Form(StrEnum):
     CONTEXT_MARKERS = "the markers <IMG_CONTEXT> and <VIDEO_CONTEXT>"
     INLINE_MEDIA = "media in base64"
     FILE_URLS = "file:// URLs"
+    PAIR_ANSWERS = "`chosen` and `rejected` as one answer each"  # a turn beside turns, or text beside text
+    PAIR_LISTS = "`chosen` and `rejected` as lists of turns"
+    PAIR_EXCHANGES = "several turns under `chosen` or `rejected`"
+    PAIR_MIXED = "`chosen` and `rejected` that are written otherwise than their prompt"
+    REJECTED_RESPONSE = "a rejected side under `rejected_response` or `rejected_images`"
+    REJECTED_MESSAGES = "a rejected side under `rejected_messages`"
 
 
 class Style(Struct, frozen=True, cache_hash=True):

@@ -26,9 +26,14 @@ def counts_of(encoding: Encoding | None, rejection: Rejection | None, limit: int
         return Counts(rejected=1)
     length, cut = encoding.length, encoding.is_cut
     too_long = cut or (limit is not None and length > limit)
+    visual, trained = encoding.visual_count, encoding.trained_count
+    if encoding.rejected:  # the model gets both sides of a pair
+        other = counts_of(encoding.rejected, None, limit)
+        length, visual, trained = length + other.total, visual + other.visual, trained + other.labelled
+        cut, too_long = cut or bool(other.cut), too_long or bool(other.too_long)
     if rejection:
         return Counts(rejected=1, too_long=too_long)
-    return Counts(length, encoding.visual_count, encoding.trained_count, cut, 0, too_long)
+    return Counts(length, visual, trained, cut, 0, too_long)
 
 
 def answers_lost(sample: Sample, encoding: Encoding) -> tuple[int, int]:
@@ -40,4 +45,5 @@ def answers_lost(sample: Sample, encoding: Encoding) -> tuple[int, int]:
         if is_answer and span.intent is not _IGNORE and (cut := total(overlap([(span.start, span.stop)], lost))):
             turns.add(span.turn)
             tokens += cut
-    return len(turns), tokens
+    more_turns, more_tokens = answers_lost(sample.rejected_side, encoding.rejected) if encoding.rejected else (0, 0)
+    return len(turns) + more_turns, tokens + more_tokens

@@ -12,6 +12,7 @@ from vlm_inspector.auditing.tally import Tally
 from vlm_inspector.auditing.trials import Difference
 from vlm_inspector.checks.agreement import Agreement
 from vlm_inspector.checks.remedies import Change
+from vlm_inspector.checks.tasks import TaskCounts
 from vlm_inspector.checks.words import listed
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.recipes.kit.dialect import Dialect
@@ -47,6 +48,7 @@ class Ledger:
         self.agreement = Agreement(dialect)
         self.fates: Counter[str] = Counter()  # rejected rows, by what the trainer does with them
         self.has_media = False
+        self.tasks = TaskCounts()
         self._first_with: dict[int, int] = {}  # by fingerprint
         self._said: set[tuple[str, str]] = set()
         self._modalities: dict[str, int] = {}  # the first row of each
@@ -64,6 +66,7 @@ class Ledger:
         self.rows += len(codes)
         self.records += tally.records
         self.pictures += tally.pictures
+        self.tasks.update(tally.tasks)
         self.too_long += tally.too_long
         self.answers_lost += tally.answers_lost
         self.answer_tokens_lost += tally.answer_tokens_lost

@@ -5,6 +5,7 @@ from typing import TypedDict
 from vlm_inspector.auditing.ledger import Instance
 from vlm_inspector.auditing.verdict import Conclusion
 from vlm_inspector.findings import Finding, Severity
+from vlm_inspector.sample import Task
 
 
 class TokenCounts(TypedDict):
@@ -110,6 +111,7 @@ class ResultsPayload(Totals):
     recipe: str
     trainer: str
     live: bool
+    task: Task | None
     model: str
     options: object
     limit: int | None

@@ -114,6 +114,7 @@ class Report:
             "recipe": recipe.name,
             "trainer": recipe.trainer,
             "live": recipe.is_live,
+            "task": ledger.tasks.taken(recipe.options),
             "model": recipe.model_title,
             "options": recipe.options,
             "limit": recipe.length_limit,

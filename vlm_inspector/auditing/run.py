@@ -115,13 +115,15 @@ class Audit:
             if not partial and (trainer := self._judged(ledger)):
                 return trainer
             exports.settle(ledger.rows)
-            of_recipe = recipe_findings(self.recipe, ledger.layouts, ignore)
+            task = ledger.tasks.taken(self.recipe.options)
+            of_recipe = recipe_findings(self.recipe.for_task(task), ledger.layouts, ignore)
             of_recipe += dataset_findings(self._differences, ignore)
-            of_dataset = dataset_findings(self.dataset.remarks + self._unloadable(), ignore)
+            of_dataset = dataset_findings(self.dataset.remarks + self._unloadable() + ledger.tasks.remarks(), ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
+            assumed = ledger.tasks.notes(self.recipe.options) + ledger.agreement.notes()
             about: AboutRun = {
                 "files": [str(path) for path in self.dataset.paths],
-                "notes": self.notes + ledger.agreement.notes() + exports.notes(partial),
+                "notes": self.notes + assumed + exports.notes(partial),
                 "deep": self._job.deep,
                 "headers_only": self._job.headers_only,
                 "partial": partial,

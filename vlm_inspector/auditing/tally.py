@@ -16,6 +16,7 @@ from vlm_inspector.auditing.trials import Budget, Difference, Rescue
 from vlm_inspector.checks.agreement import needs_of
 from vlm_inspector.checks.length import needed_length
 from vlm_inspector.checks.remedies import Change
+from vlm_inspector.checks.tasks import TaskCounts
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.formats import Chunk
@@ -82,6 +83,7 @@ class Tally(Struct):
     answers_lost: int = 0
     answer_tokens_lost: int = 0
     budget: list[Difference] = []
+    tasks: TaskCounts = msgspec.field(default_factory=TaskCounts)
 
 
 class Auditor:
@@ -129,8 +131,12 @@ class Auditor:
                 features += each.features
                 if each.kind == "image" and each.grids:
                     tally.pictures.extend((sample.media[each.media].width, sample.media[each.media].height, each.views))
+            if other := encoding.rejected:
+                full_length, answers = encoding.longest, answers + 1
+                placeholders += other.visual_count if rejected else 0
+                features += sum([each.features for each in other.visuals])
             if too_long:
-                turns, tokens = answers_lost(sample, encoding) if encoding.is_cut else (0, 0)
+                turns, tokens = answers_lost(sample, encoding)
                 tally.too_long += 1
                 tally.answers_lost += turns
                 tally.answer_tokens_lost += tokens
@@ -140,6 +146,8 @@ class Auditor:
         )
         tally.origins.append(sample.origin or Origin())
         tally.fingerprints.append(None if sample.unreadable else _fingerprint(sample))
+        if not row.rejection or row.is_judged:
+            tally.tasks.add(sample, encoding)
         if not sample.unreadable:
             kinds = frozenset([media.kind for media in sample.media])
             tally.sorts.setdefault((sample.layout, kinds, sample.column_types), number)
@@ -183,7 +191,7 @@ def _blamed(sample: Sample, failure: str) -> Sample:
 
 def _fingerprint(sample: Sample) -> int:
     """Of the turns and the media references."""
-    references = [(media.marker, _reference(media.location, media.source)) for media in sample.media]
+    references = [(media.marker, _reference(media.location, media.source)) for media in sample.all_media]
     return xxh3_64_intdigest(_pack((sample.turns, references, sample.rejected, sample.desirable, sample.tools)))
 
 

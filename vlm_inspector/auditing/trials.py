@@ -68,9 +68,9 @@ class Budget:
     def differences(self, sample: Sample, encoding: Encoding | None, counts: Counts) -> list[Difference]:
         if not self._trials:
             return []
-        if encoding is None or counts.rejected or counts.too_long:
+        if encoding is None or counts.rejected or counts.too_long or sample.rejected_media:
             return [difference for difference, _ in self._tried(sample, counts, None, 0)]
-        room = self._limit - encoding.full_length if self._limit else limits.ROW_TOKENS
+        room = self._limit - encoding.longest if self._limit else limits.ROW_TOKENS
         placing = _placing(encoding)
         sizes = placing, *map(_size, sample.media)
         if (known := self._by_sizes.get(sizes)) and known[0] < room:
@@ -112,14 +112,18 @@ def _size(media: Media) -> Hashable:
 def _placing(encoding: Encoding) -> Hashable:
     """Which files have placeholders, how many, and whether they are trained."""
     first = encoding.trained[0][0] if encoding.trained else encoding.full_length
-    return len(encoding.visuals), *[
-        (
-            run.media,
-            run.count,
-            run.start + run.count > first and bool(overlap([(run.start, run.stop)], encoding.trained)),
-        )
-        for run in encoding.runs
-    ]
+    return (
+        len(encoding.visuals),
+        encoding.rejected and _placing(encoding.rejected),
+        *[
+            (
+                run.media,
+                run.count,
+                run.start + run.count > first and bool(overlap([(run.start, run.stop)], encoding.trained)),
+            )
+            for run in encoding.runs
+        ],
+    )
 
 
 def _cost(sample: Sample, recipe: Recipe[Any]) -> Hashable:
@@ -146,7 +150,7 @@ class Rescue:
         self._roomy: Change = {"max_length": limits.ROW_TOKENS // ROUNDING * ROUNDING} if has_limit else {}
 
     def setting(self, row: Row, too_long: bool) -> Change | None:
-        if row.sample.unreadable or any(media.problem for media in row.sample.media):
+        if row.sample.unreadable or any(media.problem for media in row.sample.all_media):
             return None
         for change in self._candidates(row, too_long):
             key = tuple(change.items())

@@ -30,7 +30,9 @@ def needs_conversion(row: Conversation) -> list[Hit] | None:
     sample, dialect = row.sample, row.recipe.dialect
     if not (dialect and sample.layout):
         return None
-    return [Hit(each.message, each.fix) for each in misreadings(dialect, sample.layout, sample.style)]
+    return [
+        Hit(each.message, each.fix) for each in misreadings(dialect.of_task(sample.task), sample.layout, sample.style)
+    ]
 
 
 @declared(NOTE, once=True)

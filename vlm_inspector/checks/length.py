@@ -1,5 +1,7 @@
 """Length"""
 
+from msgspec.structs import replace
+
 from vlm_inspector.checks.registry import ERROR, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import TOO_LONG, Encoded, within
 from vlm_inspector.checks.words import counted, listed, named_turns, trainer_name
@@ -85,7 +87,7 @@ def over_length(row: Encoded) -> Hit | None:
     message = (
         f"The row has {encoding.length:,} tokens, {encoding.length - limit:,} over {name} {limit:,}, and is not cut."
     )
-    return Hit(message, _raise_limit(row), positions=[(limit, encoding.full_length)])
+    return Hit(message, raise_limit(encoding, row.row.recipe), positions=[(limit, encoding.full_length)])
 
 
 @declared(WARNING)
@@ -99,6 +101,8 @@ def placeholder_unexpanded() -> None:
 
 def needed_length(encoding: Encoding, recipe: Traits) -> int:
     """The max_length that keeps the whole row. Some trainers hold back part of it."""
+    if encoding.rejected:
+        return max(needed_length(side, recipe) for side in (replace(encoding, rejected=None), encoding.rejected))
     held_back = (getattr(recipe.options, "max_length", None) or limit) - limit if (limit := recipe.length_limit) else 0
     return (encoding.full_length if encoding.is_cut else encoding.length) + held_back
 
@@ -106,11 +110,11 @@ def needed_length(encoding: Encoding, recipe: Traits) -> int:
 def _cut(row: Encoded, lost: str, positions: list[Stretch], turn: int, media: int | None = None) -> Hit:
     encoding = row.encoding
     message = f"The row is cut from {encoding.full_length:,} tokens to {total(encoding.kept):,}, and loses {lost}."
-    return Hit(message, _raise_limit(row), turn if turn >= 0 else None, media, merged(positions))
+    return Hit(message, raise_limit(encoding, row.row.recipe), turn if turn >= 0 else None, media, merged(positions))
 
 
-def _raise_limit(row: Encoded) -> str:
-    return f"Raise {trainer_name(row.row.recipe, 'max_length')} to {needed_length(row.encoding, row.row.recipe):,}."
+def raise_limit(encoding: Encoding, recipe: Traits) -> str:
+    return f"Raise {trainer_name(recipe, 'max_length')} to {needed_length(encoding, recipe):,}."
 
 
 def _is_trained_answer(row: Encoded, span: Span) -> bool:

@@ -69,7 +69,9 @@ class Remedies:
     def _fitting(self, encoding: Encoding) -> Iterator[Change]:
         if "max_length" in self._options:
             yield {"max_length": length.needed_length(encoding, self._recipe)}
-        text = sum(span.stop - span.start for span in encoding.spans if span.kind is not Kind.MEDIA)
+        text = max(
+            sum(span.stop - span.start for span in side.spans if span.kind is not Kind.MEDIA) for side in encoding.sides
+        )
         if text < (self._recipe.length_limit or 0):
             for info in self._options.values():
                 if info.budget and (change := self._largest_that_fits(info)):

@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
+from vlm_inspector.checks import length
 from vlm_inspector.checks.datasets import converted_from_llava
+from vlm_inspector.checks.pairs import PAIRS, REJECTED, of_both
 from vlm_inspector.checks.registry import CHECKS, Hit, finding_of
 from vlm_inspector.checks.subjects import (
     BATCHES,
@@ -46,8 +48,31 @@ class Checker:
         self._limit = recipe.length_limit
 
     def check(self, sample: Sample, encoding: Encoding | None, rejection: Rejection | None) -> list[Finding]:
+        is_read = not (rejection and rejection.fate is Fate.UNREAD)
+        found = self._check_side(sample, encoding, is_read)
+        if sample.rejected and is_read:
+            found = self._check_pair(sample, encoding, found)
+        if rejection:
+            found += _rejected(rejection, found)
+        for finding in found:
+            finding.fix = self._recipe.fixes.get(finding.code, finding.fix)
+        return _located(ordered(found, self._ignore), encoding) if found else found
+
+    def _check_pair(self, sample: Sample, encoding: Encoding | None, of_chosen: list[Finding]) -> list[Finding]:
+        rejected = encoding.rejected if encoding else None
+        of_rejected = self._check_side(sample.rejected_side, rejected, True)
+        of_row = list(map(finding_of, sample.remarks))
+        of_chosen = [finding for finding in of_chosen if finding not in of_row]
+        found = of_row + of_both(_located(of_chosen, encoding), _located(of_rejected, rejected), encoding)
+        for finding in found:
+            if encoding and finding.code in length.CODES:
+                finding.fix = length.raise_limit(encoding, self._recipe)
+        PAIRS.run((sample, encoding), found)
+        return found
+
+    def _check_side(self, sample: Sample, encoding: Encoding | None, is_read: bool) -> list[Finding]:
         found: list[Finding] = []
-        if not (rejection and rejection.fate is Fate.UNREAD):
+        if is_read:
             self._check_text(sample, encoding, found)
         visuals = {visual.media: visual for visual in encoding.visuals} if encoding else {}
         for index, media in enumerate(sample.media):
@@ -60,11 +85,7 @@ class Checker:
         if encoding and encoding.remarks:
             told = {remark.code for remark in encoding.remarks}  # the recipe knows more than a check can derive
             found = [*(each for each in found if each.code not in told), *map(finding_of, encoding.remarks)]
-        if rejection:
-            found += _rejected(rejection, found)
-        for finding in found:
-            finding.fix = self._recipe.fixes.get(finding.code, finding.fix)
-        return _located(ordered(found, self._ignore), encoding) if found else found
+        return found
 
     def _check_text(self, sample: Sample, encoding: Encoding | None, found: list[Finding]) -> None:
         tokens = Tokens(sample, encoding, self._recipe.vocabulary) if encoding else None
@@ -151,6 +172,8 @@ def _cause(finding: Finding, present: dict[str, Finding]) -> str | None:
 
 def _are_near(cause: Finding, effect: Finding) -> bool:
     """Two faults in different files, or in turns far apart, are not one story."""
+    if cause.side and effect.side and cause.side != effect.side:
+        return False
     family = CHECKS[effect.code].family
     if family == "media":
         return cause.media == effect.media
@@ -168,6 +191,7 @@ def _rejected(rejection: Rejection, found: list[Finding]) -> list[Finding]:
         rejected.caused_by = code = next((each.code for each in found if each.severity is Severity.ERROR), code)
     if cause := next((finding for finding in found if finding.code == code), None):
         rejected.turn, rejected.media, rejected.positions = cause.turn, cause.media, cause.positions
+        rejected.side = cause.side
         return [rejected]
     return [finding_of(Remark(code, sentence(rejection.why), rejection.turn)), rejected]
 
@@ -178,7 +202,7 @@ def _located(findings: list[Finding], encoding: Encoding | None) -> list[Finding
         return findings
     places: dict[tuple[str, int | None], list[tuple[int, int]]] = {}
     for finding in findings:
-        if finding.positions or (finding.media is None and finding.turn is None):
+        if finding.positions or finding.side == REJECTED or (finding.media is None and finding.turn is None):
             continue
         if not places:
             for span in encoding.spans:

@@ -40,7 +40,7 @@ class Chunk(Struct):
     def measure(self, sample: Sample, headers_only: bool = False) -> None:
         measure_sample(sample, self.part.locator, headers_only)
         if self.part.scratch:
-            for media in sample.media:
+            for media in sample.all_media:
                 media.keeps = self.part.scratch
 
     def _parse(self, record: Record, origin: Origin) -> Sample:

@@ -22,6 +22,8 @@ def measure_sample(sample: Sample, locator: Locator, headers_only: bool = False)
     for index, media in enumerate(sample.media):
         for remark in measure(media, locator, headers_only):
             sample.remarks.append(Remark(remark.code, remark.message, media=index))
+    for media in sample.rejected_media or ():
+        sample.remarks += measure(media, locator, headers_only)
 
 
 def measure(media: Media, locator: Locator, headers_only: bool = False) -> list[Remark]:

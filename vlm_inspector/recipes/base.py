@@ -13,8 +13,8 @@ from vlm_inspector.media.video import with_videos_measured
 from vlm_inspector.readback.processor import Processor
 from vlm_inspector.recipes.kit import coverage
 from vlm_inspector.recipes.kit.dialect import Dialect
-from vlm_inspector.recipes.options import Options, OptionsT, parse_options
-from vlm_inspector.sample import Media, Remark, Sample, VideoDecoder
+from vlm_inspector.recipes.options import Options, OptionsT, describe, parse_options
+from vlm_inspector.sample import Media, Remark, Sample, Task, VideoDecoder
 from vlm_inspector.vocab import Vocabulary, load_vocabulary
 
 
@@ -109,9 +109,24 @@ class Recipe(Traits, Generic[OptionsT]):
     def changed(self, changes: Mapping[str, object]) -> Self:
         """The same recipe under other options."""
         other = type(self)(parse_options(self.options_type, asdict(self.options) | dict(changes), self.name))
-        if "vocabulary" in vars(self) and all(isinstance(value, int | float) for value in changes.values()):
+        if "vocabulary" in vars(self) and all(
+            name == "task" or isinstance(value, int | float) for name, value in changes.items()
+        ):
             other.vocabulary = self.vocabulary  # no number chooses a tokenizer, and building one is slow
         return other
+
+    def for_task(self, task: Task | None) -> Self:
+        """The same recipe, told the task that its rows have, unless it knows better or takes no such option."""
+        if task is Task.SUPERVISED or not task or getattr(self.options, "task", task) is not None:
+            return self
+        if task not in self._by_task:
+            is_offered = task in describe(self.options_type)["task"].choices
+            self._by_task[task] = self.changed({"task": str(task)}) if is_offered else self
+        return self._by_task[task]
+
+    @cached_property
+    def _by_task(self) -> dict[Task | None, Self]:
+        return {}
 
     @cached_property
     def ids(self) -> dict[str, int]:

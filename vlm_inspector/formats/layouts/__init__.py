@@ -11,8 +11,9 @@ from vlm_inspector import limits
 from vlm_inspector.formats.layouts import conversations, exchanges
 from vlm_inspector.formats.layouts.builder import Builder, media_of, text_of, type_name, wrong_type
 from vlm_inspector.formats.layouts.markers import is_named, read_named_markers
+from vlm_inspector.formats.layouts.pairs import PREFERENCE_KEYS
 from vlm_inspector.formats.layouts.strays import stray_kind
-from vlm_inspector.formats.layouts.tasks import PREFERENCE_KEYS, TASK_KEYS, read_task
+from vlm_inspector.formats.layouts.tasks import TASK_KEYS, read_task
 from vlm_inspector.formats.parsing import RowError
 from vlm_inspector.media.locate import SUFFIXES
 from vlm_inspector.sample import SYSTEM, Media, MediaKind, Origin, Remark, Sample, Task, Turn
@@ -135,8 +136,9 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
     if reading.is_text:
         sample.task = Task.TEXT
     elif plan.has_task:
-        read_task(sample, row, reading.tags)
-        _check_turns(sample.turns)
+        read_task(sample, row, builder)
+        _check_turns(sample.turns + sample.rejected)
+        sample.style = _style(plan, reading, media, builder)
     return sample
 
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from vlm_inspector.sample import SYSTEM, Remark, Sample
+from vlm_inspector.sample import SYSTEM, Remark, Sample, Task
 from vlm_inspector.style import Form, Names, Style
 
 LLAVA = "llava"
@@ -24,6 +24,7 @@ _EXCHANGE = {
     "history": ("history",),
 }
 _COLUMN_OF = {key: column for column, keys in (_SYNONYMS | _EXCHANGE).items() for key in keys}
+_PREFERENCE_COLUMNS = {"chosen": "chosen", "rejected": "rejected", "kto_tag": "kto_tag", "label": "kto_tag"}
 _ROLES = {"user_tag": ("human", "user"), "assistant_tag": ("gpt", "assistant", "bot"), "system_tag": (SYSTEM,)}
 
 
@@ -47,6 +48,10 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     media_folders: int = 1  # how many it looks in, for each kind of file
     # What the user must set up for the trainer to read rows with these `needs`, if anything.
     explain: Callable[[Mapping[str, str]], str | None] = lambda needs: None
+    by_task: "tuple[tuple[Task, Dialect], ...]" = ()  # where another task's rows are written otherwise
+
+    def of_task(self, task: Task) -> "Dialect":
+        return dict(self.by_task).get(task, self) if self.by_task else self
 
     def misses_system(self, sample: Sample) -> bool:
         """Whether the first turn came from a system key, which the trainer does not read although it reads the rest."""
@@ -94,6 +99,7 @@ def needs(dialect: Dialect, layout: str, style: Style) -> Names:
     if style.declared is not None or not dialect.maps_columns or layout not in dialect.layouts:
         return ()
     columns = [(_COLUMN_OF[standard], own) for standard, own in style.columns if standard in _COLUMN_OF]
+    columns += [(_PREFERENCE_COLUMNS[key], own) for key, own in style.columns if key in _PREFERENCE_COLUMNS]
     formatting = "sharegpt" if "messages" in dict(columns) else "alpaca"
     return (("formatting", formatting), *columns, *(style.tags if dialect.maps_tags else ()))
 

@@ -34,7 +34,7 @@ def under_task(sample: Sample, options: Options) -> Sample:
     told = getattr(options, "task", None)
     if not told or told == sample.task or (told == Task.SUPERVISED and sample.task is not Task.LABELLED):
         return sample
-    return replace(sample, task=Task(told))
+    return replace(sample, task=Task(told), rejected=[], rejected_media=None)
 
 
 def unmodelled_task(sample: Sample, options: Options) -> str | None:

@@ -1,4 +1,4 @@
-"""LLaMA-Factory's supervised fine-tuning."""
+"""LLaMA-Factory's supervised fine-tuning, preference pairs and KTO."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,6 +10,7 @@ from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
 from vlm_inspector.recipes.kit.family import TITLES, fill, is_frame_list, no_folder
 from vlm_inspector.recipes.llamafactory.batch import LlamaFactoryCollator
+from vlm_inspector.recipes.llamafactory.cutting import Written, shares
 from vlm_inspector.recipes.llamafactory.loader import DIALECT
 from vlm_inspector.recipes.llamafactory.media import (
     TakenFrames,
@@ -19,9 +20,10 @@ from vlm_inspector.recipes.llamafactory.media import (
     stated_seconds,
 )
 from vlm_inspector.recipes.llamafactory.options import MULTIPLE, LlamaFactoryOptions, option_remarks
+from vlm_inspector.recipes.llamafactory.pairs import encode_preference
 from vlm_inspector.recipes.llamafactory.text import RoundWriter
 from vlm_inspector.recipes.padding import round_up
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, Remark, Sample, Task
 from vlm_inspector.vocab import Vocabulary
 
 
@@ -78,6 +80,14 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         return self.options.max_length - self.options.packs
 
     def encode(self, sample: Sample) -> Encoding:
+        if sample.task is not Task.SUPERVISED:
+            return encode_preference(sample, self._write, self.length_limit)
+        written = self._write(sample)
+        self._label_and_cut(written.encoding, written.rounds)
+        return written.encoding
+
+    def _write(self, sample: Sample, chosen: Written | None = None) -> Written:
+        """A rejected side gets the prompt of the `chosen` one."""
         first = _first_question(sample)
         images, videos = sample.indices_of("image"), sample.indices_of("video")
         image_turns = _marked_turns(sample, first, "image", len(images))
@@ -113,11 +123,12 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
 
         draft = Draft(self.vocabulary)
         writer = RoundWriter(draft, sample, blocks, options)
+        writer.prompt_thinks = chosen.prompt_thinks if chosen else None
         rounds = writer.rounds(first, family.system if options.default_system is None else options.default_system)
         encoding = draft.finish(self._fills(draft, written), list(visuals.values()))
         encoding.remarks = remarks + writer.remarks
-        self._label_and_cut(encoding, [(draft.position(a), draft.position(b), draft.position(c)) for a, b, c in rounds])
-        return encoding
+        placed = [(draft.position(a), draft.position(b), draft.position(c)) for a, b, c in rounds]
+        return Written(encoding, placed, writer.prompt_thinks)
 
     def _video(self, index: int, video: Media, frames: Sequence[int]) -> Visual:
         return qwen_vl.cell_visual(index, frame_size(video, len(frames), self.options), self.family.cell, frames)
@@ -174,7 +185,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
             return
         kept: list[Stretch] = []
         for start, middle, end in reversed(rounds) if options.mask_history else rounds:
-            source, target = _shares(middle - start, end - middle, room)
+            source, target = shares(middle - start, end - middle, room)
             kept += [(start, start + source), (middle, middle + target)]
             room -= source + target
         encoding.kept = merged(kept)
@@ -222,15 +233,3 @@ def _borrowed_stamps(samplings: Sequence[TakenFrames], pairs: int, message: int,
         )
         raise Rejection(Fate.STOPS, why, "video-timing")
     return stamps
-
-
-def _shares(source: int, target: int, room: int) -> tuple[int, int]:
-    """How many tokens of a round's source and target stay."""
-    if 2 * target < room:
-        cap = room
-    elif 2 * source < room:
-        cap = room - source
-    else:
-        cap = int(room * (target / (source + target)))
-    target = min(target, cap)
-    return min(source, room - target), target

@@ -11,11 +11,12 @@ from vlm_inspector.recipes.llamafactory.options import TEMPLATE_MODELS, LlamaFac
 from vlm_inspector.recipes.options import describe
 
 OPTION_NAMES = {info.trainer_name: name for name, info in describe(LlamaFactoryOptions).items() if info.trainer_name}
+TASKS = {"sft": "sft", "dpo": "preference", "rm": "preference", "kto": "kto"}  # by stage
 DATA_KEYS = ("dataset", "eval_dataset", "dataset_dir", "media_dir", "max_samples")
 
 # What changes tokens or labels beyond the recipe's options, each with the values that do not.
 UNMODELLED: dict[str, Sequence[object]] = {
-    "stage": ("sft",),
+    "stage": tuple(TASKS),
     "template": tuple(TEMPLATE_MODELS),
     "add_tokens": (),
     "add_special_tokens": (),
@@ -35,8 +36,9 @@ def read(settings: Settings) -> Config:
     settings.refuse(UNMODELLED)
     if not (template := settings.text("template")):
         raise settings.error(f"template is not set. Set it, as to {', '.join(TEMPLATE_MODELS)}.")
+    task = TASKS[(settings.text("stage") or "sft").lower()]
     checkpoint = NamedModel(settings, "model_name_or_path", TEMPLATE_MODELS.get(template))
-    options = checkpoint.options() | checkpoint.pixel_limits() | {"task": "sft"}
+    options = checkpoint.options() | checkpoint.pixel_limits() | {"task": task}
     options |= {OPTION_NAMES[key]: value for key, value in settings.given(OPTION_NAMES).items()}
     if settings.values.get("enable_thinking", True) is None:  # here null is a value of its own
         options["enable_thinking"] = None

@@ -83,16 +83,30 @@ def _reading(settings: Settings, name: str, written: dict[str, Any]) -> Reading:
     )
     unmodelled = {
         f"formatting of {name!r}": (written.get("formatting"), tuple(COLUMNS)),
-        f"ranking of {name!r}": (written.get("ranking"), (False,)),
-        **{f"the column {key} of {name!r}": (columns.get(key), ()) for key in ("tools", "audios", "kto_tag")},
+        **{f"the column {key} of {name!r}": (columns.get(key), ()) for key in ("tools", "audios")},
     }
     settings.refuse(
         {key: harmless for key, (_, harmless) in unmodelled.items()},
         {key: value for key, (value, _) in unmodelled.items()},
     )
+    stage = (settings.text("stage") or "sft").lower()
+    ranks = stage in ("dpo", "rm")
+    if bool(written.get("ranking")) != ranks:
+        raise settings.error(
+            f"The dataset {name!r} has {'no ' * ranks}ranking: true, so LLaMA-Factory refuses it with stage {stage}. "
+            "Preference pairs need both ranking: true and stage dpo or rm."
+        )
+    if stage != "kto":
+        settings.refuse({"the column kto_tag": ()}, {"the column kto_tag": columns.get("kto_tag")})
+    if not ranks:
+        columns = {key: own for key, own in columns.items() if key not in ("chosen", "rejected")}
+    answers = ("chosen", "rejected") if ranks else ("kto_tag",) if stage == "kto" else ()
+    if lacking := [key for key in answers if key not in columns]:
+        raise settings.error(f"With stage {stage}, the dataset {name!r} must name {' and '.join(lacking)} in columns.")
     formatting = "alpaca" if str(written.get("formatting") or "alpaca").lower() == "alpaca" else "sharegpt"
     if formatting == "alpaca":
-        lacking = [key for key in ("query" if "query" in columns else "prompt", "response") if key not in columns]
+        needed = ["query" if "query" in columns else "prompt"] + ["response"] * (not ranks)
+        lacking = [key for key in needed if key not in columns]
     else:
         lacking = [key for key in ("messages", *NEEDED_TAGS) if key not in columns | tags]
     if lacking:

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from msgspec.structs import replace
+
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.families import FAMILIES, meant_by
 from vlm_inspector.recipes.kit.family import (
@@ -9,6 +11,7 @@ from vlm_inspector.recipes.kit.family import (
     Rate,
     TemplateName,
 )
+from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
 from vlm_inspector.recipes.kit.tasks import TASK
 from vlm_inspector.recipes.options import Frames, Length, Pixels, option
 from vlm_inspector.sample import Remark
@@ -19,7 +22,7 @@ _THINKING = {family.thinking_template for family in FAMILIES.values() if family.
 
 
 class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
-    task: Annotated[Literal["sft"] | None, TASK] = None
+    task: Annotated[Literal["sft", "preference", "kto"] | None, TASK] = None
     max_length: Annotated[Length, option("Longer rows are cut, round by round", "cutoff_len")] = 2048
     image_max_pixels: Annotated[Pixels, option("A larger image is shrunk to this area", budget=True)] = 589_824
     image_min_pixels: Annotated[Pixels, option("A smaller image is enlarged to this area")] = 1024
@@ -73,6 +76,11 @@ class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
 def option_remarks(options: LlamaFactoryOptions) -> list[Remark]:
     """What these options do to every row."""
     floor = options.processor_image_min_pixels or options.family.image_area[0]
+    if options.task in PREFERENCE_TASKS:  # the trainer packs no such rows, and refuses these three
+        refused = [name for name in ("train_on_prompt", "mask_history", "neat_packing") if getattr(options, name)]
+        if refused:
+            return [Remark("trainer-cannot-run", f"LLaMA-Factory takes {refused[0]} only with stage sft.")]
+        options = replace(options, packing=False)
     habits = [
         (
             options.train_on_prompt,

@@ -11,7 +11,7 @@ from vlm_inspector.families.qwen_vl import EMPTY_THOUGHT
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.draft import Draft, Part, stop, template
 from vlm_inspector.recipes.llamafactory.options import LlamaFactoryOptions
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample, Task
 
 ROUND_NUMBER = "{{idx}}"
 
@@ -27,6 +27,8 @@ class RoundWriter:
     ) -> None:
         self.draft, self.turns, self.blocks, self.options = draft, sample.turns, blocks, options
         self.remarks: list[Remark] = []
+        self.is_preference = sample.task is not Task.SUPERVISED  # all but the last answer is then one prompt
+        self.prompt_thinks: bool | None = None  # that prompt ends in an empty think block; a pair's chosen side decides
         self.around = Intent.TRAIN if options.train_on_prompt else Intent.IGNORE
 
     def rounds(self, first: int, default_system: str) -> list[tuple[int, int, int]]:
@@ -66,13 +68,18 @@ class RoundWriter:
     def _answer(self, turn: int) -> int:
         """Returns where the target starts."""
         options, start = self.options, len(self.draft.tokens)
-        trained = not options.mask_history or turn == len(self.turns) - 1
+        trained = not (options.mask_history or self.is_preference) or turn == len(self.turns) - 1
         body = self._marked(self.turns[turn].text, turn, Intent.TRAIN if trained else Intent.IGNORE)
-        if options.thinks:
+        if options.thinks and self.is_preference and not trained:
+            body = body if options.preserve_thinking else _without_thoughts(body)
+        elif options.thinks:
             forgotten = not trained and not options.preserve_thinking
             for _ in range((options.enable_thinking is False) + forgotten):
                 body = _without_thoughts(body)
-            if not forgotten and not any("<think>" in part.text or "</think>" in part.text for part in body):
+            adds = not forgotten and not any("<think>" in part.text or "</think>" in part.text for part in body)
+            if self.is_preference and not options.enable_thinking:
+                adds = self.prompt_thinks = adds if self.prompt_thinks is None else self.prompt_thinks
+            if adds:
                 unlearns = trained and options.enable_thinking and options.checkpoint_reasons
                 self.draft.write([template(EMPTY_THOUGHT, turn, Intent.EITHER if unlearns else Intent.IGNORE)])
                 if unlearns:

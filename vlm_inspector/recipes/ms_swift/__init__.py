@@ -1,4 +1,4 @@
-"""ms-swift's supervised fine-tuning."""
+"""ms-swift's supervised fine-tuning, preference pairs and KTO."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -22,6 +22,7 @@ from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, index_of
 from vlm_inspector.recipes.kit.family import TITLES, fill, no_folder
+from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
 from vlm_inspector.recipes.ms_swift.batch import MsSwiftCollator
 from vlm_inspector.recipes.ms_swift.loader import DIALECT
 from vlm_inspector.recipes.ms_swift.media import (
@@ -34,6 +35,7 @@ from vlm_inspector.recipes.ms_swift.media import (
     unplaced_size,
 )
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
+from vlm_inspector.recipes.ms_swift.pairs import encode_preference
 from vlm_inspector.recipes.ms_swift.text import ContextWriter, first_message
 from vlm_inspector.sample import Media, Remark, Sample
 from vlm_inspector.vocab import Vocabulary
@@ -94,14 +96,17 @@ class MsSwift(Recipe[MsSwiftOptions]):
 
     def encode(self, sample: Sample) -> Encoding:
         try:
+            if sample.task in PREFERENCE_TASKS:
+                return encode_preference(sample, self.for_task(sample.task)._encode)
             return self._encode(sample)
         except Rejection as rejection:
-            raise Rejection(self._fate(rejection), rejection.why, *rejection.args[2:]) from None
+            fate = self._fate(rejection, sample.task in PREFERENCE_TASKS)
+            raise Rejection(fate, rejection.why, rejection.cause, rejection.encoding, rejection.turn) from None
 
-    def _fate(self, rejection: Rejection) -> Fate:
+    def _fate(self, rejection: Rejection, is_preference: bool) -> Fate:
         """Rows are swapped only where they are encoded during training."""
         lazy = self.options.lazy_tokenize and not self.options.packing
-        if rejection.fate is Fate.UNREAD:
+        if rejection.fate is Fate.UNREAD or (rejection.fate is Fate.STOPS and is_preference):
             return rejection.fate
         if self.options.strict and (lazy or rejection.cause != "over-length"):
             return Fate.STOPS

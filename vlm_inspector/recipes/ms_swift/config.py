@@ -15,12 +15,14 @@ from vlm_inspector.recipes.ms_swift.loader import UNREAD_KEYS
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.options import describe
 
+_TASK_COLUMNS = ("rejected_response", "rejected_messages", "rejected_images", "label")
 _SAMPLED = re.compile(r"(.+)#(\d+)")
 _HUB_ID = re.compile(r"(\w+::)?\w[\w.-]*(/[\w.-]+)?(:.*)?")
 _SUFFIXES = (".json", ".jsonl", ".csv", ".txt", ".parquet", ".arrow")
 _OWN_NAMES = {info.trainer_name: name for name, info in describe(MsSwiftOptions).items() if info.trainer_name}
 ARGUMENTS = [name for name in _OWN_NAMES if name.islower()]
 VARIABLES = {variable: name for variable, name in _OWN_NAMES.items() if variable.isupper()}
+TASKS = {**dict.fromkeys(("dpo", "orpo", "simpo", "cpo"), "preference"), "kto": "kto"}  # by rlhf_type
 DATA_KEYS = ("dataset", "val_dataset", "columns")
 PIXEL_VARIABLES = {
     "MAX_PIXELS": "image_max_token_num",
@@ -31,7 +33,7 @@ PIXEL_VARIABLES = {
 
 # What changes tokens or labels beyond the recipe's options, each with the values that do not.
 UNMODELLED: dict[str, Sequence[object]] = {
-    "rlhf_type": (),
+    "rlhf_type": tuple(TASKS),
     "sampler_type": (),
     "task_type": ("causal_lm",),
     "template_type": tuple(family.model_types[0] for family in FAMILIES.values()),
@@ -80,7 +82,7 @@ def read(settings: Settings) -> Config:
     checkpoint = _checkpoint(settings)
     variables = variables_of(settings)
     options = checkpoint.options() | settings.given(ARGUMENTS) | _media_options(settings, variables, checkpoint.model)
-    options["task"] = "sft"
+    options["task"] = TASKS.get((settings.text("rlhf_type") or "").lower(), "sft")
     if "max_length" not in options:
         if not settings.values.get("max_model_len"):
             settings.refuse({"rope_scaling": ()})  # it stretches the default length
@@ -180,9 +182,9 @@ def _reading(settings: Settings) -> Reading:
     columns = {
         str(settings.plain("columns", standard)): str(own) for own, standard in _mapping(settings, "columns").items()
     }
-    if unknown := [standard for standard in columns if standard not in COLUMNS and standard != "_"]:
+    if unknown := [standard for standard in columns if standard not in (*COLUMNS, *_TASK_COLUMNS, "_")]:
         settings.refuse({"columns renamed to": ()}, {"columns renamed to": unknown[0]})
-    unread = tuple(key for key in UNREAD_KEYS if key not in columns.values())
+    unread = tuple(key for key in (*UNREAD_KEYS, "kto_tag") if key not in columns.values())
     return Reading(columns=columns, declared=frozenset(columns.values()), unread=unread)
 
 

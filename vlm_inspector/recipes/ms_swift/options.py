@@ -24,14 +24,18 @@ LossScale: TypeAlias = Literal[
 
 
 class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
-    task: Annotated[Literal["sft"] | None, TASK] = None
+    task: Annotated[Literal["sft", "preference", "kto"] | None, TASK] = None
     max_length: Annotated[Length | None, option("The longest row; null is the model's context")] = None
     truncation_strategy: Annotated[
         Literal["delete", "left", "right"], option("Drop a longer row, or cut its text from that side")
     ] = "delete"
     loss_scale: Annotated[
-        LossScale, option("Train on all answers, the last one, or all text; perhaps not on an empty think block")
-    ] = "default"
+        LossScale | None,
+        option(
+            "Train on all answers, the last one, or all text; perhaps not on an empty think block. "
+            "Null is default in supervised fine-tuning, and else last_round"
+        ),
+    ] = None
     system: Annotated[str | None, option("The system text of rows that have none; null is the model's")] = None
     add_non_thinking_prefix: Annotated[
         bool, option("Qwen3.5 and 3.6: put an empty think block before an answer that has none")
@@ -65,12 +69,16 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
     strict: Annotated[bool, option("Stop the run at a bad row")] = False
 
     @property
+    def weighing(self) -> LossScale:
+        return self.loss_scale or ("default" if self.task in (None, "sft") else "last_round")
+
+    @property
     def last_round_only(self) -> bool:
-        return self.loss_scale.startswith("last_round")
+        return self.weighing.startswith("last_round")
 
     @property
     def masks_empty_thoughts(self) -> bool:
-        return self.loss_scale.endswith("think") or (self.family.hybrid and not self.disable_ignore_empty_think)
+        return self.weighing.endswith("think") or (self.family.hybrid and not self.disable_ignore_empty_think)
 
     @property
     def forgets_thoughts(self) -> bool:

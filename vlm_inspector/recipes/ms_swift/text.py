@@ -38,7 +38,7 @@ class ContextWriter:
         self.files = {"image": sample.indices_of("image"), "video": sample.indices_of("video")}
         self.waiting = {kind: iter(files) for kind, files in self.files.items()}
         self.texts = [turn.text.removeprefix(turn.added) for turn in sample.turns]
-        self.all = options.loss_scale.startswith("all")
+        self.all = options.weighing.startswith("all")
         self.around = Intent.TRAIN if self.all else Intent.IGNORE
         self.parts: list[tuple[float, Part]] = []
         self.remarks: list[Remark] = []

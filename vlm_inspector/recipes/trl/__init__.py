@@ -1,4 +1,4 @@
-"""TRL's SFTTrainer, with any transformers processor."""
+"""TRL's SFT, DPO and KTO trainers, with any transformers processor."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,16 +11,19 @@ from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejectio
 from vlm_inspector.families.qwen_vl import BoxFrame
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.kit.dialect import Dialect
+from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
+from vlm_inspector.recipes.kit.tasks import TASK
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
 from vlm_inspector.recipes.trl.dry_run import Size
 from vlm_inspector.recipes.trl.marks import shared
-from vlm_inspector.recipes.trl.messages import ROLES, Message, image_turns, message, messages_of
+from vlm_inspector.recipes.trl.messages import ROLES, Message, message, messages_of, prompt_text
+from vlm_inspector.recipes.trl.pairs import encode_preference, unmodelled_preference, with_preference
 from vlm_inspector.recipes.trl.row import RowBuilder
 from vlm_inspector.recipes.trl.template import ChatTemplate
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, USER, Remark, Sample
 from vlm_inspector.style import Form
 from vlm_inspector.vocab import Vocabulary
 
@@ -56,6 +59,7 @@ TRAINS_EVERYTHING = (
 
 class TrlOptions(Options, frozen=True, kw_only=True):
     model: Annotated[str | None, option("The Hub id or folder whose processor is loaded", checkpoint=True)] = None
+    task: Annotated[Literal["sft", "preference", "kto"] | None, TASK] = None
     max_length: Annotated[Length | None, option("Longer rows are cut; null keeps them whole")] = 1024
     dataset_format: Annotated[Literal["messages", "prompt_completion"], option("The dataset's columns", None)] = (
         "messages"
@@ -82,7 +86,7 @@ class Trl(Recipe[TrlOptions]):
 
     def __init__(self, options: TrlOptions) -> None:
         super().__init__(options)
-        self.dialect = DIALECTS[options.dataset_format]
+        self.dialect = with_preference(DIALECTS[options.dataset_format])
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -154,7 +158,12 @@ class Trl(Recipe[TrlOptions]):
             return "max_length must be a multiple of pad_to_multiple_of"
         return None
 
+    def unmodelled(self, sample: Sample) -> str | None:
+        return unmodelled_preference(sample) or super().unmodelled(sample)
+
     def remarks(self) -> list[Remark]:
+        if self.options.task in PREFERENCE_TASKS:
+            return []
         if self._never_runs:
             return [Remark("trainer-cannot-run", f"TRL raises on every row: {self._never_runs}.")]
         remarks = list(TRAINS_EVERYTHING) if self._trains_everything else []
@@ -191,6 +200,8 @@ class Trl(Recipe[TrlOptions]):
         return f"The chat template's {{% generation %}} tags leave out {token}"
 
     def encode(self, sample: Sample) -> Encoding:
+        if sample.task in PREFERENCE_TASKS:
+            return encode_preference(sample, self.checkpoint.template, self._row, self.options.max_length)
         if self._never_runs:
             raise Rejection(Fate.STOPS, self._never_runs, "trainer-cannot-run")
         messages = messages_of(sample)
@@ -241,17 +252,10 @@ class Trl(Recipe[TrlOptions]):
             raise Rejection(Fate.STOPS, why, "truncated-media", encoding)
 
     def _as_completion(self, sample: Sample, messages: list[Message]) -> Encoding:
-        *prompt, completion = messages
-        if image_turns([completion]):
-            raise Rejection(
-                Fate.STOPS, "the completion, which is the last turn, holds an image", "special-token-in-text"
-            )
-        if not prompt or prompt[-1]["role"] == SYSTEM:
-            raise Rejection(Fate.STOPS, "no question comes before the completion, which is the last turn", "role-order")
+        prompt = messages[:-1]
+        asked = prompt_text(self.checkpoint.template, messages)
         template, row = self.checkpoint.template, self._row(sample)
         earlier = [turn for turn, each in enumerate(prompt) if each["role"] == ASSISTANT]
-        continues = prompt[-1]["role"] == ASSISTANT
-        asked = template.text(prompt, add_generation_prompt=not continues, continue_final_message=continues)
         rendered = template.render(messages)
         encoding = row.encode(rendered, split=len(shared(asked, rendered.text)))
         if earlier and not self._trains_everything:

@@ -49,6 +49,7 @@ export type AuditPayload = {
   saved_by_setting: SavingSetting[];
   schema: number;
   seconds: number;
+  task: Task | null;
   tokens: TokenCounts;
   too_long: number;
   trainer: string;
@@ -177,6 +178,7 @@ export type Finding = {
   rows?: number[];
   caused_by?: string | null;
   remedies?: Record<string, unknown>[];
+  side?: string | null;
 };
 
 export type Grid = {
@@ -354,6 +356,8 @@ export type SizeCell = {
   images: number;
   width: number;
 };
+
+export type Task = "sft" | "preference" | "kto" | "rl" | "pretraining";
 
 export type TokenCounts = {
   labelled: number;

@@ -1,6 +1,6 @@
 // Generated from the Python types by ui/typedefs.py. Do not edit.
 
-import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Origin, Overlay, RecipeNames, RowPayload, Severity } from "../../render/static/payloads.js";
+import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Origin, Overlay, RecipeNames, RowPayload, Severity, Task } from "../../render/static/payloads.js";
 
 export type HeaderApi = {
   for_link: (request: EditorSample) => Promise<EditorSample>;
@@ -285,7 +285,7 @@ export type Followed = {
   state: JobState | null;
 };
 
-export type Form = "a row that is a bare list of turns" | "turns that are stored as a JSON string" | "turns that are stored as one list for each key" | "`prompt` and `completion` as lists of turns" | "a list of answers" | "a turn's own `loss` or `loss_scale`" | "content that is a list of parts" | "files that are named in content parts" | "a part's content under another key than the one that its `type` names" | "<image> typed in the text as a marker" | "rows that have media but no place for a marker" | "named markers" | "the marker <img>" | "the marker <ImageHere>" | "the markers <IMG_CONTEXT> and <VIDEO_CONTEXT>" | "media in base64" | "file:// URLs";
+export type Form = "a row that is a bare list of turns" | "turns that are stored as a JSON string" | "turns that are stored as one list for each key" | "`prompt` and `completion` as lists of turns" | "a list of answers" | "a turn's own `loss` or `loss_scale`" | "content that is a list of parts" | "files that are named in content parts" | "a part's content under another key than the one that its `type` names" | "<image> typed in the text as a marker" | "rows that have media but no place for a marker" | "named markers" | "the marker <img>" | "the marker <ImageHere>" | "the markers <IMG_CONTEXT> and <VIDEO_CONTEXT>" | "media in base64" | "file:// URLs" | "`chosen` and `rejected` as one answer each" | "`chosen` and `rejected` as lists of turns" | "several turns under `chosen` or `rejected`" | "`chosen` and `rejected` that are written otherwise than their prompt" | "a rejected side under `rejected_response` or `rejected_images`" | "a rejected side under `rejected_messages`";
 
 export type GistsRequest = {
   job: string;
@@ -584,8 +584,6 @@ export type Taken = {
   draft: EditorSample;
   unmarked: EditorFile[];
 };
-
-export type Task = "sft" | "preference" | "kto" | "rl" | "pretraining";
 
 export type TileEffect = {
   tile: Blank;
