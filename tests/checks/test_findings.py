@@ -149,4 +149,4 @@ def test_real_rows_that_need_conversion():
 def test_a_preference_row_is_not_told_to_drop_its_question():
     row = llava_row("Which?") | {"chosen": "This.", "rejected": "That."}
     findings = vlm_inspector.inspect([row], "llamafactory").rows[0].findings
-    assert [finding.code for finding in findings] == ["not-checked"]
+    assert [finding.code for finding in findings] == ["needs-conversion"]

@@ -156,7 +156,7 @@ def test_a_saved_args_json_opens_with_its_defaults(project):
     options = options_of(project(SWIFT | defaults, name="args.json"))
 
     wanted = {"model": "qwen2.5-vl", "model_name": SWIFT["model"].removeprefix("Qwen/"), "max_length": 128_000}
-    assert options == load_recipe("ms-swift", wanted | {"task": "sft"}).options
+    assert options == load_recipe("ms-swift", wanted | {"task": "sft", "loss_scale": "default"}).options
 
 
 def test_ms_swift_variables_come_in_its_own_order(project, monkeypatch):
@@ -222,7 +222,7 @@ def test_a_checkpoint_with_another_geometry_is_refused(project, checkpoint):
         (LF | {"dataset": None}, "no dataset"),
         (LF | {"dataset_dir": "elsewhere"}, "elsewhere/dataset_info.json"),
         (SWIFT | {"loss_scale": "hermes"}, "loss_scale"),
-        (SWIFT | {"rlhf_type": "dpo"}, "rlhf_type"),
+        (SWIFT | {"rlhf_type": "ppo"}, "rlhf_type"),
         (SWIFT | {"use_chat_template": False}, "use_chat_template"),
         (SWIFT | {"padding_side": "left"}, "padding_side"),
         (SWIFT | {"new_special_tokens": ["<a>"]}, "new_special_tokens"),
