@@ -127,7 +127,8 @@ class FeatureCounts:
                 yield CHECKS["features-misplaced"].finding(Hit(message, fix, rows=wrong))
             return
         is_whole = all(block.placeholders % counts[0] == 0 for block in blocks) if counts else True
-        if any(block.ends_row for block in blocks):
+        is_cut = placeholders < sum(counts) and any(map(self._rows.has_lost_start, self._rows.found))
+        if is_cut or any(block.ends_row for block in blocks):
             code = "truncated-media"
         elif is_whole if features.unit == "view" else len(blocks) != len(counts):
             code = "placeholder-mismatch"
@@ -137,6 +138,7 @@ class FeatureCounts:
             f"The batch has {counted(placeholders, f'{self.kind} placeholder')} in {counted(len(blocks), 'block')}, "
             f"and {features.source} makes {counted(sum(counts), 'feature')} of {counted(len(counts), features.unit)}."
         )
+        message += " A row starts inside a turn, so it looks cut from the left." * is_cut
         yield CHECKS[code].finding(Hit(message, rows=wrong or list(range(len(self._rows.found)))))
 
     def _astride(self, counts: list[int]) -> list[int]:

@@ -13,6 +13,7 @@ from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.dumps.inspection import OwnTrainer
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
+from vlm_inspector.readback.completions import tensors_of
 from vlm_inspector.readback.tensors import ShapesDiffer, Tensors
 
 Arguments = ParamSpec("Arguments")
@@ -57,7 +58,7 @@ class GuardedCollator(Generic[Arguments, Collated]):
     def __call__(self, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Collated:
         batch = self.collate_fn(*args, **kwargs)
         try:
-            found = self._findings(Tensors(batch))
+            found = self._findings(tensors_of(batch))
         except ShapesDiffer as error:
             found = checks.ordered([CHECKS["shapes-differ"].finding(Hit(str(error)))], self._trainer.ignore)
         except Exception as error:  # a run must not die of its guard

@@ -7,12 +7,13 @@ from vlm_inspector import checks
 from vlm_inspector.checks import CHECKS, Hit
 from vlm_inspector.checks.words import named_rows
 from vlm_inspector.dumps.counts import FeatureCounts
-from vlm_inspector.dumps.masking import explain_mask
+from vlm_inspector.dumps.masking import SYMPTOMS, explain_mask
 from vlm_inspector.dumps.positions import position_findings, timing_findings
 from vlm_inspector.encoding import Batch, Encoding, Kind, Shift
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
 from vlm_inspector.pipeline import Inspection, Row
+from vlm_inspector.readback.completions import tensors_of
 from vlm_inspector.readback.lexicon import Lexicon
 from vlm_inspector.readback.processor import processor_of
 from vlm_inspector.readback.rows import BatchRows, FoundRow
@@ -82,6 +83,10 @@ class OwnTrainer(Traits):
             others = row.encoding.retargets  # one here and there is a trainer's habit
             if any(at + 1 in others and at + 2 in others for at in others):
                 found = [_misaligned(row.encoding), *(each for each in found if each.code != "answer-unlabelled")]
+            if is_cut and rows.tensors.is_rollout and not row.encoding.trained:  # the trainer masks those on purpose
+                found = [each for each in found if each.code not in SYMPTOMS]
+            if self.max_length and row.encoding.length >= self.max_length and rows.has_lost_start(row):
+                found.append(_headless(row.encoding))
             if is_cut:
                 found = self._as_cut(row, found)
             elif found and not others:
@@ -114,8 +119,8 @@ class OwnTrainer(Traits):
     def _cuts(self, rows: BatchRows) -> list[bool]:
         """A row that ends inside a turn was cut, or lacks its stop token. Only the longest can have been cut."""
         unfinished = [row for row in rows.found if row.is_open]
-        if not unfinished:
-            return [False] * len(rows.found)
+        if not unfinished or rows.tensors.is_rollout:  # only its length limit ends a rollout without a stop token
+            return [row.is_open for row in rows.found]
         limit = self.max_length or max(row.encoding.length for row in rows.found)
         # Cutting may come before the shift drops a token.
         at_limit = [
@@ -179,7 +184,7 @@ class BatchInspection(Inspection):
     ) -> None:
         trainer = OwnTrainer(tokenizer, max_length, mask_history, ignore)
         self._begin(trainer, collated=True)
-        rows = trainer.read(Tensors(batch))
+        rows = trainer.read(tensors_of(batch))
         if not 1 <= ranks <= (width := max(map(len, rows.tensors.ids))):
             raise InspectorError(f"The sequence-parallel size must be from 1 to {width:,}, the batch's width.")
         for row, findings in zip(rows.found, trainer.row_findings(rows), strict=True):
@@ -191,6 +196,7 @@ class BatchInspection(Inspection):
         self.batch_findings = trainer.batch_findings(rows, self._counts, self.batch)
         if any(each.is_unexpanded for each in self._counts):
             trainer.max_length = None  # how much of it a row takes is unknown
+        self._notes = rows.tensors.notes
         self.template = rows.template.name if rows.template else None
         self.shift = max((row.encoding.shift for row in rows.found), key=list(Shift).index)
         self.recipe_findings = trainer.template_findings(rows)
@@ -200,7 +206,7 @@ class BatchInspection(Inspection):
         """What was worked out, in a few sentences."""
         turns = f"Turns are read from {self.template} markers" if self.template else "No chat template is recognised"
         labels = f"{turns}; the labels are {'not ' * (self.shift is Shift.NONE)}shifted."
-        return " ".join([labels, *(each.reading for each in self._counts if each.reading)])
+        return " ".join([labels, *self._notes, *(each.reading for each in self._counts if each.reading)])
 
     def to_dict(self) -> dict[str, Any]:
         described = super().to_dict()
@@ -211,6 +217,11 @@ class BatchInspection(Inspection):
                 media["placeholders"] = sum(run.count for run in row.encoding.runs if run.media == visual.media)
                 media["features"] = visual.features if visual.is_counted else None
         return described | {"template": self.template, "shift": self.shift.value, "reading": self.reading}
+
+
+def _headless(encoding: Encoding) -> Finding:
+    message = f"The row has {encoding.length:,} tokens and starts inside a turn, so it looks cut from the left."
+    return CHECKS["truncated-prompt"].finding(Hit(message, positions=[(0, 1)]))
 
 
 def _misaligned(encoding: Encoding) -> Finding:

@@ -7,13 +7,13 @@ _TEMPLATE = "the masking code does not fit this chat template or tokenizer"
 _EARLY = "the mask was made before the placeholders were expanded"
 _TEMPLATE_FIX = "Use the checkpoint's chat template, and search for the answer's header as this tokenizer spells it."
 _EARLY_FIX = "Make the labels from the ids that the processor returns, after it has expanded the placeholders."
-_SYMPTOMS = ("answer-unlabelled", "no-labels")
+SYMPTOMS = ("answer-unlabelled", "no-labels")
 _HEADER_TOKENS = 4  # by which a mask may start before or after its answer
 
 
 def explain_mask(encoding: Encoding, found: list[Finding], text_rows_are_labelled: bool) -> None:
     """Adds the likely cause to the findings of a row that is not cut."""
-    symptoms = [finding for finding in found if finding.code in _SYMPTOMS]
+    symptoms = [finding for finding in found if finding.code in SYMPTOMS]
     answer = next((span.start for span in encoding.spans if span.intent is Intent.TRAIN), None)
     if not symptoms or answer is None:
         return

@@ -17,8 +17,9 @@ from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding
 from vlm_inspector.preflighting.driver.plain import restored
 from vlm_inspector.preflighting.failures import Result, failure_of, findings_of, quoted, unchecked
+from vlm_inspector.readback.completions import tensors_of
 from vlm_inspector.readback.rows import BatchRows
-from vlm_inspector.readback.tensors import GRIDS, ShapesDiffer, Tensors
+from vlm_inspector.readback.tensors import GRIDS, ShapesDiffer
 from vlm_inspector.sample import ASSISTANT
 
 _CUT_CODES = ("truncated-answer", "truncated-media")
@@ -79,7 +80,7 @@ class Judge(OwnTrainer):
         if failure := failure_of(result, self.seconds):
             return Judged(findings_of(failure), UNCHECKED if failure.is_unchecked else REJECTED)
         try:
-            return self._read(self.read(Tensors(restored(result["batch"]))), result)
+            return self._read(self.read(tensors_of(restored(result["batch"]))), result)
         except ShapesDiffer as error:
             return Judged([CHECKS["shapes-differ"].finding(Hit(str(error)))], REJECTED)
         except InspectorError as error:

@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct
 
-from vlm_inspector.encoding import IGNORE, Batch, Encoding, Placement, Shift
+from vlm_inspector.encoding import IGNORE, Batch, Encoding, Intent, Placement, Shift
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.readback.lexicon import Lexicon
 from vlm_inspector.readback.templates import Template, recognised
 from vlm_inspector.readback.tensors import Line, Tensors, with_one_ignore_value
-from vlm_inspector.readback.turns import Text, TurnReader
+from vlm_inspector.readback.turns import UNKNOWN, Text, TurnReader
 from vlm_inspector.sample import ASSISTANT, SYSTEM, Sample
 
 LEAST_NUMBERED_RUN = 16  # Phi-3-vision fills image n with the id -n
@@ -39,6 +39,11 @@ class BatchRows:
             self._read_line(line, starts)
         if not self.found:
             raise InspectorError(f"The batch is empty: {tensors.ids_name} holds only padding.")
+
+    def has_lost_start(self, row: FoundRow) -> bool:
+        """Whether it begins inside a turn, as a cut from the left leaves it."""
+        turns = row.sample.turns
+        return bool(self.template and not self.template.is_plain and len(turns) > 1 and turns[0].role == UNKNOWN)
 
     def as_batch(self) -> Batch:
         batch = self.tensors.as_batch()
@@ -94,6 +99,8 @@ class BatchRows:
                 shift, ids = Shift.LEFT_DROPPING_LAST, np.append(ids, last)
                 reader = self._reader(self._text(ids, start))
         _label(reader.encoding, ids, targets[: len(ids)], shift)
+        if self.tensors.trains_completions:
+            _ignore_history(reader.encoding, len(reader.sample.turns) - 1)
         place = Placement(len(self.found), self._line, start, stop)
         self.found.append(FoundRow(reader.sample, reader.encoding, place, reader.is_open))
 
@@ -199,6 +206,14 @@ def _label(encoding: Encoding, ids: Line, targets: Line, shift: Shift) -> None:
     # A placeholder may have one id among the inputs and another among the labels.
     others = np.flatnonzero(counted & (targets != ids) & (ids >= 0)).tolist()
     encoding.retargets = {position: int(targets[position]) for position in others}
+
+
+def _ignore_history(encoding: Encoding, last_turn: int) -> None:
+    first = encoding.trained[0][0] if encoding.trained else encoding.full_length
+    opening = next((span.turn for span in encoding.spans if span.stop > first), last_turn)
+    for span in encoding.spans:
+        if span.turn < opening and span.intent is Intent.TRAIN:
+            span.intent = Intent.IGNORE
 
 
 def stretches(flags: np.typing.NDArray[np.bool_]) -> list[tuple[int, int]]:

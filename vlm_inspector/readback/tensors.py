@@ -38,11 +38,15 @@ class ShapesDiffer(InspectorError):
 class Tensors:
     """Each tensor that says something about tokens, as one array for each line of the batch."""
 
+    notes: Sequence[str] = ()  # how a preference or RL batch was read
+    trains_completions = False  # answers before the first label are part of the prompt
+    is_rollout = False  # the model wrote the answers
+
     def __init__(self, batch: object) -> None:
-        self.named = _holder(batch)
+        self.named = holder(batch)
         self._read: dict[str, list[Line]] = {}
         self.ids_name = self._required(IDS, "token ids")
-        self.ids = self._read[self.ids_name] = _lines(self.ids_name, self.named[self.ids_name])
+        self.ids = self._read[self.ids_name] = lines_of(self.ids_name, self.named[self.ids_name])
         if not (size := sum(map(len, self.ids))):
             raise InspectorError(f"The batch is empty: {self.ids_name} holds no ids.")
         if size > limits.ROW_TOKENS:
@@ -53,7 +57,7 @@ class Tensors:
         self.loss_mask_name, self.mask_name = self._name(LOSS_MASKS), self._name(MASKS)
         self.loss_mask = self._like_ids(self.loss_mask_name, flags=True) if self.loss_mask_name else None
         # A mask of queries by keys says nothing of padding that the ids do not.
-        has_mask = self.mask_name and len(_first_shape(self.named[self.mask_name])) <= 2
+        has_mask = self.mask_name and len(first_shape(self.named[self.mask_name])) <= 2
         self.mask = self._like_ids(self.mask_name) if has_mask else None
 
     def starts(self) -> list[list[int]]:
@@ -72,17 +76,17 @@ class Tensors:
         if not (name and self._name((name,))):
             return []
         value, count = self.named[name], len(self.ids)
-        shape = _first_shape(value)
+        shape = first_shape(value)
         if len(shape) == 3 and shape[2] in (3, 4) and shape[:2] == (count, len(self.ids[0])) and shape[1] > 4:
-            lines = [np.array(_lines(name, line)).T for line in value]
+            lines = [np.array(lines_of(name, line)).T for line in value]
         elif len(shape) == 3 and shape[1] in (count, 1) and (shape[0] in (3, 4) or shape[0] != count):
-            lines = [_stacked(axes) for axes in zip(*(_lines(name, axis) for axis in value), strict=False)]
+            lines = [_stacked(axes) for axes in zip(*(lines_of(name, axis) for axis in value), strict=False)]
         elif len(shape) == 3:
-            lines = [_stacked(_lines(name, line)) for line in value]
+            lines = [_stacked(lines_of(name, line)) for line in value]
         elif count == 1 and len(shape) == 2 and shape[0] in (3, 4):
-            lines = [_stacked(_lines(name, value))]
+            lines = [_stacked(lines_of(name, value))]
         else:
-            lines = [line[np.newaxis] for line in _lines(name, value)]
+            lines = [line[np.newaxis] for line in lines_of(name, value)]
         return lines * count if len(lines) == 1 else lines if len(lines) == count else []
 
     def misfits(self) -> dict[str, str]:
@@ -92,7 +96,7 @@ class Tensors:
             if name in self._read or not self._name((name,)):
                 continue
             value = self.named[name]
-            shape = _first_shape(value)
+            shape = first_shape(value)
             if name in POSITIONS:
                 own = [axes.shape[1] for axes in self.axes(name)]
             elif name in MASKS and len(shape) > 2:  # queries by keys, perhaps shared by all lines
@@ -161,14 +165,14 @@ class Tensors:
 
     def _rename_cumulative_mask(self) -> None:
         """Qwen's own script passes the edges of its packed rows as the attention mask."""
-        shape = _first_shape(self.named.get(MASKS[0]))
+        shape = first_shape(self.named.get(MASKS[0]))
         if len(self.ids) == 1 and len(shape) == 1 and 1 < shape[0] < len(self.ids[0]):
             edges = self.numbers(MASKS[0])
             if (edges[0], edges[-1]) == (0, len(self.ids[0])):
                 self.named[BOUNDARIES[0]] = self.named.pop(MASKS[0])
 
     def _like_ids(self, name: str, flags: bool = False) -> list[Line]:
-        lines = self._read[name] = self._fitting(name, _lines(name, self.named[name], flags))
+        lines = self._read[name] = self._fitting(name, lines_of(name, self.named[name], flags))
         return lines
 
     def _fitting(self, name: str, lines: list[Line]) -> list[Line]:
@@ -184,7 +188,7 @@ class Tensors:
         raise ShapesDiffer(f"The shapes differ: {name} is {shapes[0]}, and {self.ids_name} is {shapes[1]}.")
 
     def _cumulative(self, name: str) -> list[list[int]]:
-        lines = [[edge for edge in line.tolist() if edge > 0] for line in _lines(name, self.named[name])]
+        lines = [[edge for edge in line.tolist() if edge > 0] for line in lines_of(name, self.named[name])]
         widths = list(map(len, self.ids))
         if len(lines) == 1 < len(widths):  # it counts through the whole batch
             offsets = np.cumsum([0, *widths]).tolist()
@@ -204,13 +208,13 @@ class Tensors:
         return lines
 
 
-def _holder(batch: object) -> dict[str, Any]:
+def holder(batch: object) -> dict[str, Any]:
     """The mapping that has the ids, with whatever else is found around it."""
     if isinstance(batch, list | tuple) and batch and all(isinstance(row, Mapping) for row in batch):
-        rows = [_holder(row) for row in batch]
+        rows = [holder(row) for row in batch]
         if len(rows) == 1:
             return rows[0]
-        if all(len(_first_shape(row.get(IDS[0]))) == 1 for row in rows):  # rows that are not yet padded
+        if all(len(first_shape(row.get(IDS[0]))) == 1 for row in rows):  # rows that are not yet padded
             return {name: [row.get(name, []) for row in rows] for name in rows[0]}
     if isinstance(batch, Mapping) and IDS[0] in batch:
         return {str(name): batch[name] for name in batch}
@@ -248,10 +252,10 @@ def _first(value: Any) -> Any:
     return value
 
 
-def _first_shape(value: Any) -> tuple[int, ...]:
+def first_shape(value: Any) -> tuple[int, ...]:
     """Lists are taken to be like their first item."""
     if isinstance(value, list | tuple):
-        return (len(value), *(_first_shape(value[0]) if value else ()))
+        return (len(value), *(first_shape(value[0]) if value else ()))
     return tuple(value.shape) if _is_array(value) else ()
 
 
@@ -269,7 +273,7 @@ def _is_token_data(name: str, value: Any) -> bool:
         "int" in str(first.dtype) or "bool" in str(first.dtype) if _is_array(first) else isinstance(first, int | list)
     )
     is_pixels = "pixel" in name or "uint8" in str(getattr(first, "dtype", ""))
-    shape = _first_shape(value)
+    shape = first_shape(value)
     is_square = len(shape) == 3 and shape[1] == shape[2] > 8
     return (
         is_whole and not is_pixels and not is_square and len(shape) <= 3 and name not in ("images", "videos", "media")
@@ -296,7 +300,7 @@ def _stacked(axes: Sequence[Line]) -> Line:
 
 
 def _painted(pixels: Any) -> int:
-    if len(_first_shape(pixels)) != 3:
+    if len(first_shape(pixels)) != 3:
         return sum(map(_painted, pixels))
     return int(bool(pixels[0][0][0]) or _array(pixels).any())  # the first pixel nearly always tells
 
@@ -306,7 +310,7 @@ def _shapes(value: Any) -> Iterator[tuple[int, ...]]:
         for each in value:
             yield from _shapes(each)
     elif _is_numeric(value):
-        yield _first_shape(value)
+        yield first_shape(value)
 
 
 def _array(value: Any) -> NDArray[Any]:
@@ -316,10 +320,10 @@ def _array(value: Any) -> NDArray[Any]:
     return np.asarray(value)
 
 
-def _lines(name: str, value: Any, flags: bool = False) -> list[Line]:
-    shape = _first_shape(value)
+def lines_of(name: str, value: Any, flags: bool = False) -> list[Line]:
+    shape = first_shape(value)
     if len(shape) == 3 and 1 in shape[:2]:
-        return _lines(name, value[0] if shape[0] == 1 else [line[0] for line in value], flags)
+        return lines_of(name, value[0] if shape[0] == 1 else [line[0] for line in value], flags)
     if _is_numeric(value) and len(shape) not in (1, 2):
         raise InspectorError(f"{name} must have the shape [rows, positions] or [positions], and it has {list(shape)}.")
     if isinstance(value, list | tuple) and len(shape) == 2:
