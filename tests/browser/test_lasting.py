@@ -68,3 +68,6 @@ def test_batch_edits_the_pasted_rows_and_keeps_namesakes_apart(page, tmp_path):
     page.get_by_role("tab", name="Inspect").click()
     page.get_by_label("Row", exact=True).fill("1")
     expect(page.locator("#vi-inspect").get_by_test_id("summary")).to_contain_text("768 visual")
+    press(page, "Remove a/0.png")
+    expect(page.get_by_test_id("files").locator("li")).to_have_count(1)
+    expect(page.locator("#vi-inspect").get_by_test_id("summary")).to_contain_text("768 visual")

@@ -27,6 +27,7 @@ class EditorFile(Struct):
     source: str | list[str] = ""  # its identity: where it or its frames lie. Empty if only a row names it
     path: str = ""  # what the rows call it, once that is known
     place: int | None = None  # which of the turns' markers is its own
+    last_turn: int | None = None  # where its marker was, if that was deleted
     was: int | None = None  # its index among the media of the stored row
     stand_in: StandIn | None = None  # what a link brought in its place
     declared_size: tuple[int, int] | None = None

@@ -171,7 +171,7 @@ def editable(sample: Sample, files: list[EditorFile], draft: EditorSample) -> Ed
     return replace(
         draft,
         mode="turns",
-        turns=[EditedTurn(**asdict(turn) | {"was": index}) for index, turn in enumerate(sample.turns)],
+        turns=[replace(EditedTurn(**asdict(turn)), was=index) for index, turn in enumerate(sample.turns)],
         files=[replace(file, was=index, place=places.get(index)) for index, file in enumerate(files)],
     )
 

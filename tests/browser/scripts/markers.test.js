@@ -46,7 +46,9 @@ test("a marker that is typed over can be put back, or pasted elsewhere", () => {
   const cut = withText(rounds, 0, "1");
   assert.equal(places(cut), "b0 c1 a-");
   assert.equal(places(withText(cut, 2, "<image>\n2<image>")), "b0 a1 c2");
-  assert.equal(places(withMarked(cut, cut.files[2])), "b0 c1 a2");
+  assert.equal(places(withMarked(cut, cut.files[2])), "a0 b1 c2");
+  const shorter = withoutTurn(withText(rounds, 2, "2"), 0);
+  assert.equal(withMarked(shorter, shorter.files[1]).turns[1].text, "<image>\n2");
 });
 
 test("plain typing leaves the list of files as it is", () => {

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any, cast
 
@@ -238,7 +238,7 @@ class _Writer:
         if layout in ("texts", "swift-pairs"):
             key, asker = (self._key("texts"), "user") if layout == "texts" else (self._present(TURN_KEYS), "human")
             old = self._stored_list(key)
-            kept = [{} if turn.was is None else old[max(turn.was - skipped, 0) // 2] for turn in turns[::2]]
+            kept: list[Any] = [{} if turn.was is None else old[max(turn.was - skipped, 0) // 2] for turn in turns[::2]]
             self._store_list(key, [k | {asker: q, "assistant": a} for k, (q, a) in zip(kept, pairs, strict=True)])
             return
         *history, (question, answer) = pairs
@@ -331,7 +331,7 @@ class _Writer:
 
 def marked_media(sample: Sample) -> list[list[int | None]]:
     """For each turn, the index of the file that each of its markers takes."""
-    waiting = {kind: iter(sample.indices_of(kind)) for kind in MARKERS}
+    waiting: dict[str, Iterator[int]] = {kind: iter(sample.indices_of(kind)) for kind in MARKERS}
     return [[next(waiting[kind], None) for kind in _split_at_markers(turn.text)[1::2]] for turn in sample.turns]
 
 

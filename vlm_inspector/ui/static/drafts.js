@@ -46,6 +46,20 @@ export function withoutSpareExamples(draft) {
 }
 
 /**
+ * Rows without one of their files. Its namesakes are first tied to their paths, so that none moves up to take its own.
+ * @param {{as_rows(draft: EditorSample): Promise<EditorSample>}} api
+ * @param {EditorSample} draft
+ * @param {EditorFile} file
+ */
+export async function withoutRowFile(api, draft, file) {
+  const rows = await api.as_rows(draft).catch(() => draft);
+  const at = rows.files.findIndex(({ source, path }) =>
+    file.source ? `${source}` === `${file.source}` : path === file.path,
+  );
+  return { ...rows, files: rows.files.filter((_, index) => index !== at) };
+}
+
+/**
  * Works a change out again if the user typed meanwhile, so that neither is lost.
  * @param {() => EditorSample} read
  * @param {(draft: EditorSample) => Promise<EditorSample>} change

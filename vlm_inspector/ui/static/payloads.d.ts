@@ -245,6 +245,7 @@ export type EditorFile = {
   source: string | string[];
   path: string;
   place: number | null;
+  last_turn: number | null;
   was: number | null;
   stand_in: StandIn | null;
   declared_size: [number, number] | null;

@@ -4,7 +4,14 @@ import { fill, h } from "../../../render/static/dom.js";
 import { app } from "../../static/app.js";
 import { messageOf } from "../../static/calls.js";
 import { button, card, switchInput, textInput } from "../../static/controls.js";
-import { fileTitle, reworked, uploaded, withOtherRows, withoutSpareExamples } from "../../static/drafts.js";
+import {
+  fileTitle,
+  reworked,
+  uploaded,
+  withOtherRows,
+  withoutRowFile,
+  withoutSpareExamples,
+} from "../../static/drafts.js";
 import { fileLine, filePicker, onReplacing, ROWS_NAME } from "../../static/files.js";
 import { batchDump, batchRows } from "./slots.js";
 
@@ -136,11 +143,14 @@ export class BatchInputs {
 
   /** @param {EditorFile[]} files */
   drawFiles(files) {
-    const lines = files.map((file, index) =>
-      fileLine(file.kind, fileTitle(file, files), () => {
-        if (!this.draft) return;
+    const lines = files.map((file) =>
+      fileLine(file.kind, fileTitle(file, files), async () => {
         this.rowsZone[0].focus();
-        app.step(`removing ${file.name}`, this.to({ ...this.draft, files: files.toSpliced(index, 1) }));
+        const fewer = await reworked(
+          () => this.source,
+          (rows) => withoutRowFile(this.view.api, rows, file),
+        );
+        app.step(`removing ${file.name}`, this.to(fewer));
       }),
     );
     fill(this.files, lines);

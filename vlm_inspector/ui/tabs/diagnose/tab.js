@@ -42,7 +42,7 @@ export function mountDiagnose({ root, api, data }) {
   function refresh() {
     if (root.checkVisibility()) redraw({ message: message.value, current: app.current });
   }
-  app.subscribe(refresh);
+  app.follow(refresh);
   onSight(root, refresh);
 }
 

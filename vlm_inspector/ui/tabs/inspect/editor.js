@@ -4,7 +4,7 @@ import { fill, h } from "../../../render/static/dom.js";
 import { app } from "../../static/app.js";
 import { asError, latestOnly, messageOf } from "../../static/calls.js";
 import { alertBox, button, heading, removeButton } from "../../static/controls.js";
-import { fileTitle, typed, withOtherRows } from "../../static/drafts.js";
+import { fileTitle, reworked, typed, withOtherRows, withoutRowFile } from "../../static/drafts.js";
 import { fileLine, filePicker, onReplacing } from "../../static/files.js";
 import { inView, takeFiles, viewed } from "./intake.js";
 import { withMarked, withoutFile, withoutTurn, withText } from "./markers.js";
@@ -140,12 +140,20 @@ export class Editor {
    */
   fileFields(file, index) {
     const { files, mode } = this.shown;
-    /** @type {(label: string, change: (draft: EditorSample) => EditorSample) => () => void} */
-    const act = (label, change) => () => {
-      this.step(label, change(this.shown));
+    /** @type {(label: string, change: (draft: EditorSample) => EditorSample | Promise<EditorSample>) => () => unknown} */
+    const act = (label, change) => async () => {
       this.drop.focus();
+      this.step(
+        label,
+        await reworked(
+          () => this.shown,
+          async (draft) => change(draft),
+        ),
+      );
     };
-    const remove = act(`removing ${file.name}`, (draft) => withoutFile(draft, index));
+    const remove = act(`removing ${file.name}`, (draft) =>
+      mode === "row" ? withoutRowFile(this.view.api, draft, file) : withoutFile(draft, index),
+    );
     const line = fileLine(file.kind, fileTitle(file, files), remove);
     if (mode === "turns" && file.place == null && file.kind !== "audio") {
       const mark = act("the marker", (draft) => withMarked(draft, draft.files[index]));

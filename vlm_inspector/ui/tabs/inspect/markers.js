@@ -38,7 +38,11 @@ export function withoutTurn(draft, turn) {
   const markers = allMarkers(draft);
   const files = draft.files.filter(({ place }) => place == null || markers[place]?.turn !== turn);
   const emptied = spliced({ ...draft, files }, turn, 0, draft.turns[turn].text.length, "");
-  return { ...emptied, turns: emptied.turns.toSpliced(turn, 1) };
+  const renumbered = emptied.files.map((file) => {
+    const own = file.last_turn ?? -1;
+    return own < turn ? file : { ...file, last_turn: own === turn ? null : own - 1 };
+  });
+  return { ...emptied, files: renumbered, turns: emptied.turns.toSpliced(turn, 1) };
 }
 
 /**
@@ -63,7 +67,7 @@ export function withMarked(draft, file) {
   const others = { ...draft, files: draft.files.filter((other) => other !== file) };
   const free = freePlaces(others).find(({ kind }) => kind === file.kind);
   if (free) return inOrder(others, [...others.files, { ...file, place: free.place }]);
-  const spot = spotForMarker(draft);
+  const spot = spotForMarker(draft, file);
   if (!spot) return inOrder(others, [...others.files, { ...file, place: null }]);
   return withMarked(spliced(others, spot.turn, spot.at, spot.at, `<${file.kind}>\n`), file);
 }
@@ -86,16 +90,19 @@ export function withFiles(draft, added, goes = () => false) {
 }
 
 /**
- * In the last question if that is still empty; else after the last marker, or at the start of the first question.
+ * After the markers of the turn that it was in. For a new file: in the last question if that is still empty; else after
+ * the last marker, or at the start of the first question.
  * @param {EditorSample} draft
+ * @param {EditorFile} file
  */
-function spotForMarker(draft) {
+function spotForMarker(draft, { last_turn }) {
   const { turns } = draft;
+  const own = turns[last_turn ?? -1] ? last_turn : null;
   const [first, last] = [turns.findIndex(isQuestion), turns.findLastIndex(isQuestion)];
-  if (last < 0) return null;
-  if (!turns[last].text) return { turn: last, at: 0 };
-  const marker = allMarkers(draft).at(-1);
-  if (!marker) return { turn: first, at: 0 };
+  if (own == null && last < 0) return null;
+  if (own == null && !turns[last].text) return { turn: last, at: 0 };
+  const marker = allMarkers(draft).findLast(({ turn }) => own == null || turn === own);
+  if (!marker) return { turn: own ?? first, at: 0 };
   return { turn: marker.turn, at: marker.to + Number(turns[marker.turn].text[marker.to] === "\n") };
 }
 
@@ -121,7 +128,8 @@ function spliced(draft, turn, from, to, insertion) {
   const first = before + allMarkers(draft).filter((marker) => marker.turn < turn).length;
   const files = draft.files.map((file) => {
     if (file.place == null || file.place < first) return file;
-    return { ...file, place: file.place < first + removed ? null : file.place + added - removed };
+    if (file.place < first + removed) return { ...file, place: null, last_turn: turn };
+    return { ...file, place: file.place + added - removed };
   });
   return inOrder(fresh, files);
 }
