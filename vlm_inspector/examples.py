@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from vlm_inspector.sample import ASSISTANT, USER, Media, Sample, Turn
+from vlm_inspector.sample import ASSISTANT, USER, Media, Sample, Task, Turn
+from vlm_inspector.style import Form, Style
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the folder inside the package.
@@ -19,14 +20,28 @@ class Example(Struct, frozen=True):
     title: str
     files: tuple[Path, ...]
     texts: tuple[str, ...]  # questions and answers in turn
-    recipe: str | None = None  # set where the example shows a fault of one trainer
+    recipe: str | None = None  # set where the example shows a fault of one trainer, or a task that few model
     fault: str | None = None  # the code of the finding that it shows
+    rejected: str | None = None  # the worse last answer, which makes it a preference pair
 
     def sample(self) -> Sample:
         """Its media are not yet measured."""
         turns = [Turn(ASSISTANT if number % 2 else USER, text) for number, text in enumerate(self.texts)]
         media = [Media("video" if file.suffix == ".mp4" else "image", file.name, str(file)) for file in self.files]
-        return Sample(turns, media)
+        return Sample(turns, media) if self.rejected is None else _pair(turns, media, self.rejected)
+
+
+def _pair(turns: list[Turn], media: list[Media], rejected: str) -> Sample:
+    """As a row of ms-swift's, so that the editor shows the rejected answer too."""
+    row = {
+        "messages": [{"role": turn.role, "content": turn.text} for turn in turns],
+        "rejected_response": rejected,
+        "images": [each.name for each in media],
+    }
+    named = [Media(each.kind, each.name, each.name, location=each.source) for each in media]
+    style = Style(tuple((key, key) for key in row), forms=frozenset({Form.TYPED_MARKERS, Form.REJECTED_RESPONSE}))
+    other = [*turns[:-1], Turn(ASSISTANT, rejected)]
+    return Sample(turns, named, layout="messages", style=style, task=Task.PAIRS, rejected=other, raw=row)
 
 
 _CHART, _RECEIPT, _CLIP = ((ASSETS / name,) for name in ("chart.png", "receipt.png", "clip.mp4"))
@@ -54,6 +69,13 @@ EXAMPLES = {
     "several": Example("Three images", _SHAPES, _ABOUT_SHAPES),
     "clip": Example("Video", _CLIP, _ABOUT_CLIP),
     "photo": Example("Photo", (PHOTO,), ("<image>\nWhat is she wearing?", "A naval uniform, a cap and glasses.")),
+    "pair": Example(
+        "Preference pair",
+        _CHART,
+        ("<image>\nWhich month had the most rides?", "The most rides were in July, with 91 thousand."),
+        "ms-swift",
+        rejected="The most rides were in August.",
+    ),
     "digit": Example(
         "A number as the answer is never trained",
         _RECEIPT,

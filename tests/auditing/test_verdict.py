@@ -77,9 +77,6 @@ UNCHECKED = {
         {"role": "assistant", "content": None, "tool_calls": [CALL]}, {"role": "tool", "content": ""}
     ),
     "tools": talk(tools=[CALL]),
-    "rejected response": talk(rejected_response="Blue."),
-    "pair": {"messages": talk()["messages"][:1], "chosen": talk()["messages"][1], "rejected": talk()["messages"][1]},
-    "kto": talk(label=False),
     "prompt": {"messages": talk()["messages"][:1], "solution": "4"},
 }
 

@@ -209,7 +209,7 @@ def test_a_checkpoint_with_another_geometry_is_refused(project, checkpoint):
 @pytest.mark.parametrize(
     ("settings", "named"),
     [
-        (LF | {"stage": "dpo"}, "stage"),
+        (LF | {"stage": "ppo"}, "stage"),
         (LF | {"add_special_tokens": "<a>", "tokenized_path": "x"}, "add_special_tokens.*tokenized_path"),
         (LF | {"template": "llava"}, "template"),
         (LF | {"template": None}, "template"),

@@ -183,7 +183,7 @@ def test_nothing_is_run_and_what_changes_no_token_is_a_note(script, tmp_path):
         (f"{SFT} \\\n # --packing true \\\n --max_length 9", "ends before --max_length"),
         (f"{SFT} \\ \n --max_length 9", "ends before --max_length"),
         (f"for A in a b; do {SFT} --dataset $A; done", "2 training commands, which differ in dataset"),
-        (f"swift rlhf --model {MODEL}", "rlhf_type: 'dpo'.*--trainer-python PATH"),
+        (f"swift rlhf --rlhf_type ppo --model {MODEL}", "rlhf_type: 'ppo'.*--trainer-python PATH"),
         (f"swift pt --model {MODEL}", "use_chat_template.*--trainer-python PATH"),
         ("swift sft --model google/gemma-3-4b-it", "--trainer-python PATH"),
         ("megatron sft --load converted", "Add --model"),

@@ -43,6 +43,8 @@ def random_row(random, images):
 def as_written(recipe, task, random, images):
     """A random row in the trainer's own layout."""
     prompt, chosen, rejected, files = random_row(random, images)
+    for turn in (*prompt, chosen, rejected):  # in this layout the tag names a file, which must be there
+        turn["content"] = turn["content"].replace("<img>", "<b>")
     row, label = {"images": files}, random.random() < 0.5
     if recipe == "trl":
         answers = (

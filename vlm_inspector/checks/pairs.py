@@ -2,7 +2,7 @@
 
 from vlm_inspector.checks.registry import ERROR, WARNING, Hit, Stage, declared
 from vlm_inspector.checks.words import listed
-from vlm_inspector.encoding import Encoding, Stretch
+from vlm_inspector.encoding import Encoding, Stretch, shared_length
 from vlm_inspector.findings import Finding
 from vlm_inspector.sample import Media, Sample
 
@@ -18,7 +18,7 @@ def pair_identical(pair: tuple[Sample, Encoding | None]) -> Hit | None:
     Fix: Write a rejected answer that differs, or drop the row.
     """
     sample, chosen = pair
-    if not (chosen and (rejected := chosen.rejected)) or _media_differ(sample):
+    if not (chosen and (rejected := chosen.rejected)) or media_differ(sample):
         return None
     if chosen.tokens == rejected.tokens:
         return Hit("The chosen and the rejected side are the same tokens, so the pair teaches no preference.")
@@ -37,7 +37,7 @@ def pair_media_differ(pair: tuple[Sample, Encoding | None]) -> Hit | None:
     Fix: Unless that is meant, give both sides the same files.
     """
     sample = pair[0]
-    if not (sample.rejected and _media_differ(sample)):
+    if not (sample.rejected and media_differ(sample)):
         return None
     chosen, rejected = (listed(each.name for each in side.media) or "none" for side in (sample, sample.rejected_side))
     return Hit(f"The sides have different media: the chosen one has {chosen}, and the rejected one {rejected}.")
@@ -81,10 +81,7 @@ def mixed_tasks() -> None:
 
 def first_difference(chosen: Encoding, rejected: Encoding) -> int:
     """How many positions the uncut sides have in common at their start."""
-    for position, (one, other) in enumerate(zip(chosen.full_ids(), rejected.full_ids(), strict=False)):
-        if one != other:
-            return position
-    return min(chosen.full_length, rejected.full_length)
+    return shared_length(chosen.full_ids(), rejected.full_ids())
 
 
 def of_both(chosen: list[Finding], rejected: list[Finding], encoding: Encoding | None) -> list[Finding]:
@@ -106,7 +103,7 @@ def of_both(chosen: list[Finding], rejected: list[Finding], encoding: Encoding |
     return chosen + only_rejected
 
 
-def _media_differ(sample: Sample) -> bool:
+def media_differ(sample: Sample) -> bool:
     other = sample.rejected_side.media
     return other is not sample.media and list(map(_file, other)) != list(map(_file, sample.media))
 

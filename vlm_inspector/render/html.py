@@ -12,6 +12,7 @@ from vlm_inspector.media.previews import preview_urls
 from vlm_inspector.pipeline import Inspection
 from vlm_inspector.render.batch import BatchPayload, batch_payload
 from vlm_inspector.render.modules import STATIC, joined
+from vlm_inspector.render.pairs import rows_with_media
 from vlm_inspector.render.payload import DrawnMedia, RowPayload, row_payload
 from vlm_inspector.sample import Media
 
@@ -70,7 +71,8 @@ def _fragment(inspection: Inspection, count: int, pixels: int) -> str:
     rows = [row_payload(inspection, number) for number in range(count)]
     gallery = _Gallery(pixels)
     for row, payload in zip(inspection.rows, rows, strict=False):
-        for media, described in zip(row.sample.media, payload["media"], strict=True):
+        files = [media for side in rows_with_media(row) for media in side.sample.media]
+        for media, described in zip(files, payload["media"], strict=True):
             gallery.add(media, described)
     report: SavedRows = {
         "rows": rows,

@@ -14,7 +14,9 @@ from vlm_inspector.media.previews import Look, fingerprint
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.render.batch_facts import findings_in_batch
-from vlm_inspector.sample import Media
+from vlm_inspector.render.pairs import Joined, rows_with_media
+from vlm_inspector.checks.pairs import first_difference
+from vlm_inspector.sample import Media, Task
 from vlm_inspector.vocab import Vocabulary
 
 Pieces: TypeAlias = dict[int, str | list[int]]
@@ -57,17 +59,30 @@ class DrawnMedia(MediaPayload):
     look: Look
 
 
-class EncodingPayload(TypedDict):
+class TokenTotals(TypedDict):
     length: int
     fullLength: int
     visualCount: int
     trainedCount: int
-    tokens: list[int]
     runs: list[Run]
-    spans: list[tuple[int, int, Kind]]  # length, turn and kind
     kept: Sequence[Stretch]
-    trained: Sequence[Stretch]
     scored: Sequence[Stretch]
+
+
+class PairPayload(TypedDict):
+    """The row's `encoding` is then the chosen side, followed by the rejected one from `fork` on."""
+
+    chosen: TokenTotals
+    rejected: TokenTotals
+    fork: int
+    firstDifference: int | None  # None if the sides are the same tokens
+    turns: int  # of the chosen side; the rejected one's follow in `roles`
+
+
+class EncodingPayload(TokenTotals):
+    tokens: list[int]
+    spans: list[tuple[int, int, Kind]]  # length, turn and kind
+    trained: Sequence[Stretch]
     retargets: dict[int, int]
     shift: Shift
     blocks: list[Block]
@@ -86,25 +101,58 @@ class RowPayload(TypedDict):
     findings: list[Finding]
     recipeFindings: list[Finding]
     overlay: Overlay | None
+    pair: PairPayload | None
+    desirable: bool | None  # a KTO row's label
 
 
 def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None = None) -> RowPayload:
     """One row, for `Viewer.draw`."""
     recipe, row = inspection.recipe, inspection.rows[number]
+    encoding, turns, findings, pair = row.encoding, row.sample.turns, findings_in_batch(inspection, number), None
+    if encoding and encoding.rejected:
+        joined = Joined(row.sample, encoding, encoding.rejected)
+        pair = _pair(encoding, encoding.rejected, joined.fork, len(turns))
+        encoding, turns, findings = joined.encoding, turns + row.sample.rejected, list(map(joined.finding, findings))
     return {
         "recipe": {"name": recipe.name, "model": recipe.model_title, "trainer": recipe.trainer},
         "limit": recipe.length_limit,
         "rejection": row.rejection.explanation if row.rejection else None,
         "unchecked": bool(row.rejection and row.rejection.is_unchecked),
-        "roles": [turn.role for turn in row.sample.turns],
+        "roles": [turn.role for turn in turns],
         "media": [
             _drawn(media, recipe, described)
-            for media, described in zip(row.sample.media, media_payload(row), strict=True)
+            for side in rows_with_media(row)
+            for media, described in zip(side.sample.media, media_payload(side), strict=True)
         ],
-        "encoding": _encoding(row.encoding, recipe.vocabulary, overlay) if row.encoding else None,
-        "findings": findings_in_batch(inspection, number),
+        "encoding": _encoding(encoding, recipe.vocabulary, overlay) if encoding else None,
+        "findings": findings,
         "recipeFindings": inspection.recipe_findings,
         "overlay": overlay,
+        "pair": pair,
+        "desirable": row.sample.desirable if row.sample.task is Task.LABELLED else None,
+    }
+
+
+def _pair(chosen: Encoding, rejected: Encoding, fork: int, turns: int) -> PairPayload:
+    at = first_difference(chosen, rejected)
+    return {
+        "chosen": _totals(chosen),
+        "rejected": _totals(rejected),
+        "fork": fork,
+        "firstDifference": at if at < chosen.longest else None,
+        "turns": turns,
+    }
+
+
+def _totals(encoding: Encoding) -> TokenTotals:
+    return {
+        "length": encoding.length,
+        "fullLength": encoding.full_length,
+        "visualCount": encoding.visual_count,
+        "trainedCount": encoding.trained_count,
+        "runs": encoding.runs,
+        "kept": encoding.kept,
+        "scored": encoding.scored,
     }
 
 
@@ -157,17 +205,11 @@ def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | Non
     if overlay:
         shown.update(token for likely in overlay.alternatives.values() for token, _ in likely)
     return {
-        "length": encoding.length,
-        "fullLength": encoding.full_length,
-        "visualCount": encoding.visual_count,
-        "trainedCount": encoding.trained_count,
+        **_totals(encoding),
         "tokens": encoding.tokens,
-        "runs": encoding.runs,
         # By length, so that an edit changes one of them.
         "spans": [(span.stop - span.start, span.turn, span.kind) for span in encoding.spans],
-        "kept": encoding.kept,
         "trained": encoding.trained,
-        "scored": encoding.scored,
         "retargets": encoding.retargets,
         "shift": encoding.shift,
         "blocks": list(blocks(encoding)),

@@ -10,6 +10,7 @@ from vlm_inspector.encoding import Grid
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.options import as_typed
+from vlm_inspector.render.pairs import rows_with_media
 from vlm_inspector.render.payload import MediaPayload, media_payload
 from vlm_inspector.render.terminal_tokens import LEGEND, token_lines
 from vlm_inspector.render.text import printable
@@ -71,8 +72,10 @@ def _inspection_lines(inspection: Inspection, width: int) -> Iterator[Text]:
         yield Text.assemble("\n", (_row_title(row), "bold underline"))
         yield Text(printable(headline(row, recipe.length_limit)), "bold red" if row.rejection else "bold")
         yield from finding_lines(row.findings)
-        for index, media in enumerate(media_payload(row)):
-            yield from _media_lines(media_title(row.sample, index), media, encoded=row.encoding is not None)
+        for side in rows_with_media(row):
+            for index, media in enumerate(media_payload(side)):
+                title = "rejected side's " * (side is not row) + media_title(side.sample, index)
+                yield from _media_lines(title, media, encoded=row.encoding is not None)
         if row.encoding:
             yield Text()
             yield from token_lines(row.sample, row.encoding, recipe.vocabulary, width)

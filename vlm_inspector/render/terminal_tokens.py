@@ -7,6 +7,8 @@ from itertools import groupby, pairwise
 from rich.cells import cell_len
 from rich.text import Text
 
+from vlm_inspector.checks.pairs import SIDES, first_difference
+from vlm_inspector.render.pairs import fork_of
 from vlm_inspector.encoding import ADDED_TURN, NO_MEDIA, Encoding, Run, Stretch
 from vlm_inspector.render.text import printable
 from vlm_inspector.render.words import media_title
@@ -31,10 +33,32 @@ def token_name(vocabulary: Vocabulary, token: int, target: int | None = None) ->
 
 
 def token_lines(sample: Sample, encoding: Encoding, vocabulary: Vocabulary, width: int) -> Iterator[Text]:
+    if not (rejected := encoding.rejected):
+        yield from _part_lines(sample, encoding, vocabulary, width, (0, encoding.full_length))
+        return
+    fork, at = fork_of(sample, encoding, rejected), first_difference(encoding, rejected)
+    if fork:
+        yield Text("Shared by both sides", "bold underline")
+        yield from _part_lines(sample, encoding, vocabulary, width, (0, fork))
+    for name, side, own in zip(SIDES, (sample, sample.rejected_side), encoding.sides, strict=True):
+        yield Text(f"{name.capitalize()} side", "bold underline")
+        yield from _part_lines(side, own, vocabulary, width, (fork, own.full_length))
+    if at == encoding.longest:
+        yield Text("The sides are the same tokens.")
+        return
+    tokens = [token_name(vocabulary, own.token_at(at)) if at < own.full_length else "the end" for own in encoding.sides]
+    yield Text(f"The sides first differ at token {at}: {tokens[0]} against {tokens[1]}")
+
+
+def _part_lines(
+    sample: Sample, encoding: Encoding, vocabulary: Vocabulary, width: int, part: Stretch
+) -> Iterator[Text]:
+    """`part` starts and ends between turns."""
     ids = encoding.full_ids()
     digits = len(str(encoding.full_length))
     margin = 2 * digits + 13
-    for turn, pieces in groupby(_pieces(encoding), key=lambda piece: piece[0]):
+    shown = (piece for piece in _pieces(encoding) if part[0] <= piece[2][0] < part[1])
+    for turn, pieces in groupby(shown, key=lambda piece: piece[0]):
         role = "added by the trainer" if turn == ADDED_TURN else f"turn {turn + 1}: {sample.turns[turn].role}"
         yield Text(printable(role), "bold")
         for state, group in groupby(pieces, key=lambda piece: piece[1]):

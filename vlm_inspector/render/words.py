@@ -1,10 +1,10 @@
 """What the terminal and the figure both say of a row."""
 
 from vlm_inspector.checks.words import counted
-from vlm_inspector.encoding import Grid, total
+from vlm_inspector.encoding import Encoding, Grid, total
 from vlm_inspector.pipeline import Row
 from vlm_inspector.render.payload import MediaPayload
-from vlm_inspector.sample import Sample
+from vlm_inspector.sample import Sample, Task
 
 
 def headline(row: Row, limit: int | None) -> str:
@@ -12,6 +12,13 @@ def headline(row: Row, limit: int | None) -> str:
         return "Rejected. " * (not row.rejection.is_unchecked) + row.rejection.explanation
     encoding = row.encoding
     assert encoding
+    if encoding.rejected:
+        return f"Chosen side: {_counts(encoding, limit)}. Rejected side: {_counts(encoding.rejected, limit)}"
+    label = "Desirable: " if row.sample.desirable else "Undesirable: "
+    return label * (row.sample.task is Task.LABELLED) + _counts(encoding, limit)
+
+
+def _counts(encoding: Encoding, limit: int | None) -> str:
     counts = [f"{encoding.length:,} tokens", f"{encoding.visual_count:,} visual", f"{encoding.trained_count:,} trained"]
     if encoding.is_cut:
         counts.append(f"{encoding.full_length - total(encoding.kept):,} cut")

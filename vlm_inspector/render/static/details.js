@@ -1,6 +1,7 @@
 // Words for whatever is pointed at.
 
 import { h, number } from "./dom.js";
+import { offsetAt } from "./pairs.js";
 import { mediaTitle, viewNumber, viewsOf } from "./pictures.js";
 import { HAIR, IGNORE, itemAt } from "./sequence.js";
 import { spelled } from "./spelling.js";
@@ -69,8 +70,8 @@ export function describeTokens(row, sequence, start, stop) {
   /** @param {number} first */
   const stretch = (first) => (single ? number(first) : `${number(first)}–${number(first + stop - start - 1)}`);
   /** @type {Child[]} */
-  const facts = [fact("position", stretch(start)), fact("id", String(id))];
-  if (state !== "cut") facts.push(...trainerFacts(sequence, start, stretch));
+  const facts = [fact("position", stretch(start - offsetAt(row, start))), fact("id", String(id))];
+  if (state !== "cut") facts.push(...trainerFacts(sequence, start, stretch, row));
   const codes = sequence.findingsAt(start).map(({ code }) => h("code.vi-code", code));
   return [
     h(".vi-line", quoted(sequence, id), h("b", state), h("span", what), codes),
@@ -83,11 +84,14 @@ export function describeTokens(row, sequence, start, stop) {
  * @param {Sequence} sequence
  * @param {number} position
  * @param {(first: number) => string} stretch
+ * @param {RowPayload} row
  */
-function trainerFacts(sequence, position, stretch) {
-  const index = sequence.indexAt(position);
+function trainerFacts(sequence, position, stretch, row) {
+  const [offset, next] = [offsetAt(row, position), sequence.nextKept(position)];
+  const fork = row.pair?.fork ?? 0;
+  const index = sequence.indexAt(position) - (sequence.indexAt(fork + offset) - sequence.indexAt(fork));
   if (index >= sequence.length) return [h("span", "a label only: it is not in input_ids")];
-  const target = sequence.targetAt(sequence.nextKept(position));
+  const target = offsetAt(row, next) > offset ? IGNORE : sequence.targetAt(next);
   const instead = sequence.retargets[position];
   return [
     fact("trainer's index", stretch(index)),

@@ -1,12 +1,13 @@
 // The counts: the line on top, the legend, and the table of placeholders.
 
 import { h, number, placed, range } from "./dom.js";
+import { sideName } from "./pairs.js";
 import { mediaTitle } from "./pictures.js";
 import { totalOf } from "./sequence.js";
 
 /** @import { Child } from "./dom.js" */
 
-/** @import { EncodingPayload, RowPayload } from "./payloads.js" */
+/** @import { RowPayload, TokenTotals } from "./payloads.js" */
 /** @import { Sequence } from "./sequence.js" */
 
 /** @type {(kind: string, value: string, words: string) => Child} */
@@ -16,22 +17,36 @@ export const stat = (kind, value, words) => [h(`span.vi-stat.vi-of-${kind}`, h("
 export function summaryLine(row) {
   if (row.unchecked) return h(".vi-rejected.vi-unchecked", row.rejection);
   if (row.rejection || !row.encoding) return h(".vi-rejected", h("b", "Rejected. "), row.rejection);
-  const { length, fullLength, visualCount, trainedCount, kept } = row.encoding;
-  const share = row.limit ? (length / row.limit) * 100 : 0;
+  const { pair, limit, desirable } = row;
+  if (pair)
+    return [
+      h(".vi-side-summary", sideName("chosen"), " ", totals(pair.chosen, limit)),
+      h(".vi-side-summary", sideName("rejected"), " ", totals(pair.rejected, limit)),
+    ];
+  return [desirable != null && [sideName(desirable ? "desirable" : "undesirable"), " "], totals(row.encoding, limit)];
+}
+
+/**
+ * @param {TokenTotals} encoding
+ * @param {number | null} limit
+ */
+function totals(encoding, limit) {
+  const { length, fullLength, visualCount, trainedCount, kept } = encoding;
+  const share = limit ? (length / limit) * 100 : 0;
   const lost = fullLength - totalOf(kept);
   return [
     stat("all", number(length), length === 1 ? "token" : "tokens"),
     stat("visual", number(visualCount), "visual"),
     stat(trainedCount ? "trained" : "fault", number(trainedCount), "trained"),
     lost > 0 && stat("fault", number(lost), "cut"),
-    row.limit
+    limit
       ? stat(
           share > 100 ? "fault" : "limit",
           `${share < 1 ? share.toFixed(1) : Math.floor(share)}%`,
-          `of the ${number(row.limit)} limit`,
+          `of the ${number(limit)} limit`,
         )
       : h("span.vi-stat", "no length limit"),
-    meter(row.encoding, row.limit),
+    meter(encoding, limit),
   ];
 }
 
@@ -53,7 +68,7 @@ export function bridged(stretches, gap) {
 
 /**
  * The whole row to scale, against the length limit.
- * @param {EncodingPayload} encoding
+ * @param {TokenTotals} encoding
  * @param {number | null} limit
  */
 function meter({ fullLength, runs, scored, kept }, limit) {
@@ -114,7 +129,8 @@ export function countsTable(row) {
     const cut = written > placeholders ? `; ${number(written - placeholders)} cut` : "";
     return line(mediaTitle(row, index), placeholders, features, used ? arithmetic + cut : "not sent to the encoder");
   });
-  const stray = row.encoding.visualCount - row.media.reduce((sum, { placeholders }) => sum + placeholders, 0);
+  const { visualCount } = row.pair?.chosen ?? row.encoding;
+  const stray = visualCount - row.media.reduce((sum, { placeholders }) => sum + placeholders, 0);
   if (stray > 0) lines.push(line("no file", stray, 0, "placeholders that stand for no image or video"));
   const head = h(
     "tr",

@@ -2,6 +2,7 @@
 
 import { foldName } from "./details.js";
 import { counted, fill, h, Lazy, NEAR, number, patch, range } from "./dom.js";
+import { differenceMark, sideAt, sideName } from "./pairs.js";
 import { itemAt, stride, touches } from "./sequence.js";
 import { decoded, spelled } from "./spelling.js";
 
@@ -89,7 +90,8 @@ export class TokenPane {
     /** @type {Segment[][]} */
     const turns = [];
     for (const segment of sequence?.segments ?? []) {
-      if (turns.at(-1)?.[0].turn !== segment.turn) turns.push([]);
+      const startsSide = segment.start === row.pair?.chosen.fullLength;
+      if (startsSide || turns.at(-1)?.[0].turn !== segment.turn) turns.push([]);
       turns.at(-1)?.push(segment);
     }
     resize(this.element, turns.length, () => h(".vi-turn", h(".vi-turn-heading"), h("div")));
@@ -122,10 +124,13 @@ export class TokenPane {
   turn({ children: [heading, body] }, segments) {
     const [{ start, turn }, { stop }] = [segments[0], segments[segments.length - 1]];
     const role = this.row.roles[turn];
-    const signature = JSON.stringify([role, turn, stop - start]);
+    const { pair } = this.row;
+    const side = sideAt(pair, start);
+    const place = pair && side === "rejected" ? turn - pair.turns : turn;
+    const signature = JSON.stringify([role, place, side, stop - start]);
     if (signature !== this.headings.get(heading)) {
       const count = h("span.vi-push", counted(stop - start, "token"));
-      fill(heading, h("b", role ?? "added by the trainer"), role != null && `turn ${turn + 1}`, count);
+      fill(heading, sideName(side), h("b", role ?? "added by the trainer"), role != null && `turn ${place + 1}`, count);
       this.headings.set(heading, signature);
     }
     const chunks = this.chunked(segments);
@@ -189,7 +194,7 @@ export class TokenPane {
   text({ start, stop }) {
     const nodes = [];
     for (let position = start; position < stop; position++) {
-      nodes.push(this.cutMark(position));
+      nodes.push(this.cutMark(position), differenceMark(this.row, position));
       const piece = this.sequence.pieceAt(position);
       const character = typeof piece === "string" ? null : this.character(position, stop);
       if (character) {

@@ -36,11 +36,11 @@ function examples() {
     ".vi-card.vi-examples",
     { "data-testid": "examples" },
     heading("Examples"),
-    h(".vi-chips", all.filter(({ recipe }) => !recipe).map(exampleButton)),
+    h(".vi-chips", all.filter(({ fault }) => !fault).map(exampleButton)),
     h(
       ".vi-faults",
       h("span.vi-note", "Faults that real trainers don't report"),
-      all.filter(({ recipe }) => recipe).map(exampleButton),
+      all.filter(({ fault }) => fault).map(exampleButton),
     ),
   );
 }
