@@ -15,7 +15,6 @@ def test_a_pair_shows_its_prompt_once_and_both_sides(page):
         expect(page.get_by_test_id("details")).to_contain_text(month)
         said.append(page.get_by_test_id("details").locator(".vi-fact").all_inner_texts())
     assert said[0][0] == said[1][0] and said[0][2] == said[1][2]  # the position and the trainer's index
-    page.set_viewport_size({"width":1440,"height":900}); page.screenshot(path="/tmp/wt/pairs-a.png"); page.emulate_media(color_scheme="dark"); page.set_viewport_size({"width":390,"height":900}); page.wait_for_timeout(800); page.screenshot(path="/tmp/wt/pairs-b.png", full_page=True); page.set_viewport_size({"width":1440,"height":900})  # SHOT
 
     page.get_by_label("Text of turn 1").fill("<image>\nWhich was best?")
     expect(tokens).to_contain_text("best")

@@ -94,7 +94,10 @@ def _lines(row: Row, recipe: Traits) -> list[str]:
     if row.encoding and row.encoding.scored:
         targets = row.encoding.full_targets()
         taught = [recipe.vocabulary.decode(targets[start:stop][:200]) for start, stop in row.encoding.scored[:20]]
-        lines.append(("The chosen side, drawn above, is trained on: " if row.encoding.rejected else "Trained on: ") + " … ".join(taught).replace("\n", "↵"))
+        lines.append(
+            ("The chosen side, drawn above, is trained on: " if row.encoding.rejected else "Trained on: ")
+            + " … ".join(taught).replace("\n", "↵")
+        )
     lines += [f"{found.severity} {found.code}: {found.message}" for found in row.findings if not found.caused_by]
     if len(lines) > MOST_LINES:
         lines[MOST_LINES:] = [f"and {len(lines) - MOST_LINES:,} more"]

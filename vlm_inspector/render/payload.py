@@ -7,6 +7,7 @@ from typing import TypeAlias, TypedDict
 
 from msgspec import Struct
 
+from vlm_inspector.checks.pairs import first_difference
 from vlm_inspector.encoding import Encoding, Grid, Kind, Run, Shift, Stretch, Visual, overlap, total
 from vlm_inspector.findings import Finding
 from vlm_inspector.geometry.regions import Block, blocks
@@ -15,7 +16,6 @@ from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.render.batch_facts import findings_in_batch
 from vlm_inspector.render.pairs import Joined, rows_with_media
-from vlm_inspector.checks.pairs import first_difference
 from vlm_inspector.sample import Media, Task
 from vlm_inspector.vocab import Vocabulary
 

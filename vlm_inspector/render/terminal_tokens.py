@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from vlm_inspector.checks.pairs import SIDES, first_difference
-from vlm_inspector.render.pairs import fork_of
 from vlm_inspector.encoding import ADDED_TURN, NO_MEDIA, Encoding, Run, Stretch
+from vlm_inspector.render.pairs import fork_of
 from vlm_inspector.render.text import printable
 from vlm_inspector.render.words import media_title
 from vlm_inspector.sample import Sample

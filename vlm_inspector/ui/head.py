@@ -68,7 +68,8 @@ def head(opening: Current, tab: str, policy: Policy) -> str:
     own = [path.read_text(encoding="utf-8") for path in sorted(STATIC.parent.rglob("*.css"))]
     style = "\n".join([viewer_style(), of_report, *own])
     examples = {
-        name: ExampleEntry(each.title, each.recipe, each.fault, EditorSample.of(each.sample())) for name, each in EXAMPLES.items()
+        name: ExampleEntry(each.title, each.recipe, each.fault, EditorSample.of(each.sample()))
+        for name, each in EXAMPLES.items()
     }
     recipes = [_recipe_entry(name) for name in recipe_names()]
     start = PageStart(recipes, opening, tab, examples, list(policy.checkpoints), limits.UPLOAD_BYTES)

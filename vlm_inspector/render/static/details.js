@@ -91,7 +91,7 @@ function trainerFacts(sequence, position, stretch, row) {
   const fork = row.pair?.fork ?? 0;
   const index = sequence.indexAt(position) - (sequence.indexAt(fork + offset) - sequence.indexAt(fork));
   if (index >= sequence.length) return [h("span", "a label only: it is not in input_ids")];
-  const target = offsetAt(row, next) > offset ? IGNORE : sequence.targetAt(next);
+  const target = offsetAt(row, next ?? 0) > offset ? IGNORE : sequence.targetAt(next);
   const instead = sequence.retargets[position];
   return [
     fact("trainer's index", stretch(index)),

@@ -267,6 +267,14 @@ export type PaddingWaste = {
   shuffled: number;
 };
 
+export type PairPayload = {
+  chosen: TokenTotals;
+  firstDifference: number | null;
+  fork: number;
+  rejected: TokenTotals;
+  turns: number;
+};
+
 export type Patches = {
   grid: number | null;
   columns: number;
@@ -312,11 +320,13 @@ export type RowFault = {
 };
 
 export type RowPayload = {
+  desirable: boolean | null;
   encoding: EncodingPayload | null;
   findings: Finding[];
   limit: number | null;
   media: DrawnMedia[];
   overlay: Overlay | null;
+  pair: PairPayload | null;
   recipe: RecipeNames;
   recipeFindings: Finding[];
   rejection: string | null;
@@ -363,6 +373,16 @@ export type TokenCounts = {
   labelled: number;
   total: number;
   visual: number;
+};
+
+export type TokenTotals = {
+  fullLength: number;
+  kept: [number, number][];
+  length: number;
+  runs: Run[];
+  scored: [number, number][];
+  trainedCount: number;
+  visualCount: number;
 };
 
 export type Verdict = "faulty" | "unchecked" | "sound";

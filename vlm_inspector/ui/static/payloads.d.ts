@@ -1,6 +1,6 @@
 // Generated from the Python types by ui/typedefs.py. Do not edit.
 
-import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Origin, Overlay, RecipeNames, RowPayload, Severity, Task } from "../../render/static/payloads.js";
+import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Origin, Overlay, PairPayload, RecipeNames, RowPayload, Severity, Task } from "../../render/static/payloads.js";
 
 export type HeaderApi = {
   for_link: (request: EditorSample) => Promise<EditorSample>;
@@ -277,6 +277,7 @@ export type ErrorRequest = {
 export type ExampleEntry = {
   title: string;
   recipe: string | null;
+  fault: string | null;
   draft: EditorSample;
 };
 
@@ -298,11 +299,13 @@ export type InspectData = {
 };
 
 export type InspectedRow = {
+  desirable: boolean | null;
   encoding: EncodingPayload | null;
   findings: Finding[];
   limit: number | null;
   media: DrawnMedia[];
   overlay: Overlay | null;
+  pair: PairPayload | null;
   recipe: RecipeNames;
   recipeFindings: Finding[];
   rejection: string | null;
