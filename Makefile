@@ -43,6 +43,7 @@ $(BIN)/python:
 .PHONY: test-trainers
 test-trainers: setup
 	$(BIN)/python -m tests.trainers
+	$(BIN)/python -m tests.trainers.preference
 	$(BIN)/python -m tests.trainers.preflight
 
 .PHONY: test-sglang test-gpu benchmark-gpu

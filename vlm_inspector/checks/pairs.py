@@ -18,8 +18,12 @@ def pair_identical(pair: tuple[Sample, Encoding | None]) -> Hit | None:
     Fix: Write a rejected answer that differs, or drop the row.
     """
     sample, chosen = pair
-    if not (chosen and (rejected := chosen.rejected)) or media_differ(sample):
+    rejected = chosen.rejected if chosen else None
+    if media_differ(sample):
         return None
+    if not (chosen and rejected):
+        is_same = sample.turns == sample.rejected
+        return Hit("The chosen and the rejected side are the same text.") if is_same else None
     if chosen.tokens == rejected.tokens:
         return Hit("The chosen and the rejected side are the same tokens, so the pair teaches no preference.")
     if not (chosen.is_cut or rejected.is_cut) or chosen.input_ids() != rejected.input_ids():
