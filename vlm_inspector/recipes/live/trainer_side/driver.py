@@ -134,6 +134,17 @@ def placeholder_ids(tokenizer: Any, *owners: Any) -> dict[int, str]:
     return found
 
 
+def weightless_model(config: Any, trusts: bool) -> Any:
+    import torch
+    import transformers
+
+    tasks = ("ImageTextToText", "MultimodalLM", "TextToWaveform", "Seq2SeqLM", "CausalLM")
+    loaders = [loader for task in tasks if (loader := getattr(transformers, f"AutoModelFor{task}", None))]
+    loader = next((each for each in loaders if type(config) in each._model_mapping), loaders[-1])
+    with torch.device("meta"):
+        return loader.from_config(config, trust_remote_code=trusts)
+
+
 def plain(value: Any, most: int | None = None) -> Any:
     """Whole numbers as lists. Pixels, and any tensor of over `most` numbers, become `{"shape": ...}`."""
     if hasattr(value, "shape") and hasattr(value, "dtype"):

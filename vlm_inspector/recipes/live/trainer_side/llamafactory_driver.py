@@ -21,6 +21,7 @@ from .driver import (
     refuse_urls,
     runnable,
     typed,
+    weightless_model,
 )
 
 _FILES = ("images", "videos", "audios")
@@ -211,17 +212,11 @@ class LlamaFactoryDriver(Driver):
     def _model(self) -> Any:
         """Without weights. The collator asks it for position ids."""
         if "model" not in self._models:
-            import torch
-            import transformers
             from llamafactory.model import load_config
 
             config = load_config(self._model_args)
             config = getattr(config, "thinker_config", config)
-            names = ("AutoModelForImageTextToText", "AutoModelForSeq2SeqLM", "AutoModelForCausalLM")
-            loaders = [getattr(transformers, name) for name in names]
-            loader = next((each for each in loaders if type(config) in each._model_mapping), loaders[-1])
-            with torch.device("meta"):
-                self._models["model"] = loader.from_config(config, trust_remote_code=self._model_args.trust_remote_code)
+            self._models["model"] = weightless_model(config, self._model_args.trust_remote_code)
         return self._models["model"]
 
     def collate(self, rows: list[Values]) -> list[Mapping[str, Any]]:

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import json
 import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import import_module
+from traceback import walk_tb
 from typing import Any
 
-from .driver import Driver, Refused, Side, Values, fields_of, message_of, placeholder_ids, refuse_urls, runnable
+from .driver import (
+    Driver,
+    Refused,
+    Side,
+    Values,
+    fields_of,
+    message_of,
+    placeholder_ids,
+    refuse_urls,
+    runnable,
+    weightless_model,
+)
 
 _FILES = ("images", "videos", "audios")
 _OF_TOKENS = ("input_ids", "labels", "loss_scale", "length", "lengths", "channel", "position_ids", "attention_mask")
@@ -20,7 +33,7 @@ _VISION_SETTINGS = "qwen_vl_utils.vision_process"  # the trainer copies its vari
 
 def _swift(name: str) -> Any:
     """Version 4 split `swift.llm` up."""
-    for module in ("pipelines", "arguments", "dataset", "template", "llm", "llm.dataset"):
+    for module in ("pipelines", "arguments", "dataset", "template", "llm", "llm.train", "llm.dataset"):
         with suppress(ImportError, AttributeError):
             return getattr(import_module(f"swift.{module}"), name)
     raise ImportError(f"This version of ms-swift has no {name}.")
@@ -68,19 +81,21 @@ class MsSwiftDriver(Driver):
         self._shared: Values = {"variables": {}, "usual": {}}  # with the drivers that `changed` makes
         self._preprocessors: dict[tuple[str, ...], Any] = {}
         self._frames: list[list[int]] = []
-        self._watch_frames()
+        self._watch_frames("decord", "VideoReader", "get_batch")
+        self._watch_frames("torchcodec.decoders", "VideoDecoder", "get_frames_at")
 
-    def _watch_frames(self) -> None:
-        with suppress(ImportError):
-            import decord
+    def _watch_frames(self, module: str, reader: str, method: str) -> None:
+        try:
+            kind = getattr(import_module(module), reader)
+            real = getattr(kind, method)
+        except Exception:  # torchcodec raises RuntimeError where it finds no FFmpeg
+            return
 
-            real = decord.VideoReader.get_batch
+        def read(video: Any, indices: Any) -> Any:
+            self._frames.append([int(index) for index in indices])
+            return real(video, indices)
 
-            def get_batch(reader: Any, indices: Any) -> Any:
-                self._frames.append([int(index) for index in indices])
-                return real(reader, indices)
-
-            decord.VideoReader.get_batch = get_batch
+        setattr(kind, method, read)
 
     def changed(self, changes: Values) -> MsSwiftDriver:
         other = copy.copy(self)
@@ -151,6 +166,9 @@ class MsSwiftDriver(Driver):
         try:
             return self._template.encode(standard, return_length=True)
         except Exception as error:
+            if self._template.model is None and self._template.use_model and _is_for_want_of_model(error):
+                self._lend_model_to_encode()
+                return self._encoded(row)
             too_long = isinstance(error, _swift("MaxLengthError"))
             fate = "stops" if strict and (lazy or not too_long) else "swapped" if lazy else "skipped"
             raise Refused(fate, message_of(error), too_long) from None
@@ -181,14 +199,30 @@ class MsSwiftDriver(Driver):
 
     def prepare_collator(self) -> None:
         """Some templates ask the model, which has no weights here, for position ids."""
-        if not self._template.use_model:
-            return
+        if self._template.use_model:
+            self._template.model = self._model()
+
+    def _lend_model_to_encode(self) -> None:
+        """Ovis, MiniCPM-V, CogVLM and others have the model prepare the pictures."""
+        if "no model" not in self._shared:
+            try:
+                self._template.model = self._model()
+                return
+            except Exception as error:
+                self._shared["no model"] = message_of(error)
+        why = f"the template needs the model, which cannot be set up without weights ({self._shared['no model']})"
+        raise Refused("unchecked", why)
+
+    def _model(self) -> Any:
         if "model" not in self._shared:
             import torch
 
-            with torch.device("meta"):
-                self._shared["model"], _ = self._args.get_model_processor(return_dummy_model=True, attn_impl=None)
-        self._template.model = self._shared["model"]
+            try:
+                with torch.device("meta"):
+                    self._shared["model"], _ = self._args.get_model_processor(return_dummy_model=True, attn_impl=None)
+            except OSError:  # Qwen2.5-Omni also loads its voices
+                self._shared["model"] = weightless_model(self._args.model_info.config, trusts=False)
+        return self._shared["model"]
 
     def collate(self, rows: list[Values]) -> list[Mapping[str, Any]]:
         features = [self._encoded(row) for row in rows]
@@ -196,13 +230,21 @@ class MsSwiftDriver(Driver):
             return [self._template.data_collator(features)]
         packing = import_module(_swift("PackingDataset").__module__)
         strategy = getattr(self._args, "packing_strategy", None)
+        takes_template = "template" in inspect.signature(packing.calculate_matched_group).parameters  # version 3
         packs, _ = packing.calculate_matched_group(
+            *[self._template] * takes_template,
             [(each, len(each["input_ids"])) for each in features],
             self._args.packing_length or self._args.max_length,
             **({"strategy": strategy} if strategy else {}),
         )
         self._template.packing = True
         return [self._template.data_collator([[each for each, _ in pack]]) for pack in packs]
+
+
+def _is_for_want_of_model(error: Exception) -> bool:
+    """The template found None in its place, or could not build one itself."""
+    is_none = isinstance(error, AttributeError) and str(error).startswith("'NoneType'")
+    return is_none or any(frame.f_code.co_name == "_get_model" for frame, _ in walk_tb(error.__traceback__))
 
 
 def _has(module: str) -> bool:
