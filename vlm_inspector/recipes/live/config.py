@@ -16,6 +16,7 @@ _PATHS = (
     *("model_name_or_path", "model", "new_special_tokens_config", "new_special_tokens"),
     *("external_plugins", "custom_register_path", "custom_dataset_info"),
 )
+_OF_MEGATRON = {"micro_batch_size", "global_batch_size", "tensor_model_parallel_size", "recompute_granularity"}
 
 
 class TrainersSettings(Settings):
@@ -55,11 +56,12 @@ def launch_of(settings: Settings, trainer: str, interpreter: Interpreter, trusts
 
 def _for_swift_sft(settings: Settings) -> dict[str, Any]:
     """Other commands, and the record of a run, have settings that `swift sft` would refuse."""
-    values, command = settings.values, settings.command or ""
+    values = settings.values
+    is_megatron = "megatron" in settings.command if settings.command else not _OF_MEGATRON.isdisjoint(values)
     changes: dict[str, Any] = {}
-    if "megatron" in command:
+    if is_megatron:
         changes["attn_impl"] = "flash_attn"
-    if "megatron" in command or values.get("rlhf_type") or "model_dir" in values or "swift_version" in values:
+    if is_megatron or values.get("rlhf_type") or "model_dir" in values or "swift_version" in values:
         changes["other_command"] = True
     if (folder := settings.text("model_dir")) and settings.find(f"{folder}/config.json"):
         changes["model"] = folder

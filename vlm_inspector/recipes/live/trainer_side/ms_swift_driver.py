@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import copy
 import inspect
 import json
@@ -59,6 +60,7 @@ class MsSwiftDriver(Driver):
         import swift.utils  # noqa: F401
 
         import_module("swift.pipelines.train" if _has("swift.pipelines") else "swift.llm.train")
+        argparse.ArgumentParser.error = _raise  # type: ignore[method-assign, assignment]
 
     def __init__(self, values: Values, scratch: str) -> None:
         pipeline = _swift("SwiftSft")
@@ -245,6 +247,11 @@ def _is_for_want_of_model(error: Exception) -> bool:
     """The template found None in its place, or could not build one itself."""
     is_none = isinstance(error, AttributeError) and str(error).startswith("'NoneType'")
     return is_none or any(frame.f_code.co_name == "_get_model" for frame, _ in walk_tb(error.__traceback__))
+
+
+def _raise(_: Any, message: str) -> None:
+    """The parser would print its message and exit."""
+    raise ValueError(message)
 
 
 def _has(module: str) -> bool:
