@@ -66,7 +66,7 @@ def keep_warm(path: Pathname, trainer_python: Pathname | None, trusts: bool) -> 
     config, recipe = open_config(path, {}, trainer_python, trusts, compares=False)
     if recipe.is_live:
         kind = type(recipe)
-        kind.name, kind.trainer = f"{recipe.name}-live", f"Your {recipe.trainer}"
+        kind.name, kind.trainer = f"{recipe.name}-live", f"{recipe.trainer}, live"
         own.add(kind)
         config.recipe, config.options = kind.name, asdict(recipe.options)
         _warm[realpath(path)] = config

@@ -28,12 +28,12 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def write_config(folder):
-    def write(name, rows, columns=("images", "videos"), **values):
+    def write(name, rows, columns=None, **values):
         """A LLaMA-Factory config for a GPU cluster, with its own rows."""
         (folder / name).mkdir()
         (folder / name / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
         entry = {"file_name": "rows.jsonl", "formatting": "sharegpt", "tags": TAGS}
-        entry["columns"] = {column: column for column in ("messages", *columns)}
+        entry["columns"] = {column: column for column in columns or {key for row in rows for key in row}}
         (folder / name / "dataset_info.json").write_text(json.dumps({"rows": entry}))
         usual = {"stage": "sft", "do_train": True, "dataset": "rows", "dataset_dir": str(folder / name)}
         usual |= {"media_dir": str(folder), "output_dir": str(folder / "output"), "trust_remote_code": True}

@@ -188,7 +188,7 @@ def test_a_checkpoints_code_runs_only_on_trust_and_a_crash_or_hang_costs_one_row
         url = f"http://127.0.0.1:{server.server_port}/cat.jpg"
         rows = [row(text, "Yes.") for text in ("First?", "CRASH", "HANG", f"FETCH {url} now", "Last?")]
         rows += [row("<image>?", "Yes.", images=[url]), row("<audio>?", "Yes.", audios=[url])]
-        config = write_config("code", rows, ("images", "audios"), **gemma | {"model_name_or_path": str(checkpoint)})
+        config = write_config("code", rows, **gemma | {"model_name_or_path": str(checkpoint)})
         with pytest.raises(InspectorError, match=r"did not start .* misbehaving\.py.* --trust-remote-code"):
             vlm_inspector.audit(config, trainer_python=python)
         assert not (folder / "ran").exists()
@@ -200,14 +200,21 @@ def test_a_checkpoints_code_runs_only_on_trust_and_a_crash_or_hang_costs_one_row
     assert [example["finding"]["message"][:12] for example in fault["examples"]] == ["Its process ", "It hangs on "]
 
 
+def test_a_named_column_that_no_row_has_stops_the_trainer(gemma, python, write_config):
+    config = write_config("absent", ROWS[:1], ("messages", "images", "videos"), **gemma)
+    (finding,) = vlm_inspector.audit(config, trainer_python=python).to_dict()["dataset_findings"]
+
+    assert (finding["severity"], "`videos`" in finding["message"]) == ("error", True)
+
+
 def test_a_trainer_that_cannot_start_gives_its_cause(gemma, python, write_config):
-    with pytest.raises(InspectorError, match="did not start .* Template gemma9 does not exist"):
+    with pytest.raises(InspectorError, match=r"did not start .* Template gemma9 does not exist"):
         vlm_inspector.audit(write_config("wrong", ROWS, **gemma | {"template": "gemma9"}), trainer_python=python)
 
 
 def test_a_preference_config_opens_and_its_rows_are_not_checked(gemma, python, write_config):
     answers = {side: {"role": "assistant", "content": side} for side in ("chosen", "rejected")}
-    config = write_config("pairs", [row("Which?") | answers], answers, stage="dpo", **gemma)
+    config = write_config("pairs", [row("Which?") | answers], stage="dpo", **gemma)
     (described,) = vlm_inspector.inspect(config=config, trainer_python=python).to_dict()["rows"]
 
     assert (described["outcome"], "task is dpo" in described["why"]) == ("unchecked", True)

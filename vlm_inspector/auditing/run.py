@@ -16,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from vlm_inspector import checks
+from vlm_inspector.auditing.absent_columns import absent_columns
 from vlm_inspector.auditing.exports import Exports
 from vlm_inspector.auditing.ledger import Ledger
 from vlm_inspector.auditing.local import tally_locally
@@ -118,7 +119,9 @@ class Audit:
             task = ledger.tasks.taken(self.recipe.options)
             of_recipe = recipe_findings(self.recipe.for_task(task), ledger.layouts, ignore)
             of_recipe += dataset_findings(self._differences, ignore)
-            of_dataset = dataset_findings(self.dataset.remarks + self._unloadable() + ledger.tasks.remarks(), ignore)
+            is_asked = self.recipe.is_live or self.recipe.trainer_at_hand
+            absent = absent_columns(self.dataset) if is_asked and not partial else []
+            of_dataset = dataset_findings(self.dataset.remarks + self._unloadable() + ledger.tasks.remarks() + absent, ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             assumed = ledger.tasks.notes(self.recipe.options) + ledger.agreement.notes()
             about: AboutRun = {

@@ -46,7 +46,7 @@ class Comparison:
         if not (first.encoding and second.encoding):
             raise InspectorError(f"{(second if first.encoding else first).label} rejects the row, so it has no tokens.")
         vocabularies = first.recipe.vocabulary, second.recipe.vocabulary
-        if vocabularies[0].name != vocabularies[1].name:
+        if not _share_ids(first.recipe, second.recipe):
             raise InspectorError(f"{first.label} and {second.label} have different vocabularies.")
         return diff_encodings(first.encoding, second.encoding, vocabularies)
 
@@ -63,6 +63,13 @@ def label_of(recipe: Recipe[Any]) -> str:
     """Its name, and the options that differ from its defaults."""
     name = f"{recipe.name.removesuffix('-live')}-live" if recipe.is_live else recipe.name
     return " ".join([name, *changed_options(recipe.options)])
+
+
+def _share_ids(first: Recipe[Any], second: Recipe[Any]) -> bool:
+    """A live recipe's tokenizer is named after its checkpoint, so its ids must tell."""
+    if not (first.is_live or second.is_live):
+        return first.vocabulary.name == second.vocabulary.name
+    return all(first.vocabulary.piece(token) == second.vocabulary.piece(token) for token in range(0, 30_000, 997))
 
 
 def _is_ready(recipe: Recipe[Any]) -> bool:

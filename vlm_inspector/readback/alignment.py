@@ -104,6 +104,8 @@ class _Painter:
         for place, following in zip(places, [*places[1:], None], strict=False):
             role = self._turns[place.turn].role
             limit = self._at(following.opened) if following else len(self._paints)
+            if following:  # where two turns are joined, a token may hold the end of the first
+                limit = max(limit, min(self._after(place.stop), self._at(following.start)))
             closed = max(done, min(self._after(place.closed), limit))
             self._paint(done, limit, place.turn, Kind.TEMPLATE, self._meant.template)
             if side_of(role) != ASSISTANT:

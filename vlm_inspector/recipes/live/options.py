@@ -24,13 +24,14 @@ def options_of(recipe: str, description: Description) -> Options:
             continue
         kind = info.annotation
         if info.choices:
-            named = [*description.choices.get(setting, info.choices), value, info.default]
+            named = [*description.choices.get(setting, info.choices), value]
             choice: Any = Literal[*dict.fromkeys(filter(None, named))]
             kind = Annotated[choice | None if info.nullable else choice, get_args(kind)[-1]]
         try:
             values[info.name] = msgspec.convert(value, kind, strict=False)
         except msgspec.ValidationError:  # past this program's limits, so it stays as the config has it
             continue
-        fields.append((info.name, kind, info.default))
+        # No template is the default for every model, so the config's own stands for that.
+        fields.append((info.name, kind, value if setting == "template" else info.default))
     made: type[Options] = msgspec.defstruct("LiveOptions", fields, bases=(Options,), frozen=True, kw_only=True)  # type: ignore[assignment]
     return made(**values)

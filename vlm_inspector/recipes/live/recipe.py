@@ -57,6 +57,8 @@ class LiveRecipe(Recipe[Options]):
         self._changes = tuple(
             (str(known[name].trainer_name), value) for name, value in asdict(options).items() if value != usual[name]
         )
+        # Those that may change what the template writes, and take long to set up.
+        self._wording = tuple(change for change in self._changes if type(change[1]) not in (int, float))
         if self._changes and (why := self.line.ask({"do": "accepts", "changes": self._changes}, SLOW).get("why")):
             raise InspectorError(f"{self.trainer} refuses these options: {why}")
         self.frame_list_fps = getattr(options, "video_fps", None) or getattr(options, "fps", None)
@@ -66,10 +68,9 @@ class LiveRecipe(Recipe[Options]):
 
     @cached_property
     def reader(self) -> Reader:
-        wording = tuple(change for change in self._changes if type(change[1]) not in (int, float))
-        if wording not in self._readers:
-            self._readers[wording] = Reader(self.line, self.vocabulary, wording)
-        return self._readers[wording]
+        if self._wording not in self._readers:
+            self._readers[self._wording] = Reader(self.line, self.vocabulary, self._wording)
+        return self._readers[self._wording]
 
     @property
     def length_limit(self) -> int | None:
@@ -110,7 +111,7 @@ class LiveRecipe(Recipe[Options]):
     def encode(self, sample: Sample) -> Encoding:
         row, damaged = self._row(sample), next((media.problem for media in sample.media if media.problem), None)
         if not (reply := self._lost and self._lost.get(repr(row))):
-            patience = SLOW if any(media.kind != "image" for media in sample.media) else 1
+            patience = SLOW if self._wording or any(media.kind != "image" for media in sample.media) else 1
             reply = self.line.ask(
                 {"do": "encode", "row": row, "changes": self._changes, "pixels": bool(damaged)}, patience
             )
