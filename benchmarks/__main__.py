@@ -12,6 +12,7 @@ for name in sys.argv[1:] or (
     "guard",
     "preflight",
     "trl",
+    "live",
     "load",
     "smolvlm",
     "nvila",

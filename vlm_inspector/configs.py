@@ -89,7 +89,9 @@ def _with_trainer(
         recipe.trainer_at_hand = at_hand
         return config, recipe
     try:
-        return config, at_hand.recipe()
+        live_recipe = at_hand.recipe()
+        # A built-in recipe may know a task that a live one does not.
+        return fitting if fitting and live_recipe.line.opened.description.task != "sft" else (config, live_recipe)
     except InspectorError as error:
         if not fitting or interpreter.is_named:
             raise

@@ -33,6 +33,7 @@ def write_config(folder):
         (folder / name).mkdir()
         (folder / name / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
         entry = {"file_name": "rows.jsonl", "formatting": "sharegpt", "tags": TAGS}
+        entry["ranking"] = "chosen" in rows[0]
         entry["columns"] = {column: column for column in columns or {key for row in rows for key in row}}
         (folder / name / "dataset_info.json").write_text(json.dumps({"rows": entry}))
         usual = {"stage": "sft", "do_train": True, "dataset": "rows", "dataset_dir": str(folder / name)}

@@ -165,7 +165,8 @@ def test_a_family_without_a_recipe_gets_turns_and_grids(gemma, python, write_con
         (0, True),
         (1, True),
     ]
-    assert pictures.findings == tools.findings == []
+    assert pictures.findings == []
+    assert [span.turn for span in tools.encoding.spans if span.kind is Kind.STOP] == [1, 3]
     assert cut.findings[0].code == "media-corrupt"
     assert [each.code for each in result.batch_findings] == ["not-checked"]  # the checkpoint has no config.json
 
@@ -217,7 +218,7 @@ def test_a_preference_config_opens_and_its_rows_are_not_checked(gemma, python, w
     config = write_config("pairs", [row("Which?") | answers], stage="dpo", **gemma)
     (described,) = vlm_inspector.inspect(config=config, trainer_python=python).to_dict()["rows"]
 
-    assert (described["outcome"], "task is dpo" in described["why"]) == ("unchecked", True)
+    assert (described["outcome"], "supervised fine-tuning only" in described["why"]) == ("unchecked", True)
 
 
 def test_the_page_gets_the_operators_config_warm_and_no_other(gemma, python, write_config, monkeypatch):

@@ -18,7 +18,10 @@ def absent_columns(dataset: Dataset) -> list[Remark]:
             if not wanted:
                 break
     return [
-        Remark("needs-conversion", f"dataset_info.json names `{column}` for {name!r}, and no row has it, so the trainer stops")
+        Remark(
+            "needs-conversion",
+            f"dataset_info.json names `{column}` for {name!r}, and no row has it, so the trainer stops",
+        )
         for name, columns in unseen.items()
         for column in sorted(columns)
     ]

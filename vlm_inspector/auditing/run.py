@@ -121,7 +121,9 @@ class Audit:
             of_recipe += dataset_findings(self._differences, ignore)
             is_asked = self.recipe.is_live or self.recipe.trainer_at_hand
             absent = absent_columns(self.dataset) if is_asked and not partial else []
-            of_dataset = dataset_findings(self.dataset.remarks + self._unloadable() + ledger.tasks.remarks() + absent, ignore)
+            of_dataset = dataset_findings(
+                self.dataset.remarks + self._unloadable() + ledger.tasks.remarks() + absent, ignore
+            )
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             assumed = ledger.tasks.notes(self.recipe.options) + ledger.agreement.notes()
             about: AboutRun = {

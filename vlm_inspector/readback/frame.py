@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Turn
 
-PROBE = [Turn(SYSTEM, "Sy0z"), Turn(USER, "Aq1z"), Turn(ASSISTANT, "Ba2z"), Turn(USER, "Cq3z"), Turn(ASSISTANT, "Da4z")]
+PROBE = [Turn(SYSTEM, "Sqzx"), Turn(USER, "Aqzx"), Turn(ASSISTANT, "Bqzx"), Turn(USER, "Cqzx"), Turn(ASSISTANT, "Dqzx")]
 
 _THOUGHT = re.compile(r"\s*(<|◁|\[)[^<>\s]*(think|thought|channel)".encode(), re.IGNORECASE)
 _FIRST_MARK = re.compile(rb"<[^<>]+>|\[[^\[\]]+\]|\S+")
