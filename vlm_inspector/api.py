@@ -92,13 +92,15 @@ def inspect(
     ignore: Iterable[str] = (),
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    prompt: str | None = None,
 ) -> Result:
     """What the recipe's trainer makes of each row and, with `collate`, of all of them as one batch.
 
     `recipe` is a name, or the path of a recipe's .py file. `row` picks one row, counted from 0. `deep` decodes all
     pixels, and `headers_only` looks for no damage. `format` and `columns` settle a layout that is ambiguous. A
     trainer's `config` may name the data, the recipe and the options. `trainer_python` is the Python that has that
-    trainer, or "none"; `trust_remote_code` lets it run the checkpoint's code and the config's plugins.
+    trainer, or "none"; `trust_remote_code` lets it run the checkpoint's code and the config's plugins. With
+    `prompt`, rows of a picture and a caption are read as the answers to it.
     """
     dataset, loaded, notes = open_inputs(
         rows_or_path,
@@ -108,6 +110,7 @@ def inspect(
         config=config,
         format=format,
         columns=columns,
+        prompt=prompt,
         trainer_python=trainer_python,
         trust_remote_code=trust_remote_code,
     )
@@ -137,6 +140,7 @@ def audit(
     trust_remote_code: bool = False,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    prompt: str | None = None,
     **settings: Any,
 ) -> "DrawnReport":
     """Every row's fate in the recipe's trainer. The first arguments are as for `inspect`.
@@ -155,6 +159,7 @@ def audit(
         config=config,
         format=format,
         columns=columns,
+        prompt=prompt,
         trainer_python=trainer_python,
         trust_remote_code=trust_remote_code,
         compares=True,

@@ -141,6 +141,7 @@ class Encoding(Struct):
     shift: Shift = Shift.NONE
     remarks: list[Remark] = []
     rejected: "Encoding | None" = None  # of a preference pair, whose chosen side this is
+    room: int | None = None  # of a prompt for RL: the most tokens that its rollout may write
 
     @property
     def sides(self) -> "tuple[Encoding, ...]":

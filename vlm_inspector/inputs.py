@@ -26,6 +26,7 @@ def open_inputs(
     config: Pathname | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    prompt: str | None = None,
     trainer_python: Pathname | None = None,
     trust_remote_code: bool = False,
     compares: bool = False,
@@ -50,7 +51,7 @@ def open_inputs(
         raise InspectorError(f"Name a recipe (--recipe): {', '.join(recipe_names())}.")
     else:
         loaded = load_recipe(recipe, options)
-    dataset = open_data(source, read, media_root, format=format, columns=columns)
+    dataset = open_data(source, read, media_root, format=format, columns=columns, prompt=prompt)
     return dataset, loaded, read.notes if read else []
 
 

@@ -52,6 +52,8 @@ class Row(Struct):
             described |= {"outcome": "encoded", "sides": sides}
         elif encoding:
             described |= {"outcome": "encoded", **_tensors(encoding)}
+        if encoding and encoding.room is not None:
+            described["room"] = encoding.room
         return described | {"findings": msgspec.to_builtins(self.findings)}
 
     @property
@@ -146,6 +148,8 @@ class Inspection:
         try:
             if any(self.rows[index].sample.task in PREFERENCE_TASKS for index in kept):
                 raise Rejection(Fate.UNKNOWN, "the collators of preference training are not modelled", NOT_CHECKED)
+            if any(encoding.room is not None for encoding in encodings):
+                raise Rejection(Fate.UNKNOWN, "a batch for RL is made only after the rollouts", NOT_CHECKED)
             self.batch = recipe.collate([self.rows[index].sample for index in kept], encodings)
         except Rejection as rejection:
             code, message = "batch-rejected", rejection.explanation

@@ -1,6 +1,18 @@
 """One file a family of faults. A check never knows a recipe's name, and its docstring is its help text."""
 
-from vlm_inspector.checks import batches, datasets, labels, length, media, pairs, placeholders, reading, text, trainers
+from vlm_inspector.checks import (
+    batches,
+    datasets,
+    labels,
+    length,
+    media,
+    pairs,
+    placeholders,
+    prompts,
+    reading,
+    text,
+    trainers,
+)
 from vlm_inspector.checks.registry import CHECKS, Check, Hit, finding_of, is_said_once
 from vlm_inspector.checks.runner import (
     Checker,
@@ -29,4 +41,4 @@ __all__ = [
 ]
 
 # In the order of the manual. Each module's docstring is its heading there.
-FAMILIES = (labels, length, placeholders, text, media, pairs, batches, datasets, reading, trainers)
+FAMILIES = (labels, length, placeholders, text, media, pairs, prompts, batches, datasets, reading, trainers)

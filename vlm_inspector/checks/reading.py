@@ -155,3 +155,12 @@ def template_unknown() -> None:
 
     Fix: Pass the trainer's own transformers tokenizer or processor, whose chat template is then used.
     """
+
+
+@declared(NOTE)
+def prompt_assumed() -> None:
+    """Captions were checked as conversations, each the answer to the prompt that you gave. No trainer adds that prompt
+    to stored rows by itself.
+
+    Fix: Write the same prompt into the rows, or have your own code add it, before you train.
+    """

@@ -7,6 +7,7 @@ from functools import lru_cache
 from vlm_inspector.checks import length
 from vlm_inspector.checks.datasets import converted_from_llava
 from vlm_inspector.checks.pairs import PAIRS, REJECTED, of_both
+from vlm_inspector.checks.prompts import as_prompt
 from vlm_inspector.checks.registry import CHECKS, Hit, finding_of
 from vlm_inspector.checks.subjects import (
     BATCHES,
@@ -28,7 +29,7 @@ from vlm_inspector.errors import unknown_name
 from vlm_inspector.findings import NOT_CHECKED, TRAINER_ERROR, Finding, Severity
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.kit.dialect import LLAVA
-from vlm_inspector.sample import Remark, Sample
+from vlm_inspector.sample import Remark, Sample, Task
 from vlm_inspector.vocab import Vocabulary
 
 NOTHING: frozenset[str] = frozenset()
@@ -91,8 +92,13 @@ class Checker:
         tokens = Tokens(sample, encoding, self._recipe.vocabulary) if encoding else None
         row = Conversation(sample, tokens, self._recipe, self._special)
         self._rows.run(row, found)
-        if not (tokens and encoding):
-            return
+        if tokens:
+            self._check_tokens(row, tokens, found)
+        if sample.task is Task.PROMPTS:
+            found[:] = as_prompt(row, found)
+
+    def _check_tokens(self, row: Conversation, tokens: Tokens, found: list[Finding]) -> None:
+        encoding = tokens.encoding
         placeholders: dict[int, int] = {}
         for run in encoding.runs:
             placeholders[run.media] = placeholders.get(run.media, 0) + run.count

@@ -44,6 +44,7 @@ Format = Annotated[str | None, flags.Option("--format", metavar="NAME", help="Th
 Columns = Annotated[
     list[str] | None, flags.Option("--column", metavar="KEY=YOURS", help="Read a key from your column: question=q.")
 ]
+Prompt = Annotated[str | None, flags.Option(metavar="TEXT", help="Read captions as the answers to this prompt.")]
 Force = Annotated[bool, flags.Option("--force", help="Replace a file that VLM Inspector did not write.")]
 AsJson = Annotated[bool, flags.Option("--json", help="Print JSON.")]
 

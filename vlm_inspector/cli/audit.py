@@ -40,6 +40,7 @@ def command(
     fail_on: shared.FailOn = Severity.ERROR,
     layout: shared.Format = None,
     columns: shared.Columns = None,
+    prompt: shared.Prompt = None,
     save: Annotated[
         Path | None, flags.Option("--save", "--html", metavar="FILE", help="Also save the report (.html, .json).")
     ] = None,
@@ -72,6 +73,7 @@ def command(
         compares=True,
         format=layout,
         columns=tables.get("columns", {}) | shared.parse_settings(columns, "--column"),
+        prompt=prompt,
     )
     inputs[0].config_files += [str(settings_file)] if settings_file else []
     audit = Audit(

@@ -24,6 +24,7 @@ def command(
     fail_on: shared.FailOn = Severity.ERROR,
     layout: shared.Format = None,
     columns: shared.Columns = None,
+    prompt: shared.Prompt = None,
     save: Annotated[
         Path | None, flags.Option(metavar="FILE", help="Also save the viewer (.html) or a figure (.png, .svg).")
     ] = None,
@@ -48,6 +49,7 @@ def command(
         ignore=ignore or (),
         format=layout,
         columns=shared.parse_settings(columns, "--column"),
+        prompt=prompt,
     )
     for note in result.notes:
         print(f"note: {printable(note)}", file=sys.stderr)

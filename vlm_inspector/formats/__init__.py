@@ -14,7 +14,7 @@ from vlm_inspector.formats.layouts.conversations import TAGS, is_turn
 from vlm_inspector.formats.sources import Shard, Sources, checked_media_root
 from vlm_inspector.media import Locator
 from vlm_inspector.media.locate import Pathname
-from vlm_inspector.sample import Sample
+from vlm_inspector.sample import Remark, Sample
 
 __all__ = [
     "FORMATS",
@@ -41,17 +41,20 @@ def open_dataset(
     allowed: Iterable[Pathname] | None = None,
     files: Mapping[str, Pathname] | None = None,
     read_as: Entry | None = None,
+    prompt: str | None = None,
 ) -> Dataset:
     """A file, folder, glob, zip or Hub id, rows in Python, or what a trainer's config selects.
 
     `columns` maps a standard key to the dataset's own. `files` gives uploaded media by name. With `allowed`,
     nothing outside those folders is opened, and nothing is downloaded. `read_as` gives the source the columns and
-    media folders of a config that does not list it.
+    media folders of a config that does not list it. With `prompt`, captions are read as the answers to it.
     """
     given = Locator((), files, allowed)
-    reading, root = _reading(format, columns or {}), checked_media_root(media_root, given)
+    reading, root = _reading(format, columns or {}, prompt or ""), checked_media_root(media_root, given)
     sources = Sources(given, root, reading, format if format in CONTAINERS else None)
     sources.read_as = read_as
+    if prompt:
+        sources.remarks.append(Remark("prompt-assumed", f"Captions were read as the answers to {prompt[:200]!r}."))
     if isinstance(source, Selection):
         sources.add_selection(source)
         return Dataset(sources)
@@ -80,7 +83,7 @@ def read_samples(
     return open_dataset(source, media_root, format=format, columns=columns, allowed=allowed).samples()
 
 
-def _reading(format: str | None, columns: Mapping[str, str]) -> Reading:
+def _reading(format: str | None, columns: Mapping[str, str], prompt: str) -> Reading:
     if format and format not in FORMATS:
         raise unknown_name("format", format, FORMATS)
     for standard in columns:
@@ -90,6 +93,7 @@ def _reading(format: str | None, columns: Mapping[str, str]) -> Reading:
         _TURN_LISTS.get(format, format) if format and format not in CONTAINERS else None,
         {standard: own for standard, own in columns.items() if standard not in TAGS},
         {tag: own for tag, own in columns.items() if tag in TAGS},
+        prompt=prompt,
     )
 
 

@@ -154,7 +154,9 @@ class Sources:
             head = self._head(stored)
         reading = self._reading
         if (configured := entry or self.read_as) and configured.reading:
-            reading = structs.replace(configured.reading, columns=configured.reading.columns | reading.columns)
+            reading = structs.replace(
+                configured.reading, columns=configured.reading.columns | reading.columns, prompt=reading.prompt
+            )
         whole = whole_object(stored, name, head)
         container: Container | None = open_frame(stored, whole, reading) if whole else None
         if not container:

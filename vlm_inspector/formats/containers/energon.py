@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from vlm_inspector.formats.layouts import MEDIA_KEYS, Prepared, no_known_keys
+from vlm_inspector.formats.layouts import MEDIA_KEYS, SIGNS, Prepared, no_known_keys
 from vlm_inspector.formats.layouts.conversations import is_turn
 from vlm_inspector.formats.parsing import RowError, parse_json
 from vlm_inspector.media.locate import SUFFIXES
@@ -23,11 +23,13 @@ def row_of(key: str, members: dict[str, bytes], field_map: dict[str, str]) -> Pr
 
 def _own_row(key: str, members: dict[str, bytes]) -> dict[str, Any]:
     field = "json" if "json" in members else next((name for name in members if name.endswith(".json")), None)
-    if field is None:
+    if field is None and "txt" not in members:
         raise RowError(no_known_keys(members))
-    row = _value(members, field)
+    row = _value(members, field) if field else {}
     if not isinstance(row, dict):
         row = {"conversations": row}
+    if "txt" in members and SIGNS.isdisjoint(row):  # a caption
+        row = row | {"caption": _value(members, "txt")}
     for kind, names in MEDIA_KEYS.items():
         if media := [item for field in members for item in _media(key, field, members[field], kind)]:
             row = {name: value for name, value in row.items() if name not in names} | {kind: media}

@@ -36,7 +36,7 @@ def whole_object(path: str, name: str, head: bytes) -> dict[str, Any] | None:
 
 
 def open_frame(path: str, value: dict[str, Any], reading: Reading) -> Memory | None:
-    signs = SIGNS | {own for standard, own in reading.columns.items() if standard in SIGNS}
+    signs = reading.signs
     for how, rows_of in _ORIENTS.items():
         rows = rows_of(value)
         if rows and isinstance(rows[0], dict) and any(_fits(key, rows[0][key]) for key in signs & rows[0].keys()):
@@ -48,7 +48,7 @@ def open_frame(path: str, value: dict[str, Any], reading: Reading) -> Memory | N
 
 def refuse_other_object(name: str, value: dict[str, Any], reading: Reading) -> None:
     """An object with no known key is not a dataset with a bad row. Unless it holds rows, it is a config or the like."""
-    if not value.keys().isdisjoint({*SIGNS, *reading.columns.values()}):
+    if not value.keys().isdisjoint({*reading.signs, *reading.columns.values()}):
         return
     why = f"{name} is not a dataset: {no_known_keys(value)}."
     is_table = any(isinstance(column, dict) and "0" in column for key, column in value.items() if key in _ROW_KEYS)

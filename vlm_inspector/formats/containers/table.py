@@ -22,7 +22,7 @@ from vlm_inspector.formats.containers.base import (
     chosen_records,
 )
 from vlm_inspector.formats.containers.cells import converted, parse_list
-from vlm_inspector.formats.layouts import COLUMNS, SIGNS, Reading, no_known_keys
+from vlm_inspector.formats.layouts import COLUMNS, Reading, no_known_keys
 from vlm_inspector.formats.layouts.conversations import TURN_KEYS
 from vlm_inspector.formats.parsing import RowError, not_utf8
 
@@ -168,7 +168,7 @@ class Delimited(Container):
 
 def open_table(path: str, name: str, head: bytes, reading: Reading) -> Delimited:
     own = {column.lower(): column for column in reading.columns.values()}
-    signs = SIGNS | {column for standard, column in reading.columns.items() if standard in SIGNS}
+    signs = reading.signs
     known, preamble, widest = {*COLUMNS, *own.values()}, b"", [""]
     for line in head.splitlines(keepends=True)[:_TITLE_LINES]:
         preamble += line

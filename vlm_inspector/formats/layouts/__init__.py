@@ -10,8 +10,10 @@ from msgspec.structs import replace
 from vlm_inspector import limits
 from vlm_inspector.formats.layouts import conversations, exchanges
 from vlm_inspector.formats.layouts.builder import Builder, media_of, text_of, type_name, wrong_type
+from vlm_inspector.formats.layouts.captions import CAPTION_KEYS, read_caption
 from vlm_inspector.formats.layouts.markers import is_named, read_named_markers
 from vlm_inspector.formats.layouts.pairs import PREFERENCE_KEYS
+from vlm_inspector.formats.layouts.prompts import PROBLEM, TRUTH_KEYS, read_problem
 from vlm_inspector.formats.layouts.strays import stray_kind
 from vlm_inspector.formats.layouts.tasks import TASK_KEYS, read_task
 from vlm_inspector.formats.parsing import RowError
@@ -36,6 +38,7 @@ LAYOUTS = {
         Layout("swift-query", exchanges.read_swift_query, ("query",), ("response", "history")),
         Layout("question-answer", exchanges.read_question_answer, ("question",), ("answer", "answers")),
         Layout("prompt-completion", conversations.read_prompt_completion, ("prompt",), ("completion",)),
+        Layout(PROBLEM, read_problem, (PROBLEM,), ("response",)),
     )
 }
 MEDIA_KEYS: dict[MediaKind, tuple[str, ...]] = {
@@ -55,6 +58,8 @@ COLUMNS = (
     *_SYSTEM_KEYS,
     *_SIZE_KEYS,
     "id",
+    "solution",
+    "caption",
 )
 
 
@@ -69,6 +74,13 @@ class Reading(Struct, frozen=True):
     declared: frozenset[str] | None = None  # as in Style
     unread: tuple[str, ...] = ()  # keys that are known here, but that a config's trainer passes over
     is_text: bool = False  # an index names only a text, as for pretraining
+    prompt: str = ""  # the question that captions answer
+
+    @property
+    def signs(self) -> frozenset[str]:
+        """The dataset's own keys that tell a row from other data."""
+        standard = SIGNS.union(CAPTION_KEYS) if self.prompt else SIGNS
+        return standard.union(own for key, own in self.columns.items() if key in standard)
 
 
 class Prepared(Struct):
@@ -113,6 +125,8 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
         strays = [key for key in stored if key not in taken and (key not in row or key in plan.strays)]
     if isinstance(row_id := row.get("id"), str | int):
         origin.id = row_id
+    if reading.prompt and _is_caption(row, plan):
+        return _captioned(row, plan, reading, origin)
     if plan.layout is None:
         raise RowError(no_known_keys(row))
 
@@ -140,6 +154,21 @@ def to_sample(row: Any, reading: Reading, origin: Origin) -> Sample:
         _check_turns(sample.turns + sample.rejected)
         sample.style = _style(plan, reading, media, builder)
     return sample
+
+
+def _is_caption(row: dict[str, Any], plan: _Plan) -> bool:
+    layout = plan.layout
+    has_answer = layout and (not layout.others or any(row.get(key) is not None for key in layout.others))
+    return not has_answer and not row.keys().isdisjoint(CAPTION_KEYS)
+
+
+def _captioned(row: dict[str, Any], plan: _Plan, reading: Reading, origin: Origin) -> Sample:
+    """No trainer reads the stored row so. Like a typed sample, it has no layout."""
+    builder = Builder("", {})
+    _read_media(row, plan, builder)
+    read_caption(row, reading.prompt, builder)
+    _check_turns(builder.turns)
+    return Sample(builder.turns, builder.media_in_order(), origin, remarks=builder.remarks)
 
 
 def _as_read(stored: dict[str, Any], reading: Reading) -> dict[str, Any]:
@@ -173,9 +202,10 @@ def no_known_keys(keys: Iterable[object]) -> str:
     found = f"its keys are {', '.join(names[:20]) or 'none'}"
     if not set(names).isdisjoint(PREFERENCE_KEYS):
         return f"it is preference data ({found}), not a conversation"
-    what = "only a caption" if {"text", "txt", "caption"} & set(names) else "no known layout"
+    if not set(names).isdisjoint(CAPTION_KEYS):
+        return f"it has only a caption ({found}). Give the prompt that captions answer (--prompt)"
     needed = "conversations, messages, texts, instruction and output, query and response, question and answer"
-    return f"it has {what}: {found}, and it needs {needed}, or prompt and completion (or map its columns)"
+    return f"it has no known layout: {found}, and it needs {needed}, or prompt and completion (or map its columns)"
 
 
 @lru_cache(maxsize=256)
@@ -186,13 +216,15 @@ def _plan(keys: tuple[str, ...], types: tuple[type, ...], forced: str | None) ->
     read = [*layout.signs, *layout.others] if layout else []
     any_media = {key for names in MEDIA_KEYS.values() for key in names}
     known = {*read, *_EXTRA_KEYS, *TASK_KEYS, *any_media}
+    is_unanswered = layout and layout.name in (PROBLEM, "prompt-completion") and layout.others[0] not in keys
+    may_ask = is_unanswered or not set(TRUTH_KEYS).difference(read).isdisjoint(keys)  # even if the truth is null
     return _Plan(
         layout,
         [(kind, names) for kind, names in media_keys if names],
         [key for key in _EXTRA_KEYS if key in present],
         [key for key in read if key in present],
         {own.lower(): own for own in map(str, present) if own.lower() in any_media.difference(present)},
-        not present.keys().isdisjoint(set(TASK_KEYS) - set(read)),
+        may_ask or not present.keys().isdisjoint(set(TASK_KEYS) - set(read)),
         [key for key, kind in present.items() if key not in known and kind not in (int, float, bool)],
         tuple((key, type_name(kind)) for key, kind in present.items()),
     )

@@ -5,11 +5,11 @@ from typing import Any
 
 from vlm_inspector.formats.layouts.builder import Builder
 from vlm_inspector.formats.layouts.pairs import PREFERENCE_KEYS, is_pair, read_pair
-from vlm_inspector.sample import ASSISTANT, Mark, Sample, Task
+from vlm_inspector.formats.layouts.prompts import TRUTH_KEYS, read_prompt
+from vlm_inspector.sample import Mark, Sample, Task
 
 _LABEL_KEYS = ("kto_tag", "label")
-_TRUTH_KEYS = ("solution", "reward_model", "ground_truth", "answer")
-TASK_KEYS = (*PREFERENCE_KEYS, *_LABEL_KEYS, *_TRUTH_KEYS, "tools", "objects")
+TASK_KEYS = (*PREFERENCE_KEYS, *_LABEL_KEYS, *TRUTH_KEYS, "tools", "objects")
 
 
 def read_task(sample: Sample, row: dict[str, Any], builder: Builder) -> None:
@@ -22,8 +22,8 @@ def read_task(sample: Sample, row: dict[str, Any], builder: Builder) -> None:
     elif labels := [key for key in _LABEL_KEYS if isinstance(row.get(key), bool)]:
         sample.task, sample.desirable = Task.LABELLED, row[labels[0]]
         builder.columns.append(labels[0])
-    elif sample.turns[-1].role != ASSISTANT and any(row.get(key) is not None for key in _TRUTH_KEYS):
-        sample.task = Task.PROMPTS
+    else:
+        read_prompt(sample, row, builder)
 
 
 def _marks(objects: dict[str, Any]) -> list[Mark]:

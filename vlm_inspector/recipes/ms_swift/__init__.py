@@ -1,4 +1,4 @@
-"""ms-swift's supervised fine-tuning, preference pairs and KTO."""
+"""ms-swift's supervised fine-tuning, preference pairs, KTO and GRPO."""
 
 from collections.abc import Sequence
 from functools import cached_property, partial
@@ -36,8 +36,9 @@ from vlm_inspector.recipes.ms_swift.media import (
 )
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.ms_swift.pairs import encode_preference
+from vlm_inspector.recipes.ms_swift.prompts import WRONG_SIDE, encode_prompt, unmodelled_prompt
 from vlm_inspector.recipes.ms_swift.text import ContextWriter, first_message
-from vlm_inspector.sample import Media, Remark, Sample
+from vlm_inspector.sample import Media, Remark, Sample, Task
 from vlm_inspector.vocab import Vocabulary
 
 
@@ -74,6 +75,8 @@ class MsSwift(Recipe[MsSwiftOptions]):
         return self.options.model_title
 
     def remarks(self) -> list[Remark]:
+        if self.options.task == Task.PROMPTS and self.options.cutting == "right":
+            return [Remark("trainer-cannot-run", f"{WRONG_SIDE}.")]
         least, most = self.options.video_min_token_num, self.options.video_max_token_num
         message = f"VIDEO_MAX_TOKEN_NUM is {most}, but VIDEO_MIN_TOKEN_NUM keeps a pair of frames near {least} tokens."
         return [Remark("option-ignored", message)] if most < least else []
@@ -94,7 +97,13 @@ class MsSwift(Recipe[MsSwiftOptions]):
     def length_limit(self) -> int:
         return self.options.max_length or self.family.context
 
+    def unmodelled(self, sample: Sample) -> str | None:
+        return unmodelled_prompt(sample, self.options) or super().unmodelled(sample)
+
     def encode(self, sample: Sample) -> Encoding:
+        if sample.task is Task.PROMPTS:
+            told = self.for_task(sample.task)
+            return encode_prompt(sample, told.options, told._encode)
         try:
             if sample.task in PREFERENCE_TASKS:
                 return encode_preference(sample, self.for_task(sample.task)._encode)
@@ -184,7 +193,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
 
     def _cut(self, encoding: Encoding) -> None:
         """Every placeholder stays. The other tokens share the room that is left."""
-        strategy, length = self.options.truncation_strategy, encoding.full_length
+        strategy, length = self.options.cutting, encoding.full_length
         if strategy == "delete":
             why = f"it has {length:,} tokens, and max_length is {self.length_limit:,}"
             raise Rejection(Fate.SWAPPED, why, "over-length", encoding)

@@ -22,7 +22,7 @@ _SUFFIXES = (".json", ".jsonl", ".csv", ".txt", ".parquet", ".arrow")
 _OWN_NAMES = {info.trainer_name: name for name, info in describe(MsSwiftOptions).items() if info.trainer_name}
 ARGUMENTS = [name for name in _OWN_NAMES if name.islower()]
 VARIABLES = {variable: name for variable, name in _OWN_NAMES.items() if variable.isupper()}
-TASKS = {**dict.fromkeys(("dpo", "orpo", "simpo", "cpo"), "preference"), "kto": "kto"}  # by rlhf_type
+TASKS = {**dict.fromkeys(("dpo", "orpo", "simpo", "cpo"), "preference"), "kto": "kto", "grpo": "rl"}  # by rlhf_type
 DATA_KEYS = ("dataset", "val_dataset", "columns")
 PIXEL_VARIABLES = {
     "MAX_PIXELS": "image_max_token_num",
@@ -53,6 +53,8 @@ UNMODELLED: dict[str, Sequence[object]] = {
     "external_plugins": (),
     "disable_auto_column_mapping": (False,),
 }
+UNMODELLED_IN_RL: dict[str, Sequence[object]] = {"multi_turn_scheduler": (), "gym_env": (), "use_gym_env": (False,)}
+_COMPLETION_ALIASES = ("max_new_tokens", "response_length")  # the later wins
 UNMODELLED_VARIABLES: dict[str, Sequence[object]] = {
     "SPATIAL_MERGE_SIZE": (2,),
     "FRAME_FACTOR": (2,),
@@ -78,11 +80,15 @@ def add_defaults(settings: Settings) -> None:
 def read(settings: Settings) -> Config:
     add_defaults(settings)
     name_unknown_keys(settings, "ms-swift", {*ARGUMENTS, *UNMODELLED, *DATA_KEYS})
-    settings.refuse(UNMODELLED)
+    settings.refuse(_unmodelled(settings))
     checkpoint = _checkpoint(settings)
     variables = variables_of(settings)
     options = checkpoint.options() | settings.given(ARGUMENTS) | _media_options(settings, variables, checkpoint.model)
     options["task"] = TASKS.get((settings.text("rlhf_type") or "").lower(), "sft")
+    if options["task"] == "rl":
+        settings.refuse(UNMODELLED_IN_RL)
+        for most in filter(None, settings.given(_COMPLETION_ALIASES).values()):
+            options["max_completion_length"] = most
     if "max_length" not in options:
         if not settings.values.get("max_model_len"):
             settings.refuse({"rope_scaling": ()})  # it stretches the default length
@@ -92,6 +98,14 @@ def read(settings: Settings) -> Config:
     if any(settings.values.get(key) for key in ("streaming", "group_by_length")):
         options.setdefault("lazy_tokenize", False)
     return with_datasets(settings, options, variables)
+
+
+def _unmodelled(settings: Settings) -> dict[str, Sequence[object]]:
+    """Nearly every GRPO run has a plugin, for its reward functions."""
+    if settings.values.get("rlhf_type") != "grpo" or not settings.values.get("external_plugins"):
+        return UNMODELLED
+    settings.notes.append("external_plugins were not run. They are taken to hold rewards, and no template or dataset.")
+    return {key: values for key, values in UNMODELLED.items() if key != "external_plugins"}
 
 
 def with_datasets(settings: Settings, options: dict[str, object], variables: Mapping[str, str]) -> Config:

@@ -35,7 +35,7 @@ _SUPERVISED = Dialect(
     "`messages` of `role` and `content`, with `images` and `videos`",
     layouts=(
         *(LLAVA, "qwen-vl", "minicpm", "messages", "swift-pairs"),
-        *("swift-query", "alpaca", "question-answer", "prompt-completion"),
+        *("swift-query", "alpaca", "question-answer", "prompt-completion", "problem"),
     ),
     roles=("human", "user", "gpt", "assistant", "bot", "system"),
     keys=_KEYS,

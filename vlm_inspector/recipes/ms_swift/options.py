@@ -8,6 +8,7 @@ from vlm_inspector.recipes.kit.family import (
     FamilyOptions,
     Rate,
 )
+from vlm_inspector.recipes.kit.prompts import CompletionLength
 from vlm_inspector.recipes.kit.tasks import TASK
 from vlm_inspector.recipes.options import Frames, Length, Pixels, option
 
@@ -24,11 +25,12 @@ LossScale: TypeAlias = Literal[
 
 
 class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
-    task: Annotated[Literal["sft", "preference", "kto"] | None, TASK] = None
+    task: Annotated[Literal["sft", "preference", "kto", "rl"] | None, TASK] = None
     max_length: Annotated[Length | None, option("The longest row; null is the model's context")] = None
     truncation_strategy: Annotated[
-        Literal["delete", "left", "right"], option("Drop a longer row, or cut its text from that side")
-    ] = "delete"
+        Literal["delete", "left", "right"] | None,
+        option("Drop a longer row, or cut its text from that side. Null is left in RL, and else delete"),
+    ] = None
     loss_scale: Annotated[
         LossScale | None,
         option(
@@ -67,6 +69,13 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
     ] = "binpack"
     lazy_tokenize: Annotated[bool, option("Encode during training, and swap a bad row; packing turns it off")] = True
     strict: Annotated[bool, option("Stop the run at a bad row")] = False
+    max_completion_length: CompletionLength = 512
+    use_vllm: Annotated[bool, option("RL: vLLM makes the rollouts, and a cut counts each image as one token")] = False
+    vllm_max_model_len: Annotated[Length | None, option("RL: vLLM's context; null is the model's")] = None
+
+    @property
+    def cutting(self) -> str:
+        return self.truncation_strategy or ("left" if self.task == "rl" else "delete")
 
     @property
     def weighing(self) -> LossScale:

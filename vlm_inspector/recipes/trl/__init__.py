@@ -1,4 +1,4 @@
-"""TRL's SFT, DPO and KTO trainers, with any transformers processor."""
+"""TRL's SFT, DPO, KTO and GRPO trainers, with any transformers processor."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -12,6 +12,7 @@ from vlm_inspector.families.qwen_vl import BoxFrame
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
+from vlm_inspector.recipes.kit.prompts import CompletionLength, as_rollout
 from vlm_inspector.recipes.kit.tasks import TASK
 from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
@@ -21,9 +22,10 @@ from vlm_inspector.recipes.trl.dry_run import Size
 from vlm_inspector.recipes.trl.marks import shared
 from vlm_inspector.recipes.trl.messages import ROLES, Message, message, messages_of, prompt_text
 from vlm_inspector.recipes.trl.pairs import encode_preference, unmodelled_preference, with_preference
+from vlm_inspector.recipes.trl.prompts import prompt_of, unmodelled_prompt, with_prompts
 from vlm_inspector.recipes.trl.row import RowBuilder
 from vlm_inspector.recipes.trl.template import ChatTemplate
-from vlm_inspector.sample import ASSISTANT, USER, Remark, Sample
+from vlm_inspector.sample import ASSISTANT, USER, Remark, Sample, Task
 from vlm_inspector.style import Form
 from vlm_inspector.vocab import Vocabulary
 
@@ -59,7 +61,7 @@ TRAINS_EVERYTHING = (
 
 class TrlOptions(Options, frozen=True, kw_only=True):
     model: Annotated[str | None, option("The Hub id or folder whose processor is loaded", checkpoint=True)] = None
-    task: Annotated[Literal["sft", "preference", "kto"] | None, TASK] = None
+    task: Annotated[Literal["sft", "preference", "kto", "rl"] | None, TASK] = None
     max_length: Annotated[Length | None, option("Longer rows are cut; null keeps them whole")] = 1024
     dataset_format: Annotated[Literal["messages", "prompt_completion"], option("The dataset's columns", None)] = (
         "messages"
@@ -73,6 +75,7 @@ class TrlOptions(Options, frozen=True, kw_only=True):
     pad_to_multiple_of: Annotated[
         Annotated[int, Meta(ge=1, le=1 << 16)] | None, option("Round a batch's width up to a multiple of this")
     ] = None
+    max_completion_length: CompletionLength = 512
 
 
 class Trl(Recipe[TrlOptions]):
@@ -86,7 +89,7 @@ class Trl(Recipe[TrlOptions]):
 
     def __init__(self, options: TrlOptions) -> None:
         super().__init__(options)
-        self.dialect = with_preference(DIALECTS[options.dataset_format])
+        self.dialect = with_prompts(with_preference(DIALECTS[options.dataset_format]))
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
@@ -111,6 +114,10 @@ class Trl(Recipe[TrlOptions]):
     @property
     def drops_alpha(self) -> bool:  # type: ignore[override]
         return self.checkpoint.images.drops_alpha
+
+    @property
+    def length_limit(self) -> int | None:
+        return None if self.options.task == Task.PROMPTS else self.options.max_length
 
     def default_vocabulary(self) -> Vocabulary:
         return self.checkpoint.vocabulary
@@ -159,10 +166,10 @@ class Trl(Recipe[TrlOptions]):
         return None
 
     def unmodelled(self, sample: Sample) -> str | None:
-        return unmodelled_preference(sample) or super().unmodelled(sample)
+        return unmodelled_preference(sample) or unmodelled_prompt(sample) or super().unmodelled(sample)
 
     def remarks(self) -> list[Remark]:
-        if self.options.task in PREFERENCE_TASKS:
+        if self.options.task in (*PREFERENCE_TASKS, Task.PROMPTS):
             return []
         if self._never_runs:
             return [Remark("trainer-cannot-run", f"TRL raises on every row: {self._never_runs}.")]
@@ -200,6 +207,8 @@ class Trl(Recipe[TrlOptions]):
         return f"The chat template's {{% generation %}} tags leave out {token}"
 
     def encode(self, sample: Sample) -> Encoding:
+        if sample.task is Task.PROMPTS:
+            return as_rollout(self.encode_prompt(prompt_of(sample)), self.options.max_completion_length)
         if sample.task in PREFERENCE_TASKS:
             return encode_preference(sample, self.checkpoint.template, self._row, self.options.max_length)
         if self._never_runs:
