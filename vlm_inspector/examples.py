@@ -4,8 +4,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from vlm_inspector.sample import ASSISTANT, USER, Media, Sample, Task, Turn
+from vlm_inspector.formats.layouts import Reading, to_sample
+from vlm_inspector.sample import ASSISTANT, USER, Media, Origin, Sample, Task, Turn
 from vlm_inspector.style import Form, Style
 
 _PACKAGE = Path(__file__).parent
@@ -23,12 +25,27 @@ class Example(Struct, frozen=True):
     recipe: str | None = None  # set where the example shows a fault of one trainer, or a task that few model
     fault: str | None = None  # the code of the finding that it shows
     rejected: str | None = None  # the worse last answer, which makes it a preference pair
+    solution: str | None = None  # the ground truth, which makes it a prompt for RL
 
     def sample(self) -> Sample:
         """Its media are not yet measured."""
         turns = [Turn(ASSISTANT if number % 2 else USER, text) for number, text in enumerate(self.texts)]
         media = [Media("video" if file.suffix == ".mp4" else "image", file.name, str(file)) for file in self.files]
+        if self.solution is not None:
+            return _prompt(turns, media, self.solution)
         return Sample(turns, media) if self.rejected is None else _pair(turns, media, self.rejected)
+
+
+def _prompt(turns: list[Turn], media: list[Media], solution: str) -> Sample:
+    row = {
+        "messages": [{"role": turn.role, "content": turn.text} for turn in turns],
+        "images": [each.name for each in media],
+        "solution": solution,
+    }
+    sample = to_sample(row, Reading(), Origin())
+    for stored, each in zip(sample.media, media, strict=True):
+        stored.location = each.source
+    return replace(sample, origin=None)
 
 
 def _pair(turns: list[Turn], media: list[Media], rejected: str) -> Sample:
@@ -75,6 +92,9 @@ EXAMPLES = {
         ("<image>\nWhich month had the most rides?", "The most rides were in July, with 91 thousand."),
         "ms-swift",
         rejected="The most rides were in August.",
+    ),
+    "prompt": Example(
+        "RL prompt", _CHART, ("<image>\nHow many thousand rides were there in July?",), "ms-swift", solution="91"
     ),
     "digit": Example(
         "A number as the answer is never trained",

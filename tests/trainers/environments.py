@@ -25,7 +25,16 @@ ENVIRONMENTS = {
         "ms-swift",
         (
             *("qwen-omni-utils", "librosa", "audioread", "soundfile", "soxr", "numba", "llvmlite", "lazy_loader"),
-            *("decorator", "msgpack", "pooch", "platformdirs", "timm", "keye-vl-utils", "opencv-python-headless", "torchcodec"),
+            *(
+                "decorator",
+                "msgpack",
+                "pooch",
+                "platformdirs",
+                "timm",
+                "keye-vl-utils",
+                "opencv-python-headless",
+                "torchcodec",
+            ),
         ),
     ),
     "llamafactory-0.9.3": Thin(

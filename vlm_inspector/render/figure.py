@@ -17,7 +17,7 @@ from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Recipe, Traits
 from vlm_inspector.recipes.options import changed_options
 from vlm_inspector.render.fonts import set_fonts
-from vlm_inspector.render.payload import look_of, media_payload
+from vlm_inspector.render.payload import limit_of, look_of, media_payload
 from vlm_inspector.render.text import printable, wrapped
 from vlm_inspector.render.words import count_words, grid_words, headline
 from vlm_inspector.sample import Media
@@ -86,7 +86,7 @@ def _title(row: Row, recipe: Traits) -> list[str]:
     title = f"{recipe.model_title} · {recipe.trainer}"
     if isinstance(recipe, Recipe):  # someone's own batch has no options
         title += f" · {recipe.name} with {', '.join(changed_options(recipe.options)) or 'its default options'}"
-    return wrapped(title, 115, most=12) + wrapped(headline(row, recipe.length_limit), 115, most=2)
+    return wrapped(title, 115, most=12) + wrapped(headline(row, limit_of(recipe, row.sample)), 115, most=2)
 
 
 def _lines(row: Row, recipe: Traits) -> list[str]:

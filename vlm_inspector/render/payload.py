@@ -13,10 +13,10 @@ from vlm_inspector.findings import Finding
 from vlm_inspector.geometry.regions import Block, blocks
 from vlm_inspector.media.previews import Look, fingerprint
 from vlm_inspector.pipeline import Inspection, Row
-from vlm_inspector.recipes.base import Traits
+from vlm_inspector.recipes.base import Recipe, Traits
 from vlm_inspector.render.batch_facts import findings_in_batch
 from vlm_inspector.render.pairs import Joined, rows_with_media
-from vlm_inspector.sample import Media, Task
+from vlm_inspector.sample import Media, Sample, Task
 from vlm_inspector.vocab import Vocabulary
 
 Pieces: TypeAlias = dict[int, str | list[int]]
@@ -64,6 +64,7 @@ class TokenTotals(TypedDict):
     fullLength: int
     visualCount: int
     trainedCount: int
+    room: int | None  # of a prompt for RL
     runs: list[Run]
     kept: Sequence[Stretch]
     scored: Sequence[Stretch]
@@ -115,7 +116,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
         encoding, turns, findings = joined.encoding, turns + row.sample.rejected, list(map(joined.finding, findings))
     return {
         "recipe": {"name": recipe.name, "model": recipe.model_title, "trainer": recipe.trainer},
-        "limit": recipe.length_limit,
+        "limit": limit_of(recipe, row.sample),
         "rejection": row.rejection.explanation if row.rejection else None,
         "unchecked": bool(row.rejection and row.rejection.is_unchecked),
         "roles": [turn.role for turn in turns],
@@ -131,6 +132,10 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
         "pair": pair,
         "desirable": row.sample.desirable if row.sample.task is Task.LABELLED else None,
     }
+
+
+def limit_of(recipe: Traits, sample: Sample) -> int | None:
+    return (recipe.for_task(sample.task) if isinstance(recipe, Recipe) else recipe).length_limit
 
 
 def _pair(chosen: Encoding, rejected: Encoding, fork: int, turns: int) -> PairPayload:
@@ -150,6 +155,7 @@ def _totals(encoding: Encoding) -> TokenTotals:
         "fullLength": encoding.full_length,
         "visualCount": encoding.visual_count,
         "trainedCount": encoding.trained_count,
+        "room": encoding.room,
         "runs": encoding.runs,
         "kept": encoding.kept,
         "scored": encoding.scored,

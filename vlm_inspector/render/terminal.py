@@ -11,7 +11,7 @@ from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.options import as_typed
 from vlm_inspector.render.pairs import rows_with_media
-from vlm_inspector.render.payload import MediaPayload, media_payload
+from vlm_inspector.render.payload import MediaPayload, limit_of, media_payload
 from vlm_inspector.render.terminal_tokens import LEGEND, token_lines
 from vlm_inspector.render.text import printable
 from vlm_inspector.render.words import count_words, grid_words, headline, media_title
@@ -70,7 +70,7 @@ def _inspection_lines(inspection: Inspection, width: int) -> Iterator[Text]:
             yield from finding_lines(findings)
     for row in inspection.rows:
         yield Text.assemble("\n", (_row_title(row), "bold underline"))
-        yield Text(printable(headline(row, recipe.length_limit)), "bold red" if row.rejection else "bold")
+        yield Text(printable(headline(row, limit_of(recipe, row.sample))), "bold red" if row.rejection else "bold")
         yield from finding_lines(row.findings)
         for side in rows_with_media(row):
             for index, media in enumerate(media_payload(side)):

@@ -20,6 +20,8 @@ def headline(row: Row, limit: int | None) -> str:
 
 def _counts(encoding: Encoding, limit: int | None) -> str:
     counts = [f"{encoding.length:,} tokens", f"{encoding.visual_count:,} visual", f"{encoding.trained_count:,} trained"]
+    if encoding.room is not None:
+        counts[2] = f"{encoding.room:,} left to answer"
     if encoding.is_cut:
         counts.append(f"{encoding.full_length - total(encoding.kept):,} cut")
     if limit:

@@ -6,6 +6,7 @@ import re
 PAGE_WORDS = {
     r" \(--media-root\)": "",
     r"\(--deep\)": "(Decode every picture, in the Dataset tab)",
+    r"\(--prompt\)": "(Prompt for captions, in the Dataset tab)",
     r"passes --headers-only": "passes when only headers are read",
     r" To accept such rows unchecked, pass --ignore not-checked\.": "",
     r", name only the other files, or pass --ignore entry-skipped": ", or leave that file out",

@@ -18,6 +18,11 @@ from vlm_inspector.style import Form
 
 _split_at_markers = re.compile("<(image|video)>").split
 _LLAVA_ROLES = {USER: "human", ASSISTANT: "gpt"}
+_EXCHANGE_KEYS = {
+    "swift-query": ("query", "response"),
+    "prompt-completion": ("prompt", "completion"),
+    "problem": ("problem", "response"),
+}
 _LISTS = ("llava", "qwen-vl", "minicpm", "messages")
 _IN_PAIRS = "it holds questions and their answers in turn, and nothing else"
 
@@ -260,7 +265,7 @@ class _Writer:
             self._write_instruction(question)
             self._set(self._key("output"), answer)
             return
-        asks, answers = {"swift-query": ("query", "response"), "prompt-completion": ("prompt", "completion")}.get(
+        asks, answers = _EXCHANGE_KEYS.get(
             layout, ("question", "answer" if self.row.get(self._key("answer")) is not None else "answers")
         )
         self._set(self._key(asks), question)

@@ -132,6 +132,7 @@ export type EncodingPayload = {
   length: number;
   pieces: Record<number, string | number[]>;
   retargets: Record<number, number>;
+  room: number | null;
   runs: Run[];
   scored: [number, number][];
   shift: Shift;
@@ -379,6 +380,7 @@ export type TokenTotals = {
   fullLength: number;
   kept: [number, number][];
   length: number;
+  room: number | null;
   runs: Run[];
   scored: [number, number][];
   trainedCount: number;

@@ -31,13 +31,15 @@ export function summaryLine(row) {
  * @param {number | null} limit
  */
 function totals(encoding, limit) {
-  const { length, fullLength, visualCount, trainedCount, kept } = encoding;
+  const { length, fullLength, visualCount, trainedCount, room, kept } = encoding;
   const share = limit ? (length / limit) * 100 : 0;
   const lost = fullLength - totalOf(kept);
   return [
     stat("all", number(length), length === 1 ? "token" : "tokens"),
     stat("visual", number(visualCount), "visual"),
-    stat(trainedCount ? "trained" : "fault", number(trainedCount), "trained"),
+    room == null
+      ? stat(trainedCount ? "trained" : "fault", number(trainedCount), "trained")
+      : stat("trained", number(room), "left to answer"),
     lost > 0 && stat("fault", number(lost), "cut"),
     limit
       ? stat(

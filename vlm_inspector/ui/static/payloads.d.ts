@@ -455,6 +455,7 @@ export type Reading = {
   declared: string[] | null;
   unread: string[];
   is_text: boolean;
+  prompt: string;
 };
 
 export type RecipeChoice = {
@@ -544,6 +545,7 @@ export type Source = {
   media_root: string;
   format: string;
   columns: Record<string, string>;
+  prompt: string;
 };
 
 export type StandIn = {

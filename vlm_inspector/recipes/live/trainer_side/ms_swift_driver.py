@@ -72,12 +72,21 @@ class MsSwiftDriver(Driver):
         self._task = values.get("rlhf_type") or "sft"
         for name, value in (values.pop("ENV", None) or {}).items():
             os.environ.setdefault(name, str(value))
+        of_rollouts = _rollout_settings(values) if self._task == "grpo" else {}
+        if of_rollouts:
+            values["truncation_strategy"] = values.get("truncation_strategy") or "left"
+            values["loss_scale"] = values.get("loss_scale") or "last_round"
+            if any(values.get(key) for key in ("multi_turn_scheduler", "gym_env")):
+                self._task = "multi-turn grpo"
         values = runnable(values, scratch) | {"add_version": False}
         if values.pop("other_command", False):  # its settings are a superset, or were recorded by a run
             known = {*fields_of([_swift("BaseArguments")]), *runnable({}, scratch), "add_version", "group_by_length"}
             values = {key: value for key, value in values.items() if key in known}
         self._pipeline = WithoutWeights(_arguments(values))
         self._args, self._template = self._pipeline.args, self._pipeline.template
+        if of_rollouts:
+            of_rollouts["vllm_max_model_len"] = of_rollouts["vllm_max_model_len"] or self._args.model_info.max_model_len
+            vars(self._args).update(of_rollouts)
         self.processor, self.tokenizer = self._template.processor, self._template.tokenizer
         self._variables: Values = {}
         self._shared: Values = {"variables": {}, "usual": {}}  # with the drivers that `changed` makes
@@ -149,6 +158,8 @@ class MsSwiftDriver(Driver):
     def encode(self, row: Values) -> dict[str, Side]:
         self._frames.clear()
         made = self._encoded(row)
+        if row.get("is_prompt"):
+            made["labels"] = [-100] * len(made["input_ids"])
         if not isinstance(made, dict) or "labels" not in made:
             raise Refused("unchecked", "the trainer makes something other than one sequence with labels of it")
         inputs = {name: value for name, value in made.items() if name not in _OF_TOKENS}
@@ -166,6 +177,8 @@ class MsSwiftDriver(Driver):
             raise Refused("stops" if strict else "skipped", message_of(error)) from None
         refuse_urls([standard.get(name) for name in _FILES])
         try:
+            if row.get("is_prompt"):
+                return self._as_rollout(standard)
             return self._template.encode(standard, return_length=True)
         except Exception as error:
             if self._template.model is None and self._template.use_model and _is_for_want_of_model(error):
@@ -173,7 +186,17 @@ class MsSwiftDriver(Driver):
                 return self._encoded(row)
             too_long = isinstance(error, _swift("MaxLengthError"))
             fate = "stops" if strict and (lazy or not too_long) else "swapped" if lazy else "skipped"
+            if row.get("is_prompt"):  # only `delete` tries a prompt before its rollout
+                fate = "swapped" if self._template.truncation_strategy == "raise" else "stops"
             raise Refused(fate, message_of(error), too_long) from None
+
+    def _as_rollout(self, standard: Values) -> Any:
+        import_module("swift.utils").remove_response(standard["messages"])
+        self._template.set_mode("transformers")
+        try:
+            return self._template.encode(standard, return_length=True)
+        finally:
+            self._template.set_mode("train")
 
     def _standard(self, row: Values, is_own: bool) -> Values:
         """What the trainer's loader makes of the row."""
@@ -241,6 +264,17 @@ class MsSwiftDriver(Driver):
         )
         self._template.packing = True
         return [self._template.data_collator([[each for each, _ in pack]]) for pack in packs]
+
+
+def _rollout_settings(values: Values) -> Values:
+    """GRPO's own, which `swift sft` does not parse. Without vLLM, the context is the model's."""
+    lengths = [values.get(key) for key in ("response_length", "max_new_tokens", "max_completion_length")]
+    uses_vllm = str(values.get("use_vllm")).lower() in ("true", "1", "yes")
+    return {
+        "max_completion_length": int(next(filter(None, lengths), 512)),
+        "use_vllm": uses_vllm,
+        "vllm_max_model_len": int(values.get("vllm_max_model_len") or 0) * uses_vllm,
+    }
 
 
 def _is_for_want_of_model(error: Exception) -> bool:

@@ -39,6 +39,7 @@ class Source(Struct):
     media_root: str = ""
     format: str = ""
     columns: dict[str, str] = {}
+    prompt: str = ""  # that captions answer
 
 
 def choice_of(recipe: str, options: Mapping[str, object]) -> RecipeChoice:
@@ -83,6 +84,7 @@ class Files:
             self._media_root(),
             format=source.format or None,
             columns=source.columns,
+            prompt=source.prompt,
             allowed=self._allowed,
             files=folder.loose,
         )

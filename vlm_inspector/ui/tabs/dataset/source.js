@@ -43,6 +43,7 @@ export class SourceForm {
   configField = field("Config", this.config);
   mediaRoot = textInput({ placeholder: "Beside the dataset" });
   columns = textInput({ placeholder: "question=q, image=pic" });
+  prompt = textInput({ placeholder: "Describe the picture." });
   deep = switchInput();
   headersOnly = switchInput();
   submit = h("button.vi-button.vi-primary", { type: "submit" }, "Audit");
@@ -66,6 +67,7 @@ export class SourceForm {
       field("Media folder", this.mediaRoot),
       field("Layout", this.format),
       field("Columns", this.columns),
+      field("Prompt for captions", this.prompt),
     );
     const headersOnly = h(
       "label.vi-switch",
@@ -102,6 +104,7 @@ export class SourceForm {
     onSource(this.config, () => ({ config: typedPath(this.config) }));
     onSource(this.mediaRoot, () => ({ media_root: typedPath(this.mediaRoot) }));
     onSource(this.format, () => ({ format: this.format.value }));
+    onSource(this.prompt, () => ({ prompt: this.prompt.value }));
     onSource(this.columns, () => {
       const columns = columnsIn(this.columns.value);
       this.columns.setCustomValidity(columns ? "" : "Write KEY=YOURS, with commas between: question=q, image=pic.");
@@ -136,10 +139,11 @@ export class SourceForm {
       this.columns.setCustomValidity("");
     }
     this.format.value = source.format;
+    this.prompt.value = source.prompt ?? "";
     this.deep.checked = deep;
     this.headersOnly.checked = headers_only;
     this.configField.hidden = !source.config && document.activeElement !== this.config;
-    this.more.open ||= Boolean(source.media_root || source.config);
+    this.more.open ||= Boolean(source.media_root || source.config || source.prompt);
     this.toExample.hidden = this.clear.hidden = sameFiles(source, NO_SOURCE);
     fill(this.news);
     this.files.draw();

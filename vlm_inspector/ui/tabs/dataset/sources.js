@@ -3,7 +3,7 @@
 /** @import { Source, Upload } from "../../static/payloads.js" */
 
 /** @type {Source} */
-export const NO_SOURCE = { uploads: [], path: "", config: "", media_root: "", format: "", columns: {} };
+export const NO_SOURCE = { uploads: [], path: "", config: "", media_root: "", format: "", columns: {}, prompt: "" };
 
 /**
  * Whether they name the same files, however those are read.

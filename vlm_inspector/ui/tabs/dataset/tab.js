@@ -287,8 +287,17 @@ class DatasetTab {
  * @param {Chosen} inputs
  * @param {RecipeChoice} choice
  */
-function settingsOf({ source: { media_root, format, columns }, deep, headers_only }, { recipe, options }) {
-  return toJson([recipe, Object.entries(options).map(String).sort(), media_root, format, columns, deep, headers_only]);
+function settingsOf({ source: { media_root, format, columns, prompt }, deep, headers_only }, { recipe, options }) {
+  return toJson([
+    recipe,
+    Object.entries(options).map(String).sort(),
+    media_root,
+    format,
+    columns,
+    prompt,
+    deep,
+    headers_only,
+  ]);
 }
 
 /**
