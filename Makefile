@@ -45,6 +45,7 @@ test-trainers: setup
 	$(BIN)/python -m tests.trainers
 	$(BIN)/python -m tests.trainers.preference
 	$(BIN)/python -m tests.trainers.preflight
+	$(BIN)/python -m tests.trainers.prompts
 	$(BIN)/python -m tests.trainers.families
 
 .PHONY: test-sglang test-gpu benchmark-gpu
