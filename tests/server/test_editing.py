@@ -53,7 +53,8 @@ def widths(draft):
 
 
 def test_every_field_of_a_sample_is_carried():
-    assert set(Sample.__struct_fields__) - set(RowFacts.__struct_fields__) == {"turns", "media", "origin", "raw"}
+    apart = {"turns", "media", "rejected_media", "origin", "raw"}
+    assert set(Sample.__struct_fields__) - set(RowFacts.__struct_fields__) == apart
 
 
 def test_namesakes_take_one_path_each_and_keep_it(dropped):
@@ -114,6 +115,16 @@ def test_a_link_gives_the_same_tokens_with_no_pixels(dropped, tmp_path, recipe):
             assert url[40:80] not in repr(received) and not any(file.source for file in received.files)
             own, theirs = (inspect_sample(each.sample(LOCAL), load_recipe(recipe)) for each in (draft, received))
             assert own.to_dict() | {"origin": 0} == theirs.to_dict() | {"origin": 0}
+
+
+def test_a_rejected_side_keeps_its_own_pictures_in_every_view_and_link(dropped):
+    turns = [{"role": "user", "content": "<image>Q"}, {"role": "assistant", "content": "A"}]
+    row = {"messages": turns, "images": ["a.png"], "rejected_response": "B", "rejected_images": ["b.png"]}
+    pasted = with_files(EditorSample(mode="row", text=json.dumps(row)), dropped(100, "a.png"), dropped(200, "b.png"))
+    opened = EditorSample.of(pasted.sample(LOCAL))
+    for draft in (pasted, as_turns(pasted), opened, replace(opened, as_read=False), as_rows(opened)):
+        for sample in (draft.sample(LOCAL), linked(draft).sample(LOCAL)):
+            assert (sample.media[0].width, sample.rejected_media[0].width) == (100, 200)
 
 
 def test_a_link_opens_no_file_of_this_machine(tmp_path):

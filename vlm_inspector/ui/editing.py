@@ -46,6 +46,7 @@ def as_turns(draft: EditorSample) -> EditorSample:
     matching = Matching(files, [], Locator(allowed=()))
     own = [_own_file(media, matching.file_of(media)) for media in sample.media]
     of_others = set(paths_in(samples[: draft.row] + samples[draft.row + 1 :]))
+    of_others.update(map(path_of, sample.rejected_media or ()))
     taken = [matching.file_of(media) for media in sample.media]
     others = [file for file in files if file not in taken or file.path in of_others]
     return editable(sample, own, replace(draft, others=others))

@@ -82,7 +82,7 @@ def base_name(path: str) -> str:
 
 def paths_in(samples: Iterable[Sample]) -> list[str]:
     """Each once, in order. A list of frames comes whole and frame by frame."""
-    paths = [path_of(media) for sample in samples for media in sample.media]
+    paths = [path_of(media) for sample in samples for media in sample.all_media]
     return list(dict.fromkeys(each for path in paths for each in (path, *path.split("\n")) if each))
 
 
@@ -118,6 +118,8 @@ class Matching:
     def measure(self, sample: Sample) -> Sample:
         for index, media in enumerate(sample.media):
             sample.remarks += [replace(remark, media=index) for remark in self.fill(media)]
+        for media in sample.rejected_media or ():
+            sample.remarks += self.fill(media)
         return sample
 
     def fill(self, media: Media) -> list[Remark]:

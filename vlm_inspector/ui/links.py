@@ -48,12 +48,13 @@ def from_link(draft: EditorSample) -> EditorSample:
 
 def _turns_for_link(draft: EditorSample, policy: Policy) -> EditorSample:
     text, locator, files = _without_pixels(draft.text), draft.locator(policy), []
-    spelled = PastedRows(text, draft.reading).samples[draft.row].media if text else []
-    for number, file in enumerate(draft.files):
+    spelled = PastedRows(text, draft.reading).samples[draft.row].all_media if text else []
+    for number, file in enumerate(draft.files + draft.others):
         media = file.media()
         path = path_of(spelled[number]) if number < len(spelled) else _without_pixels(file.path)
         files.append(_travelling(replace(file, path=path), media, file.fill(media, locator)))
-    return replace(draft, text=text, files=files, others=[], origin=None)
+    own = len(draft.files)
+    return replace(draft, text=text, files=files[:own], others=files[own:], origin=None)
 
 
 def _rows_for_link(draft: EditorSample, policy: Policy) -> EditorSample:
@@ -64,7 +65,7 @@ def _rows_for_link(draft: EditorSample, policy: Policy) -> EditorSample:
         samples = shared = []
     matching = draft.matching(policy, samples)
     for sample, travelling in zip(samples, shared, strict=True):
-        for media, path in zip(sample.media, map(path_of, travelling.media), strict=False):
+        for media, path in zip(sample.all_media, map(path_of, travelling.all_media), strict=False):
             if path not in files:
                 file = matching.file_of(media) or EditorFile(media.kind, media.name)
                 files[path] = _travelling(replace(file, path=path), media, matching.fill(media))

@@ -52,7 +52,8 @@ class EditorSample(Struct):
     """The user's rows and files. `mode` says what was edited last, whichever view is on show.
 
     In "row" mode, `text` is all there is, and `files` are those of every row. In "turns" mode, `turns` and `files` are
-    an edit of the chosen row of `text`, or were typed if there is no text; the other rows' files wait in `others`.
+    an edit of the chosen row of `text`, or were typed if there is no text. `others` then has the files of the other
+    rows, and those of a pair's rejected side.
     """
 
     turns: list[EditedTurn] = []
@@ -72,16 +73,17 @@ class EditorSample(Struct):
         """Media that exist only in memory, or in a temporary folder, become uploads."""
         files = [
             EditorFile(media.kind, media.name, _stored(media), **{name: getattr(media, name) for name in CARRIED})
-            for media in sample.media
+            for media in sample.all_media
         ]
         if not sample.layout and not sample.unreadable:
             return editable(sample, files, cls(origin=sample.origin))
-        for number, (file, media) in enumerate(zip(files, sample.media, strict=True), 1):
+        for number, (file, media) in enumerate(zip(files, sample.all_media, strict=True), 1):
             file.path = _path_in_text(media, number)
         facts = RowFacts(**{name: getattr(sample, name) for name in RowFacts.__struct_fields__})
         reading = _reading_of(sample)
         draft = cls(text=_text_of(sample, files, reading), origin=sample.origin, reading=reading, facts=facts)
-        return editable(sample, files, replace(draft, as_read=True))
+        own = len(sample.media)
+        return editable(sample, files[:own], replace(draft, others=files[own:], as_read=True))
 
     def sample(self, policy: Policy) -> Sample:
         """With its media measured."""
@@ -146,8 +148,11 @@ class EditorSample(Struct):
         sample = Sample([*self.turns], [file.media() for file in self.files], self.origin, **asdict(facts))
         sample.raw = self.rows().row(self.row) if self.text else None
         locator = self.locator(policy)
-        for index, (file, media) in enumerate(zip(self.files, sample.media, strict=True)):
-            remarks = [replace(remark, media=index) for remark in file.fill(media, locator)]
+        rejected = self.others if facts.rejected else []
+        sample.rejected_media = [file.media() for file in rejected] or None
+        for index, (file, media) in enumerate(zip(self.files + rejected, sample.all_media, strict=True)):
+            own = index if index < len(self.files) else None
+            remarks = [replace(remark, media=own) for remark in file.fill(media, locator)]
             sample.remarks = sample.remarks + [remark for remark in remarks if remark not in sample.remarks]
         return sample
 
@@ -198,7 +203,7 @@ def _path_in_text(media: Media, number: int) -> str:
 def _text_of(sample: Sample, files: list[EditorFile], reading: Reading) -> str:
     """The stored row as JSON, with names in place of bytes. Empty if that would not read as the same turns."""
     names: dict[object, str] = {}
-    for file, media in zip(files, sample.media, strict=True):
+    for file, media in zip(files, sample.all_media, strict=True):
         sources = media.source if isinstance(media.source, list) else [media.source]
         names |= {each: name for each, name in zip(sources, file.path.split("\n"), strict=False) if type(each) is bytes}
 
@@ -208,7 +213,7 @@ def _text_of(sample: Sample, files: list[EditorFile], reading: Reading) -> str:
     with suppress(RowError, TypeError):
         text = json.dumps(sample.raw, indent=2, ensure_ascii=False, default=named)
         read = to_sample(json.loads(text), reading, Origin())
-        if len(text) <= limits.ROW_CHARACTERS and (read.turns, len(read.media)) == (sample.turns, len(files)):
+        if len(text) <= limits.ROW_CHARACTERS and (read.turns, len(read.media)) == (sample.turns, len(sample.media)):
             return text
     return ""
 
