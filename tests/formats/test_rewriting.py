@@ -66,6 +66,7 @@ SINGLE = {
     "vqa": {"question": "Q1", "answers": ["A1", "other"], "image": "a.png"},
     "number": {"question": "Q1", "answer": 3, "image": "a.png"},
     "input": {"instruction": "Q1", "input": "more", "output": "A1"},
+    "chosen parts": {"prompt": said("Q1"), "chosen": said("", ANSWER)[1:], "rejected": said("", "No")[1:]},
     "strings": {"prompt": "Q1", "completion": "A1"},
     "calls": {"messages": [*said("Q1"), {"role": "assistant", "content": None, "tool_calls": [{"name": "f"}]}]},
 }

@@ -131,8 +131,16 @@ class _Writer:
         if isinstance(old, str):
             self.row["chosen"] = chosen[0].text
         else:
-            fresh = [item | {self._turn_keys(item)[1]: turn.text} for item, turn in zip(items, chosen, strict=True)]
+            fresh = [self._with_text(item, turn) for item, turn in zip(items, chosen, strict=True)]
             self.row["chosen"] = fresh if isinstance(old, list) else fresh[0]
+
+    def _with_text(self, item: dict[str, Any], turn: EditedTurn) -> dict[str, Any]:
+        if turn.was is not None and turn.text == self._stored.turns[turn.was].text:
+            return item
+        key = self._turn_keys(item)[1]
+        return item | {
+            key: self._as_parts([turn.text], [], item[key]) if isinstance(item.get(key), list) else turn.text
+        }
 
     def _stored_list(self, key: str) -> list[Any]:
         return as_list(self.row[key], key, Builder("", {}))
