@@ -63,6 +63,7 @@ CASES = {
         Case("mllama", "Llama-3.2-11B-Vision-Instruct", IMAGE),
         Case("llama4", "Llama-4-Scout-17B-16E-Instruct", IMAGE),
         Case("ovis2", "Ovis2-1B", IMAGE),
+        Case("ovis2.5", "Ovis2.5-2B", IMAGE),
     ],
     "llamafactory-0.9.3": [Case("qwen2.5-vl", "qwen2_vl", VIDEO), Case("gemma3", "gemma3", IMAGE)],
     "ms-swift-3.12": [Case("qwen2.5-vl", "Qwen2.5-VL-7B-Instruct", VIDEO), Case("gemma3", "gemma-3-4b-it", IMAGE)],

@@ -22,7 +22,10 @@ def owners_of(
     `has_words` tells whether a turn's text, or its end, lies between two such indices.
     """
     shares: dict[int, Shares] = {at: [(NO_MEDIA, count)] for at, count in text.counts.items()}
-    written, held = set(kinds.values()), {each.kind for each in media}
+    held = {each.kind for each in media}
+    if "video" not in held:  # -300 is a video to some families, and a part of a picture to Ovis
+        kinds = {at: "image" if text.tokens[at] < 0 else kind for at, kind in kinds.items()}
+    written = set(kinds.values())
     # Some families write a video's frames as images, and some a video's own sound between its frames.
     for_files = {"video": "image"} if "video" not in written else {"image": "video"} if "image" not in written else {}
     for_runs = {"audio": "video"} if "audio" not in held and "video" in held else {}
