@@ -94,6 +94,15 @@ def test_a_typed_placeholder_stands_for_no_file():
     assert [(run.media, run.count) for run in aligned("marked", sample).runs] == [(NO_MEDIA, 1), (0, 4)]
 
 
+def test_negative_ids_of_several_kinds_are_one_picture_in_a_row_without_video():
+    ids = [-301, *[-300] * 12, -302, *VOCABULARY.encode("\nWhat?")]
+    sample = Sample([Turn(USER, "<image>What?")], [Media("image", "picture", "")])
+    frame = frame_of([VOCABULARY.decode(encoded("marked", PROBE)[0]).encode()], frozenset())
+    encoding = Aligner(Lexicon(VOCABULARY), frame, {}).encoding(sample, ids, Meant([Intent.IGNORE]), None)
+
+    assert [(run.media, run.count) for run in encoding.runs] == [(0, 1), (0, 12), (0, 1)]
+
+
 def test_what_truncation_kept_is_found():
     random = Random(0)
     for _ in range(300):
