@@ -207,6 +207,12 @@ class TestLoaders:
         assert verdict({"q": "What?", "input": "A car", "a": "Red."}, prompt="q", response="a") == "faulty"
         assert verdict({"text": "Once upon a time"}, prompt="text") == "unchecked"
 
+    def test_a_column_that_the_config_names_and_no_row_has_stops_llamafactory(self, audit):
+        status, report = audit([talk()], recipe="llamafactory", config={"max_samples": 5})
+
+        assert status == 1 and "names `images`" in report["dataset_findings"][0]["message"]
+        assert audit([talk(), shown("img/a.jpg")], recipe="llamafactory", config={})[0] == 0
+
     def test_an_index_is_a_mapping_too(self, audit, run_cli):
         audit([talk(roles=("human", "gpt"))], recipe="llamafactory", config={})
 

@@ -119,8 +119,7 @@ class Audit:
             task = ledger.tasks.taken(self.recipe.options)
             of_recipe = recipe_findings(self.recipe.for_task(task), ledger.layouts, ignore)
             of_recipe += dataset_findings(self._differences, ignore)
-            is_asked = self.recipe.is_live or self.recipe.trainer_at_hand
-            absent = absent_columns(self.dataset) if is_asked and not partial else []
+            absent = [] if partial else absent_columns(self.dataset)
             of_dataset = dataset_findings(
                 self.dataset.remarks + self._unloadable() + ledger.tasks.remarks() + absent, ignore
             )
