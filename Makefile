@@ -44,6 +44,7 @@ $(BIN)/python:
 test-trainers: setup
 	$(BIN)/python -m tests.trainers
 	$(BIN)/python -m tests.trainers.preference
+	$(BIN)/python -m tests.trainers.tools
 	$(BIN)/python -m tests.trainers.preflight
 	$(BIN)/python -m tests.trainers.prompts
 	$(BIN)/python -m tests.trainers.families

@@ -20,6 +20,9 @@ TOOL_ROLES = {
     **dict.fromkeys((TOOL_CALL, "function_call"), TOOL_CALL),
     **dict.fromkeys((TOOL, "tool_response", "function_response", "observation", "observations"), TOOL),
 }
+CALL_ROLES = frozenset(role for role, meant in TOOL_ROLES.items() if meant == TOOL_CALL)
+RESULT_ROLES = frozenset(TOOL_ROLES) - CALL_ROLES
+ANSWER_ROLES = CALL_ROLES | {ASSISTANT}  # what the model writes
 IMAGE_MARKER, VIDEO_MARKER = "<image>", "<video>"
 
 MediaKind: TypeAlias = Literal["image", "video", "audio"]
@@ -65,6 +68,10 @@ class Turn(Struct):
     loss: bool | None = None  # an answer's own say on whether it is trained
     loss_scale: float | None = None  # and on its weight
     calls: tuple[ToolCall, ...] = ()  # those that an answer lists apart from its text
+
+    @property
+    def is_call(self) -> bool:
+        return bool(self.calls) or self.role in CALL_ROLES
 
 
 class Media(Struct):

@@ -13,7 +13,6 @@ from tests.support import llava_row, write_image
 
 TAGS = {"role_tag": "role", "content_tag": "content", "user_tag": "user", "assistant_tag": "assistant"}
 ENTRY = {"formatting": "sharegpt", "columns": {"messages": "messages", "images": "images"}, "tags": TAGS}
-CALL = {"type": "function", "function": {"name": "weather", "arguments": "{}"}}
 
 
 def talk(question="What?", answer="Red.", roles=("user", "assistant"), **columns):
@@ -72,11 +71,7 @@ UNCHECKED = {
     "bucket": shown("s3://bucket/a.png"),
     "audio": talk("<audio>What?", audios=["a.wav"]),
     "audio part": talk([{"type": "audio", "audio": "a.wav"}]),
-    "tool turns": with_turns({"role": "function_call", "content": "{}"}, {"role": "observation", "content": "{}"}),
-    "tool calls": with_turns(
-        {"role": "assistant", "content": None, "tool_calls": [CALL]}, {"role": "tool", "content": ""}
-    ),
-    "tools": talk(tools=[CALL]),
+    "a picture in a call": with_turns({"role": "function_call", "content": '{"name": "<image>"}'}),
     "prompt": {"messages": talk()["messages"][:1], "solution": "4"},
 }
 

@@ -246,7 +246,7 @@ def test_what_is_not_modelled_is_named(project, settings, named):
     [
         ({"ranking": True}, "ranking"),
         ({"formatting": "openai"}, "formatting"),
-        ({"columns": {"messages": "conversations", "tools": "tools"}}, "tools"),
+        ({"columns": {"messages": "conversations", "audios": "audios"}}, "audios"),
         ({"columns": {"images": "images"}}, "not messages"),
         ({"tags": {"user_tag": "user"}}, "role_tag"),
         ({"file_name": "absent.json"}, "absent.json"),

@@ -189,13 +189,6 @@ def test_what_ms_swift_does_with_a_long_row_depends_on_when_it_encodes(options, 
     assert inspected(SWIFT, PHOTO, max_length=100, **options).rows[0].rejection.fate is fate
 
 
-@pytest.mark.parametrize(("recipe", "role"), [(LF, "observation"), (SWIFT, "tool")])
-def test_a_tool_turn_is_not_guessed_at(recipe, role):
-    sample = Sample([*sample_of("Q", "A").turns, Turn(role, "{}"), Turn("assistant", "B")])
-
-    assert inspected(recipe, sample).rows[0].rejection.fate is Fate.UNREAD
-
-
 @pytest.mark.parametrize(
     ("options", "named"),
     [

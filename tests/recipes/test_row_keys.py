@@ -51,11 +51,10 @@ def test_a_trainer_that_ignores_loss_says_so():
     assert codes(inspected(talk({"loss": True}), "llamafactory")) == []
 
 
-@pytest.mark.parametrize("recipe", ["llamafactory", "ms-swift", "trl"])
-def test_tools_are_named_unless_empty(recipe):
-    assert "not-checked" in codes(inspected(talk(tools=TOOLS), recipe))
+def test_trl_names_tools_unless_they_are_empty():
+    assert "not-checked" in codes(inspected(talk(tools=TOOLS), "trl"))
     for empty in ([], "", "[]", None):
-        assert "not-checked" not in codes(inspected(talk(tools=empty), recipe))
+        assert "not-checked" not in codes(inspected(talk(tools=empty), "trl"))
 
 
 def test_trl_names_template_arguments():

@@ -68,7 +68,9 @@ def _template(options, folder):
     for name, default in _default_variables().items():  # as the trainer does with its variables, but only once
         setattr(vision_process, name.upper(), options.get(name, default))
     strategy = options.get("truncation_strategy", "raise")
-    given = {name: options[name] for name in ("max_length", "max_pixels", *THINKING) if name in options}
+    given = {
+        name: options[name] for name in ("max_length", "max_pixels", "agent_template", *THINKING) if name in options
+    }
     name = MODEL_TYPES[options["model"]].removesuffix("_moe")
     arguments = SimpleNamespace(
         template_meta=TEMPLATE_MAPPING[name],

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from vlm_inspector.encoding import Encoding, Intent, Kind, Rejection, outside, overlap, total
-from vlm_inspector.sample import ASSISTANT, Sample
+from vlm_inspector.sample import ANSWER_ROLES, Sample
 
 _ANSWER_KINDS, _IGNORE = (Kind.TEXT, Kind.STOP), Intent.IGNORE
 
@@ -41,7 +41,7 @@ def answers_lost(sample: Sample, encoding: Encoding) -> tuple[int, int]:
     lost = outside(encoding.kept, encoding.full_length)
     turns, tokens = set(), 0
     for span in encoding.spans:
-        is_answer = span.kind in _ANSWER_KINDS and span.turn >= 0 and sample.turns[span.turn].role == ASSISTANT
+        is_answer = span.kind in _ANSWER_KINDS and span.turn >= 0 and sample.turns[span.turn].role in ANSWER_ROLES
         if is_answer and span.intent is not _IGNORE and (cut := total(overlap([(span.start, span.stop)], lost))):
             turns.add(span.turn)
             tokens += cut

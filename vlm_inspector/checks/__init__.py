@@ -10,7 +10,9 @@ from vlm_inspector.checks import (
     placeholders,
     prompts,
     reading,
+    reasoning,
     text,
+    tools,
     trainers,
 )
 from vlm_inspector.checks.registry import CHECKS, Check, Hit, finding_of, is_said_once
@@ -41,4 +43,18 @@ __all__ = [
 ]
 
 # In the order of the manual. Each module's docstring is its heading there.
-FAMILIES = (labels, length, placeholders, text, media, pairs, prompts, batches, datasets, reading, trainers)
+FAMILIES = (
+    labels,
+    length,
+    placeholders,
+    text,
+    reasoning,
+    tools,
+    media,
+    pairs,
+    prompts,
+    batches,
+    datasets,
+    reading,
+    trainers,
+)

@@ -1,10 +1,12 @@
 """Labels"""
 
+from itertools import groupby
+
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import TOKENS, Tokens, within
 from vlm_inspector.checks.words import counted, named_turns
 from vlm_inspector.encoding import Encoding, Intent, Kind, Span, Stretch, merged, overlap, total
-from vlm_inspector.sample import ASSISTANT
+from vlm_inspector.sample import ANSWER_ROLES, Turn
 
 FOOLED = ("special-token-in-text", "empty-answer", "role-order", "unknown-role")
 
@@ -50,7 +52,7 @@ def answer_unlabelled(tokens: Tokens) -> Hit | None:
     return _wrong(tokens, answers, tokens.unlabelled(), "answer token", "no label, so the model never learns")
 
 
-@TOKENS.check(ERROR, (*FOOLED, "answer-unlabelled"))
+@TOKENS.check(ERROR, (*FOOLED, "answer-unlabelled", "tool-result-labelled"))
 def prompt_labelled(tokens: Tokens) -> Hit | None:
     """A token of system or user text is labelled. Nothing is logged, and the model learns to write questions.
 
@@ -93,12 +95,13 @@ def stop_token_unlabelled(tokens: Tokens) -> Hit | None:
     Fix: Label the stop token. Do not mask by the pad id when it equals the stop token's.
     """
     turns, encoding = tokens.sample.turns, tokens.encoding
-    if not tokens.missing and len(tokens.stopped) == sum([turn.role == ASSISTANT for turn in turns]):
+    if not tokens.missing and len(tokens.stopped) == sum([turn.role in ANSWER_ROLES for turn in turns]):
         return None
     answers = _answer_text(tokens)
     labelled = {span.turn for span in within(answers, encoding.scored)[1]}
     _, bare = within([span for span in tokens.missing if span.kind is Kind.STOP], tokens.unlabelled())
-    ends = {span.turn: span for span in answers if span.turn not in tokens.stopped}
+    stopped = _with_joined_calls(turns, tokens.stopped)
+    ends = {span.turn: span for span in answers if span.turn not in stopped}
     bare += [span for span in ends.values() if span.stop not in encoding.retargets and _is_whole(encoding, span)]
     if not (bare := sorted((span for span in bare if span.turn in labelled), key=lambda span: span.start)):
         return None
@@ -160,6 +163,16 @@ def tokenizer_mismatch() -> None:
 
     Seen: `tokenization mismatch`
     """
+
+
+def _with_joined_calls(turns: list[Turn], stopped: set[int]) -> set[int]:
+    """An answer and the calls next to it share one stop token."""
+    shared = set(stopped)
+    for _, group in groupby(range(len(turns)), lambda index: turns[index].role in ANSWER_ROLES):
+        run = list(group)
+        if not stopped.isdisjoint(run) and any(turns[index].is_call for index in run):
+            shared.update(run)
+    return shared
 
 
 def _is_whole(encoding: Encoding, last: Span) -> bool:

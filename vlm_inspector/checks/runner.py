@@ -14,9 +14,11 @@ from vlm_inspector.checks.subjects import (
     ENCODED,
     FILES,
     MARKERS,
+    REASONING,
     ROWS,
     TOKENS,
     TOO_LONG,
+    TOOLS,
     Collated,
     Conversation,
     Encoded,
@@ -43,6 +45,7 @@ class Checker:
         skipped = ignore | {remark.code for remark in recipe.remarks()} | ({"pixels-maybe-lost"} if deep else NOTHING)
         self._rows, self._files = ROWS.without(skipped), FILES.without(skipped)
         self._tokens, self._encoded = TOKENS.without(skipped), ENCODED.without(skipped)
+        self._reasoning, self._tools = REASONING.without(skipped), TOOLS.without(skipped)
         self._too_long = TOO_LONG.without(skipped)
         special = {*recipe.control_tokens, *recipe.reserved_text, *MARKERS.values()}
         self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))))
@@ -92,6 +95,10 @@ class Checker:
         tokens = Tokens(sample, encoding, self._recipe.vocabulary) if encoding else None
         row = Conversation(sample, tokens, self._recipe, self._special)
         self._rows.run(row, found)
+        if row.reasons:
+            self._reasoning.run(row, found)
+        if row.uses_tools:
+            self._tools.run(row, found)
         if tokens:
             self._check_tokens(row, tokens, found)
         if sample.task is Task.PROMPTS:

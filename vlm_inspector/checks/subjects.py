@@ -6,8 +6,19 @@ from msgspec import Struct
 
 from vlm_inspector.checks.registry import Stage
 from vlm_inspector.encoding import Batch, Encoding, Intent, Kind, Span, Stretch, Visual, outside, overlap
+from vlm_inspector.families.qwen_tools import CALL, RESULT
+from vlm_inspector.readback.thoughts import TAG_ENDING, thoughts_by_turn
 from vlm_inspector.recipes.base import Traits
-from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, VIDEO_MARKER, Media, MediaKind, Sample
+from vlm_inspector.sample import (
+    ANSWER_ROLES,
+    ASSISTANT,
+    IMAGE_MARKER,
+    TOOL_ROLES,
+    VIDEO_MARKER,
+    Media,
+    MediaKind,
+    Sample,
+)
 from vlm_inspector.vocab import Vocabulary
 
 MARKERS: dict[MediaKind, str] = {"image": IMAGE_MARKER, "video": VIDEO_MARKER}
@@ -21,10 +32,11 @@ _QUOTED_TOKENS = 12
 class Tokens:
     """A trainer's mask beside the intended one. It needs no recipe and no media files."""
 
-    __slots__ = ("blocks", "encoding", "missing", "sample", "stopped", "surplus", "vocabulary", "written")
+    __slots__ = ("_thoughts", "blocks", "encoding", "missing", "sample", "stopped", "surplus", "vocabulary", "written")
 
     def __init__(self, sample: Sample, encoding: Encoding, vocabulary: Vocabulary) -> None:
         self.sample, self.encoding, self.vocabulary = sample, encoding, vocabulary
+        self._thoughts: dict[int, list[Stretch]] | None = None
         self.missing: list[Span] = []  # meant to be trained, and not wholly labelled
         self.surplus: list[Span] = []  # meant to be ignored, and partly labelled
         self.blocks: list[Span] = []  # media
@@ -45,8 +57,14 @@ class Tokens:
             elif span.kind is _STOP:
                 self.stopped.add(span.turn)
 
+    @property
+    def thoughts(self) -> dict[int, list[Stretch]]:
+        if self._thoughts is None:
+            self._thoughts = thoughts_by_turn(self.sample, self.encoding, self.vocabulary)
+        return self._thoughts
+
     def is_answer(self, span: Span) -> bool:
-        return span.turn >= 0 and self.sample.turns[span.turn].role == ASSISTANT
+        return span.turn >= 0 and self.sample.turns[span.turn].role in ANSWER_ROLES
 
     def unlabelled(self) -> list[Stretch]:
         """The positions that could be scored, and are not."""
@@ -67,18 +85,28 @@ class Tokens:
 class Conversation:
     """A sample under one recipe. `tokens` is None if the trainer made none."""
 
-    __slots__ = ("markers", "recipe", "sample", "tokens", "typed")
+    __slots__ = ("markers", "reasons", "recipe", "sample", "tokens", "typed", "uses_tools")
 
     def __init__(self, sample: Sample, tokens: Tokens | None, recipe: Traits, special: re.Pattern[str]) -> None:
         self.sample, self.tokens, self.recipe = sample, tokens, recipe
         self.markers: dict[MediaKind, list[int]] = {"image": [], "video": []}  # the turn of each marker
         self.typed: list[tuple[int, str]] = []  # each special token in the text, after its turn
+        self.reasons = self.uses_tools = False
         for index, turn in enumerate(sample.turns):
+            if turn.calls or turn.role in TOOL_ROLES:  # to a trainer without tools, that is an unknown role
+                self.uses_tools |= takes_tools(recipe)
+            if turn.role in ANSWER_ROLES and "<" in turn.text:
+                self.reasons |= TAG_ENDING in turn.text
+                self.uses_tools |= CALL in turn.text or RESULT in turn.text
             for text in special.findall(turn.text):
                 if kind := _KINDS.get(text):
                     self.markers[kind].append(index)
                 if not kind or turn.role == ASSISTANT:
                     self.typed.append((index, text))
+
+
+def takes_tools(recipe: Traits) -> bool:
+    return recipe.is_live or bool(recipe.dialect and "tools" in recipe.dialect.template_keys)
 
 
 class Encoded(Struct):
@@ -103,6 +131,8 @@ class Collated(Struct):
 
 
 ROWS: Stage[Conversation] = Stage()
+REASONING: Stage[Conversation] = Stage()  # only rows with a think tag in an answer
+TOOLS: Stage[Conversation] = Stage()  # only rows with a call or a result
 TOKENS: Stage[Tokens] = Stage()
 ENCODED: Stage[Encoded] = Stage()
 TOO_LONG: Stage[Encoded] = Stage()  # only rows that are cut or over the limit

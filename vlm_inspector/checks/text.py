@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
-from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Conversation, Encoded, within
+from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Conversation, Encoded, takes_tools, within
 from vlm_inspector.checks.words import listed, named_turns, sentence
 from vlm_inspector.encoding import NO_MEDIA, Kind, Stretch, merged
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER
+from vlm_inspector.sample import ANSWER_ROLES, ASSISTANT, RESULT_ROLES, SYSTEM, TOOL_ROLES, USER, Turn
 
 ROLES = frozenset({SYSTEM, USER, ASSISTANT})
 
@@ -42,13 +42,16 @@ def empty_answer(row: Conversation) -> Hit | None:
     Seen: `tokenization mismatch`
     """
     empty = [index for index, turn in enumerate(row.sample.turns) if turn.role == ASSISTANT and not turn.text.strip()]
+    if empty and row.uses_tools:  # an answer may be only its calls
+        empty = [index for index in empty if not any(turn.is_call for turn in row.sample.turns[index : index + 2])]
     return Hit(f"The answer in {named_turns(empty)} is empty.", turn=empty[0]) if empty else None
 
 
 @ROWS.check(ERROR, ("unknown-role",))
 def role_order(row: Conversation) -> Hit | None:
     """After an optional first system turn, the turns do not alternate between user and assistant, or do not end with
-    the assistant. Trainers drop, merge or misread such turns.
+    the assistant. A tool call counts as an answer, and its result as a question. Trainers drop, merge or misread such
+    turns.
 
     Fix: Merge neighbouring turns of one role, and drop a question that has no answer.
 
@@ -57,6 +60,8 @@ def role_order(row: Conversation) -> Hit | None:
     `roles must alternate`, `AssertionError: response_role`, `AssertionError: query_role`
     """
     turns = row.sample.turns
+    if row.uses_tools and takes_tools(row.recipe):
+        return _order_with_tools(turns)
     due = USER
     for index, turn in enumerate(turns):
         if turn.role != due:
@@ -73,7 +78,7 @@ def role_order(row: Conversation) -> Hit | None:
 
 @ROWS.check(ERROR)
 def unknown_role(row: Conversation) -> Hit | None:
-    """A role is none of system, human, user, gpt and assistant.
+    """A role is none of system, human, user, gpt and assistant, or a tool role that the trainer takes.
 
     Fix: Rename it, or drop the turn.
 
@@ -81,6 +86,8 @@ def unknown_role(row: Conversation) -> Hit | None:
     """
     turns = row.sample.turns
     if not (strange := [index for index, turn in enumerate(turns) if turn.role not in ROLES]):
+        return None
+    if takes_tools(row.recipe) and not (strange := [index for index in strange if turns[index].role not in TOOL_ROLES]):
         return None
     roles = listed(repr(turns[index].role) for index in strange)
     return Hit(f"The role {roles} ({named_turns(strange)}) is not system, user or assistant.", turn=strange[0])
@@ -136,6 +143,22 @@ def text_rewritten() -> None:
 
     Fix: Usually none is needed. Reword the text if the change alters its meaning.
     """
+
+
+def _order_with_tools(turns: list[Turn]) -> Hit | None:
+    """Calls may follow an answer or each other, results may follow each other, and a row may end in a call."""
+    first = int(turns[0].role == SYSTEM)
+    for index, turn in enumerate(turns[first:], first):
+        before = turns[index - 1] if index > first else None
+        due = USER if not before or before.role in ANSWER_ROLES else ASSISTANT
+        if turn.role in RESULT_ROLES or not {turn.role, before.role if before else USER} <= {*ROLES, *TOOL_ROLES}:
+            continue
+        is_due = turn.role == due or bool(before and turn.is_call)
+        if not is_due:
+            return Hit(f"Turn {index + 1} has the role {turn.role}, where {due} is due.", turn=index)
+    if turns[-1].role in (USER, SYSTEM, *RESULT_ROLES):
+        return Hit(f"The row ends on turn {len(turns)}, a {turns[-1].role} turn with no answer.", turn=len(turns) - 1)
+    return None
 
 
 def _boxes(text: str) -> Iterator[tuple[float, ...]]:

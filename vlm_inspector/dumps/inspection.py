@@ -152,6 +152,7 @@ class OwnTrainer(Traits):
             for each in found
             if not (each.code == "stop-token-unlabelled" and each.positions == end)
             and not (each.code == ("empty-answer" if is_answer else "role-order") and each.turn == last.turn)
+            and not (each.code in ("reasoning-malformed", "tool-call-malformed") and each.turn == last.turn)
         ]
         where = "inside an answer, with no stop token" if is_answer else "before the answer to its last question"
         hit = Hit(

@@ -16,6 +16,7 @@ FAMILY = replace(
     template="qwen3_5_nothink",
     thinking_template="qwen3_5",
     hybrid=True,
+    calls_as_blocks=True,
     hub_tokenizer="Qwen/Qwen3.5-4B",
     tokenizer_class="Qwen3_5Tokenizer",
 )

@@ -34,6 +34,7 @@ class Family(Struct, frozen=True, kw_only=True):
     thinking_template: str | None = None  # and the one that adds think blocks
     retrained: bool = False  # it keeps an older family's model types, so only a name tells them apart
     hybrid: bool = False  # one checkpoint answers with or without reasoning, and always after a think block
+    calls_as_blocks: bool = False  # a tool call is <function=...> and its parameters, not JSON
     added_tokens: tuple[str, ...]
     hub_tokenizer: str | None = None  # the makers' repository, where the vocabulary is not the built-in one
     tokenizer_class: str | None = None  # transformers' own for it, where the checkpoints name another

@@ -15,6 +15,7 @@ from vlm_inspector.sample import Remark
 REMOTE_KEYS = ("hf_hub_url", "ms_hub_url", "om_hub_url", "script_url", "cloud_file_name")
 DEFAULT_COLUMNS = {"prompt": "instruction", "query": "input", "response": "output", "messages": "conversations"}
 DEFAULT_TAGS = dict(zip(TAGS, ("from", "value", "human", "gpt", "system"), strict=True))
+TOOL_TAGS = {"function_tag": "function_call", "observation_tag": "observation"}
 _STANDARD = {"prompt": "instruction", "query": "input", "response": "output"}
 _NEEDED = {"alpaca": ("prompt", "response"), "sharegpt": ("messages",)}
 _YAML_BYTES = 1 << 16
@@ -96,6 +97,7 @@ def unnamed_keys(columns: dict[str, str]) -> tuple[str, ...]:
         "videos": ("videos", "video"),
         "system": ("system",),
         "history": ("history",),
+        "tools": ("tools",),
         **({"query": ("input",)} if "prompt" in columns else {}),
     }
     return tuple(

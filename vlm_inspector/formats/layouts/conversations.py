@@ -9,7 +9,18 @@ from vlm_inspector.formats.layouts.markers import read_img_tags
 from vlm_inspector.formats.layouts.parts import join_parts
 from vlm_inspector.formats.layouts.strays import stray_kind
 from vlm_inspector.formats.parsing import RowError, parse_json
-from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, TOOL, TOOL_CALL, USER, ToolCall, Turn
+from vlm_inspector.sample import (
+    ANSWER_ROLES,
+    ASSISTANT,
+    IMAGE_MARKER,
+    SYSTEM,
+    TOOL,
+    TOOL_CALL,
+    TOOL_ROLES,
+    USER,
+    ToolCall,
+    Turn,
+)
 from vlm_inspector.style import Form
 
 TURN_KEYS = ("conversations", "messages", "conversation")
@@ -20,7 +31,8 @@ _ROLES = {
 }
 _ROLE_TAGS = {"user_tag": USER, "assistant_tag": ASSISTANT, "system_tag": SYSTEM}
 _ANY_TAGS = _ROLE_TAGS | {"function_tag": TOOL_CALL, "observation_tag": TOOL}
-_TAG_OF = {role: tag for tag, role in _ROLE_TAGS.items()}
+_TAG_OF = {role: tag for tag, role in _ANY_TAGS.items()}
+_TAG_OF |= {role: _TAG_OF[meant] for role, meant in TOOL_ROLES.items()}
 TAGS = ("role_tag", "content_tag", *_ROLE_TAGS)
 
 
@@ -88,7 +100,7 @@ def _read_other_keys(written: dict[str, Any], text_key: str, number: int, builde
     turn = builder.turns[-1]
     if calls := written.get("tool_calls"):
         turn.calls = tuple(map(_call, calls if isinstance(calls, list) else [calls]))
-    if turn.role == ASSISTANT:
+    if turn.role in ANSWER_ROLES:
         _read_loss(written, number, builder)
     for key, value in written.items():
         if key != text_key and (kind := stray_kind(str(key), value, builder.media["image"] + builder.media["video"])):

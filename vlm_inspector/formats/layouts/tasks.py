@@ -14,7 +14,7 @@ TASK_KEYS = (*PREFERENCE_KEYS, *_LABEL_KEYS, *TRUTH_KEYS, "tools", "objects")
 
 def read_task(sample: Sample, row: dict[str, Any], builder: Builder) -> None:
     if tools := row.get("tools"):
-        sample.tools = "" if tools == "[]" else tools if isinstance(tools, str) else json.dumps(tools, default=str)
+        sample.tools = tools if isinstance(tools, str) else json.dumps(tools, default=str)
     if isinstance(objects := row.get("objects"), dict):
         sample.marks = _marks(objects)
     if is_pair(row):

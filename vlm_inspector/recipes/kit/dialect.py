@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from vlm_inspector.formats.indexes import TOOL_TAGS
 from vlm_inspector.sample import SYSTEM, Remark, Sample, Task
 from vlm_inspector.style import Form, Names, Style
 
@@ -41,6 +42,7 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     forms: tuple[Form, ...] = (Form.TYPED_MARKERS,)
     turn_keys: tuple[str, ...] = ("from", "value", "role", "content")
     template_keys: tuple[str, ...] = ()  # keys that its template reads, and the recipe does not
+    tool_tasks: tuple[Task, ...] = ()  # those for which the recipe does model tools
     maps_columns: bool = False  # its config can name any column
     maps_tags: bool = False  # and any role, and any key of a turn
     ignores_case: bool = False  # of a column's name
@@ -83,6 +85,8 @@ def misreadings(dialect: Dialect, layout: str, style: Style) -> list[Misreading]
         if standard in _COLUMN_OF and (wanted := _instead_of_key(dialect, standard, own)) is not None:
             found += _unread(f"key {own!r}", own, wanted, dialect.maps_columns, style)
     for tag, own in style.tags:
+        if tag in TOOL_TAGS:  # a role that the trainer does not know is another fault
+            continue
         read = dialect.roles if tag in _ROLES else dialect.turn_keys
         wanted = [each for each in read if tag not in _ROLES or each in _ROLES[tag]]
         is_read = own in read and not (dialect.maps_tags and style.declared)  # a mapping replaces the defaults
@@ -100,6 +104,7 @@ def needs(dialect: Dialect, layout: str, style: Style) -> Names:
         return ()
     columns = [(_COLUMN_OF[standard], own) for standard, own in style.columns if standard in _COLUMN_OF]
     columns += [(_PREFERENCE_COLUMNS[key], own) for key, own in style.columns if key in _PREFERENCE_COLUMNS]
+    columns += [(standard, own) for standard, own in style.columns if standard == "tools"]
     formatting = "sharegpt" if "messages" in dict(columns) else "alpaca"
     return (("formatting", formatting), *columns, *(style.tags if dialect.maps_tags else ()))
 

@@ -9,6 +9,7 @@ from vlm_inspector.families import qwen_vl
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
 from vlm_inspector.recipes.kit.family import TITLES, fill, is_frame_list, no_folder
+from vlm_inspector.recipes.kit.tools import not_modelled
 from vlm_inspector.recipes.llamafactory.batch import LlamaFactoryCollator
 from vlm_inspector.recipes.llamafactory.cutting import Written, shares
 from vlm_inspector.recipes.llamafactory.loader import DIALECT
@@ -23,8 +24,11 @@ from vlm_inspector.recipes.llamafactory.options import MULTIPLE, LlamaFactoryOpt
 from vlm_inspector.recipes.llamafactory.pairs import encode_preference
 from vlm_inspector.recipes.llamafactory.text import RoundWriter
 from vlm_inspector.recipes.padding import round_up
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, Remark, Sample, Task
+from vlm_inspector.sample import ASSISTANT, SYSTEM, TOOL, TOOL_CALL, TOOL_ROLES, USER, Media, Remark, Sample, Task
 from vlm_inspector.vocab import Vocabulary
+
+# A call stands in an answer's place, and its result in a question's.
+_PLACES = {role: {TOOL_CALL: ASSISTANT, TOOL: USER}[meant] for role, meant in TOOL_ROLES.items()}
 
 
 class LlamaFactory(Recipe[LlamaFactoryOptions]):
@@ -195,7 +199,10 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
 
 
 def _first_question(sample: Sample) -> int:
-    roles = [turn.role for turn in sample.turns]
+    for number, turn in enumerate(sample.turns):
+        if turn.calls:
+            raise not_modelled(f"turn {number + 1} has `tool_calls`, and so needs formatting: openai", number)
+    roles = [_PLACES.get(turn.role, turn.role) for turn in sample.turns]
     first = int(roles[:1] == [SYSTEM])
     if len(roles) == first or roles[first:] != [USER, ASSISTANT] * ((len(roles) - first) // 2):
         cause = "role-order" if {SYSTEM, USER, ASSISTANT}.issuperset(roles) else "unknown-role"

@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from vlm_inspector.formats.indexes import DEFAULT_COLUMNS, DEFAULT_TAGS, REMOTE_KEYS, Entry, Selection, unnamed_keys
+from vlm_inspector.formats.indexes import (
+    DEFAULT_COLUMNS,
+    DEFAULT_TAGS,
+    REMOTE_KEYS,
+    TOOL_TAGS,
+    Entry,
+    Selection,
+    unnamed_keys,
+)
 from vlm_inspector.formats.layouts import Reading
 from vlm_inspector.recipes.kit.settings import Settings
 from vlm_inspector.sample import Remark
@@ -79,11 +87,12 @@ def _media_folders(settings: Settings, dataset_dir: Path | None) -> tuple[str, .
 
 def _reading(settings: Settings, name: str, written: dict[str, Any]) -> Reading:
     columns, tags = (
-        _named(settings, name, written, *each) for each in (("columns", DEFAULT_COLUMNS), ("tags", DEFAULT_TAGS))
+        _named(settings, name, written, *each)
+        for each in (("columns", DEFAULT_COLUMNS), ("tags", DEFAULT_TAGS | TOOL_TAGS))
     )
     unmodelled = {
         f"formatting of {name!r}": (written.get("formatting"), tuple(COLUMNS)),
-        **{f"the column {key} of {name!r}": (columns.get(key), ()) for key in ("tools", "audios")},
+        f"the column audios of {name!r}": (columns.get("audios"), ()),
     }
     settings.refuse(
         {key: harmless for key, (_, harmless) in unmodelled.items()},

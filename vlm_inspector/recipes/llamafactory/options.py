@@ -39,6 +39,9 @@ class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
         option("True trains a think block that the template adds; null masks it; false also removes the rows' own"),
     ] = True
     preserve_thinking: Annotated[bool, option("With mask_history: keep earlier think blocks")] = False
+    tool_format: Annotated[
+        Literal["qwen", "qwen3_5"] | None, option("Tool calls as JSON or as blocks; null is the template's own")
+    ] = None
     packing: Annotated[bool, option("Join rows into lines of max_length; they attend to each other")] = False
     neat_packing: Annotated[bool, option("Pack, and keep each row's attention and positions apart")] = False
     flash_attn: Annotated[
@@ -67,6 +70,10 @@ class LlamaFactoryOptions(FamilyOptions, frozen=True, kw_only=True):
     @property
     def checkpoint_reasons(self) -> bool:
         return self.family.hybrid or "thinking" in (self.model_name or "").lower()
+
+    @property
+    def calls_as_blocks(self) -> bool:
+        return self.tool_format == "qwen3_5" if self.tool_format else self.family.calls_as_blocks
 
     @property
     def packs(self) -> bool:

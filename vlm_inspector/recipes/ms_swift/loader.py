@@ -16,7 +16,7 @@ _FOUND_UNAIDED = {
     *("query", "prompt", "input", "instruction", "question", "problem", "history"),
     *("response", "answer", "output", "targets", "target", "answer_key", "answers", "solution"),
     *("text", "completion", "content"),
-    *("label", "chosen", "rejected"),  # no renaming makes it read the last two
+    *("tools", "label", "chosen", "rejected"),  # no renaming makes it read the last two
 }
 _OWN_NAMES = {"prompt": "query", "kto_tag": "label"}
 UNREAD_KEYS = ("image_path", "img_path", "file_name", "file_names", "image_bytes", "video_path")
@@ -45,6 +45,7 @@ _SUPERVISED = Dialect(
         *(Form.REJECTED_RESPONSE, Form.REJECTED_MESSAGES),
     ),
     template_keys=("tools", "objects", "chat_template_kwargs"),
+    tool_tasks=(Task.SUPERVISED,),
     maps_columns=True,
     ignores_case=True,
     suffixes=(".json", ".jsonl", ".csv", ".parquet", ".arrow", ".txt"),

@@ -47,6 +47,9 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
         bool | None, option("Keep earlier answers' think blocks; null drops a thinking model's with last_round")
     ] = None
     enable_thinking: Annotated[bool, option("Take any model for a thinking one")] = False
+    agent_template: Annotated[
+        Literal["hermes", "qwen3_5"] | None, option("Tool calls as JSON or as blocks; null is the model's own")
+    ] = None
     max_pixels: Annotated[Pixels | None, option("A larger image is first shrunk to this area")] = None
     image_max_token_num: Annotated[
         Tokens, option("The most tokens for an image", "IMAGE_MAX_TOKEN_NUM", budget=True)
@@ -88,6 +91,10 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
     @property
     def masks_empty_thoughts(self) -> bool:
         return self.weighing.endswith("think") or (self.family.hybrid and not self.disable_ignore_empty_think)
+
+    @property
+    def calls_as_blocks(self) -> bool:
+        return self.agent_template == "qwen3_5" if self.agent_template else self.family.calls_as_blocks
 
     @property
     def forgets_thoughts(self) -> bool:

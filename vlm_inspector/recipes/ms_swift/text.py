@@ -5,15 +5,27 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from vlm_inspector.encoding import ADDED_TURN, Fate, Intent, Kind, Rejection
+from vlm_inspector.families.qwen_tools import RESULT, RESULT_END
 from vlm_inspector.families.qwen_vl import EMPTY_THOUGHT, THINK
 from vlm_inspector.recipes import chatml
 from vlm_inspector.recipes.draft import Part, media_block, stop, template
-from vlm_inspector.recipes.ms_swift import thoughts
+from vlm_inspector.recipes.ms_swift import thoughts, tools
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Remark, Sample
+from vlm_inspector.sample import (
+    ANSWER_ROLES,
+    ASSISTANT,
+    CALL_ROLES,
+    RESULT_ROLES,
+    SYSTEM,
+    TOOL_ROLES,
+    USER,
+    Remark,
+    Sample,
+)
 
 STOP_WORDS = (chatml.END, chatml.END_OF_TEXT)
 
+_ROLES = {SYSTEM, USER, ASSISTANT, *TOOL_ROLES}
 _IMAGE_TAG = re.compile("<img>.+?</img>")
 _split_at_markers = re.compile("<(image|video)>").split
 
@@ -21,12 +33,15 @@ _split_at_markers = re.compile("<(image|video)>").split
 def first_message(sample: Sample) -> int:
     roles = [turn.role for turn in sample.turns]
     first = int(roles[:1] == [SYSTEM])
-    if unknown := set(roles) - {SYSTEM, USER, ASSISTANT}:
+    if unknown := set(roles) - _ROLES:
         raise Rejection(Fate.SKIPPED, f"it has the role {min(unknown)!r}", "unknown-role")
     if len(roles) == first:
         raise Rejection(Fate.SWAPPED if first else Fate.SKIPPED, "it has no question or answer", "role-order")
     if SYSTEM in roles[first:]:
         raise Rejection(Fate.SWAPPED, f"turn {roles.index(SYSTEM, first) + 1} is a later system turn", "role-order")
+    if sample.tools or any(turn.calls or turn.role in TOOL_ROLES for turn in sample.turns):
+        tools.refuse_unmodelled(sample, first)
+        tools.refuse_misplaced_results(roles, first)
     return first
 
 
@@ -49,13 +64,18 @@ class ContextWriter:
         if self.options.family.hybrid:
             self._lay_out()
         system = self.texts[0] if self.first else default_system
+        if self.sample.tools:
+            as_blocks = self.options.calls_as_blocks
+            system = tools.in_system(system, tools.definitions(self.sample, as_blocks), as_blocks)
+            self.remarks += tools.loader_remarks(self.sample)
         if system:
             turn = 0 if self.first else ADDED_TURN
             self._frame(f"{chatml.START}{SYSTEM}\n", turn)
             self._text(system, turn, self.all, self.around)
             self._frame(f"{chatml.END}\n", turn)
         turns = self.sample.turns
-        messages = [list(run) for _, run in groupby(range(self.first, len(turns)), lambda turn: turns[turn].role)]
+        sides = groupby(range(self.first, len(turns)), lambda turn: turns[turn].role in ANSWER_ROLES)
+        messages = [list(run) for _, run in sides]
         if turns[self.first].role == ASSISTANT:
             messages.insert(0, [])
         for at in range(0, len(messages), 2):
@@ -64,7 +84,10 @@ class ContextWriter:
             if answers:
                 self._answer(answers, last=at + 2 == len(messages))
             elif ending := thoughts.prompt_ending(self.options):
-                self._frame(ending, ADDED_TURN)
+                if ending == EMPTY_THOUGHT and self.options.masks_empty_thoughts:
+                    self.parts.append((False, template(ending, ADDED_TURN)))
+                else:
+                    self._frame(ending, ADDED_TURN)
         for weight, run in groupby(self.parts, lambda weighed: weighed[0]):
             yield weight, [part for _, part in run]
 
@@ -114,6 +137,9 @@ class ContextWriter:
     def _question(self, turns: list[int], number: int, answer: int) -> None:
         self._frame(f"{chatml.START}{USER}\n", turns[0] if turns else ADDED_TURN)
         for turn in turns:
+            if self.sample.turns[turn].role in RESULT_ROLES:
+                self._result(turn)
+                continue
             if "{{ROUND" in self.texts[turn]:
                 text = self.texts[turn].replace("{{ROUND0}}", str(number)).replace("{{ROUND1}}", str(number + 1))
                 self._rewrite(turn, text, "{{ROUND0}} or {{ROUND1}}", "becomes the number of its round")
@@ -121,18 +147,47 @@ class ContextWriter:
         self._frame(f"{chatml.END}\n", turns[-1] if turns else ADDED_TURN)
         self._frame(f"{chatml.START}{ASSISTANT}\n", answer)
 
+    def _result(self, turn: int) -> None:
+        before = self.sample.turns[turn - 1].role
+        if before == USER:
+            self._frame(f"{chatml.END}\n", turn - 1)
+            self._frame(f"{chatml.START}{USER}\n", turn)
+        self._frame("\n" * (before in RESULT_ROLES) + f"{RESULT}\n", turn)
+        self._text(self.texts[turn], turn, self.all, self.around)
+        self._frame(f"\n{RESULT_END}", turn)
+
+    def _answer_texts(self, turns: list[int]) -> tuple[list[int], list[str]]:
+        """Each text and each call of neighbouring answers, beside the turn that it comes from."""
+        owners: list[int] = []
+        texts: list[str] = []
+        as_blocks, follows_call = self.options.calls_as_blocks, False
+        for number in turns:
+            turn, text = self.sample.turns[number], self.texts[number]
+            if turn.role == ASSISTANT and (turn.text or not turn.calls):
+                owners.append(number)
+                texts.append(text)
+                follows_call = False
+            for call in [turn.text] if turn.role in CALL_ROLES else map(tools.listed_call, turn.calls):
+                gap = "\n" if follows_call else tools.gap_before_calls(texts[-1], as_blocks) if texts else ""
+                owners.append(number)
+                texts.append(gap + tools.call(call, number, as_blocks))
+                follows_call = True
+        return owners, texts
+
     def _answer(self, turns: list[int], last: bool) -> None:
-        options, start, end = self.options, turns[0], turns[-1]
+        options, end = self.options, turns[-1]
+        owners, texts = self._answer_texts(turns)
         opening = ""
         if options.forgets_thoughts and not last:
-            self.texts[start] = thoughts.without_thought(self.texts[start])
+            texts[0] = thoughts.without_thought(texts[0])
         elif options.family.hybrid and options.add_non_thinking_prefix and (last or not options.last_round_only):
-            opening = "" if self.texts[start].startswith(THINK) else EMPTY_THOUGHT
-        typed = next((word for word in STOP_WORDS if last and self.texts[end].endswith(word)), "")
-        self.texts[end] = self.texts[end].removesuffix(typed)
-        for turn in turns:
+            opening = "" if texts[0].startswith(THINK) else EMPTY_THOUGHT
+        typed = next((word for word in STOP_WORDS if last and texts[-1].endswith(word)), "")
+        texts[-1] = texts[-1].removesuffix(typed)
+        for turn, text in zip(owners, texts, strict=True):
             weight = self._weight(turn, last)
-            self._answer_text(turn, opening if turn == start else "", weight)
+            self._answer_text(turn, text, opening, weight)
+            opening = ""
         if typed:
             self.parts.append((weight, stop(typed, end, weight > 0)))
         else:  # a turn's own `loss` does not reach the closing that the template adds
@@ -140,9 +195,8 @@ class ContextWriter:
             self.parts.append((always, stop(chatml.END, end, always or weight > 0)))
             self.parts.append((always, template("\n", end, Intent.EITHER)))
 
-    def _answer_text(self, turn: int, opening: str, weight: float) -> None:
+    def _answer_text(self, turn: int, text: str, opening: str, weight: float) -> None:
         """`opening` is the empty think block that the template adds, if it does."""
-        text = self.texts[turn]
         masks = self.options.masks_empty_thoughts and self.sample.turns[turn].loss_scale is None
         if opening:
             unlearns = weight > 0 and not masks
