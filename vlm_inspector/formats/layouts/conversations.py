@@ -31,8 +31,8 @@ _ROLES = {
 }
 _ROLE_TAGS = {"user_tag": USER, "assistant_tag": ASSISTANT, "system_tag": SYSTEM}
 _ANY_TAGS = _ROLE_TAGS | {"function_tag": TOOL_CALL, "observation_tag": TOOL}
-_TAG_OF = {role: tag for tag, role in _ANY_TAGS.items()}
-_TAG_OF |= {role: _TAG_OF[meant] for role, meant in TOOL_ROLES.items()}
+TAG_OF = {role: tag for tag, role in _ANY_TAGS.items()}
+TAG_OF |= {role: TAG_OF[meant] for role, meant in TOOL_ROLES.items()}
 TAGS = ("role_tag", "content_tag", *_ROLE_TAGS)
 
 
@@ -82,7 +82,7 @@ def read_turns(turns: list[Any], builder: Builder) -> str:
         elif IMAGE_MARKER in text:
             builder.forms.add(Form.TYPED_MARKERS)
         meant = roles.get(role.lower(), role)
-        if tag := _TAG_OF.get(meant):
+        if tag := TAG_OF.get(meant):
             if builder.exact and role != tags.get(tag):
                 message = f"the `tags` in dataset_info.json do not name the role {role!r} of turn {number}"
                 builder.remark("unknown-role", message, len(builder.turns))

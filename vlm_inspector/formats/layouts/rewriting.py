@@ -10,14 +10,26 @@ from msgspec import Struct
 
 from vlm_inspector.formats.layouts import MEDIA_KEYS, Reading, to_sample
 from vlm_inspector.formats.layouts.builder import MARKERS, Builder
-from vlm_inspector.formats.layouts.conversations import TURN_KEYS, as_list
+from vlm_inspector.formats.layouts.conversations import TAG_OF, TURN_KEYS, as_list
 from vlm_inspector.formats.layouts.parts import XTUNER_MARKERS, media_kind
 from vlm_inspector.formats.parsing import RowError
-from vlm_inspector.sample import ASSISTANT, SYSTEM, USER, Media, MediaKind, Origin, Sample, Turn
+from vlm_inspector.sample import (
+    ASSISTANT,
+    SYSTEM,
+    TOOL,
+    TOOL_CALL,
+    TOOL_ROLES,
+    USER,
+    Media,
+    MediaKind,
+    Origin,
+    Sample,
+    Turn,
+)
 from vlm_inspector.style import Form
 
 _split_at_markers = re.compile("<(image|video)>").split
-_LLAVA_ROLES = {USER: "human", ASSISTANT: "gpt"}
+_LLAVA_ROLES = {USER: "human", ASSISTANT: "gpt", TOOL_CALL: "function_call", TOOL: "observation"}
 _EXCHANGE_KEYS = {
     "swift-query": ("query", "response"),
     "prompt-completion": ("prompt", "completion"),
@@ -68,9 +80,13 @@ def rewritten(
 
 def _reads_as(read: Turn, turn: Turn) -> bool:
     """A marker that is typed in the row's own spelling, such as <image_01>, comes back as <image>."""
-    return read.role == turn.role and (
+    return _meant(read.role) == _meant(turn.role) and (
         turn.text in (read.text, read.text.removeprefix(read.added), read.written) or "<" in turn.text
     )
+
+
+def _meant(role: str) -> str:
+    return TOOL_ROLES.get(role, role)
 
 
 class _Writer:
@@ -180,7 +196,7 @@ class _Writer:
             else:
                 item, was = dict(old[turn.was - skipped]), turn.was
             own_role_key, own_text_key = self._turn_keys(item) if was is not None else (role_key, text_key)
-            if was is None or turn.role != self._stored.turns[was].role:
+            if was is None or _meant(turn.role) != _meant(self._stored.turns[was].role):
                 item[own_role_key] = self._spelled_role(turn.role, own_role_key)
             item[own_text_key] = self._content(turn, item.get(own_text_key))
             items.append(item)
@@ -188,7 +204,8 @@ class _Writer:
 
     def _spelled_role(self, role: str, role_key: str) -> str:
         usual = _LLAVA_ROLES.get(role, role) if role_key == "from" else role
-        return self._tags.get(f"{role}_tag") or self._reading.tags.get(f"{role}_tag") or usual
+        tag = TAG_OF.get(role, "")
+        return self._tags.get(tag) or self._reading.tags.get(tag) or usual
 
     def _note_parts(self, parts: list[Any], marked: list[int | None]) -> None:
         for kind in MARKERS:
