@@ -156,7 +156,8 @@ def test_a_saved_args_json_opens_with_its_defaults(project):
     options = options_of(project(SWIFT | defaults, name="args.json"))
 
     wanted = {"model": "qwen2.5-vl", "model_name": SWIFT["model"].removeprefix("Qwen/"), "max_length": 128_000}
-    assert options == load_recipe("ms-swift", wanted | {"task": "sft", "loss_scale": "default"}).options
+    wanted |= {"task": "sft", "loss_scale": "default", "truncation_strategy": "delete"}
+    assert options == load_recipe("ms-swift", wanted).options
 
 
 def test_ms_swift_variables_come_in_its_own_order(project, monkeypatch):

@@ -95,4 +95,5 @@ def test_trl_sets_a_prompt_no_limit(folder):
 
     assert result.recipe.vocabulary.decode(encoding.input_ids()).endswith("Find it.<|im_end|>\n<|im_start|>assistant\n")
     assert (result.findings, encoding.is_cut, encoding.room) == ([], False, 512)
+    assert vlm_inspector.audit([TRL], "trl", options, folder, workers=1).counts.too_long == 0
     assert vlm_inspector.inspect([TRL | {"prompt": "Find it."}], "trl", options, folder).rows[0].rejection

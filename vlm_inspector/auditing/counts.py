@@ -25,7 +25,7 @@ def counts_of(encoding: Encoding | None, rejection: Rejection | None, limit: int
     if encoding is None:
         return Counts(rejected=1)
     length, cut = encoding.length, encoding.is_cut
-    too_long = cut or (limit is not None and length > limit)
+    too_long = cut or (limit is not None and length > limit and not _has_no_limit(encoding, rejection))
     visual, trained = encoding.visual_count, encoding.trained_count
     if encoding.rejected:  # the model gets both sides of a pair
         other = counts_of(encoding.rejected, None, limit)
@@ -34,6 +34,11 @@ def counts_of(encoding: Encoding | None, rejection: Rejection | None, limit: int
     if rejection:
         return Counts(rejected=1, too_long=too_long)
     return Counts(length, visual, trained, cut, 0, too_long)
+
+
+def _has_no_limit(encoding: Encoding, rejection: Rejection | None) -> bool:
+    """A prompt that reaches its rollout whole lost nothing, whatever the limit of the recipe's other tasks."""
+    return encoding.room is not None and not rejection
 
 
 def answers_lost(sample: Sample, encoding: Encoding) -> tuple[int, int]:

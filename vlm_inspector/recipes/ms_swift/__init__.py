@@ -75,7 +75,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
         return self.options.model_title
 
     def remarks(self) -> list[Remark]:
-        if self.options.task == Task.PROMPTS and self.options.cutting == "right":
+        if self.options.task == "rl" and self.options.cutting == "right":
             return [Remark("trainer-cannot-run", f"{WRONG_SIDE}.")]
         least, most = self.options.video_min_token_num, self.options.video_max_token_num
         message = f"VIDEO_MAX_TOKEN_NUM is {most}, but VIDEO_MIN_TOKEN_NUM keeps a pair of frames near {least} tokens."

@@ -117,7 +117,7 @@ class Trl(Recipe[TrlOptions]):
 
     @property
     def length_limit(self) -> int | None:
-        return None if self.options.task == Task.PROMPTS else self.options.max_length
+        return None if self.options.task == "rl" else self.options.max_length
 
     def default_vocabulary(self) -> Vocabulary:
         return self.checkpoint.vocabulary
