@@ -213,12 +213,21 @@ def test_a_trainer_that_cannot_start_gives_its_cause(gemma, python, write_config
         vlm_inspector.audit(write_config("wrong", ROWS, **gemma | {"template": "gemma9"}), trainer_python=python)
 
 
-def test_a_preference_config_opens_and_its_rows_are_not_checked(gemma, python, write_config):
-    answers = {side: {"role": "assistant", "content": side} for side in ("chosen", "rejected")}
-    config = write_config("pairs", [row("Which?") | answers], stage="dpo", **gemma)
-    (described,) = vlm_inspector.inspect(config=config, trainer_python=python).to_dict()["rows"]
+@pytest.mark.parametrize("stage", ["dpo", "kto"])
+def test_preference_rows_are_the_trainers_own(stage, gemma, python, write_config):
+    answers = {side: {"role": "assistant", "content": f"The {side} one."} for side in ("chosen", "rejected")}
+    asked = [{"role": "user", "content": "<image>Which?"}]
+    own = answers if stage == "dpo" else {"kto_tag": False}
+    rows = [{"messages": asked + [answers["chosen"]] * (stage == "kto"), "images": ["wide.jpg"]} | own]
+    config = write_config(stage, rows, stage=stage, **gemma)
 
-    assert (described["outcome"], "supervised fine-tuning only" in described["why"]) == ("unchecked", True)
+    inspection = vlm_inspector.inspect(config=config, trainer_python=python)
+
+    (row,) = inspection.rows
+    taught = [inspection.recipe.vocabulary.decode(side.full_ids()[side.trained[0][0] :]) for side in row.encoding.sides]
+    assert [text.split("<")[0] for text in taught] == ["The chosen one.", "The rejected one."][: len(own)]
+    assert [side.visual_count for side in row.encoding.sides] == [256] * len(own)
+    assert row.findings == []
 
 
 def test_the_page_gets_the_operators_config_warm_and_no_other(gemma, python, write_config, monkeypatch):

@@ -82,6 +82,13 @@ def _difference(ours: Outcome, theirs: Outcome, trainer: Recipe[Any]) -> str | N
     if my_rejection:
         return f"it takes the row, of which the recipe says that {my_rejection.why}"
     assert mine and other
+    if len(mine.sides) != len(other.sides):
+        return "only one of them takes it for a pair"
+    found = (_token_difference(*sides, trainer) for sides in zip(mine.sides, other.sides, strict=True))
+    return next(("on the rejected side, " * number + each for number, each in enumerate(found) if each), None)
+
+
+def _token_difference(mine: Encoding, other: Encoding, trainer: Recipe[Any]) -> str | None:
     for name, own, wanted in (("id", mine.input_ids(), other.input_ids()), ("label", mine.labels(), other.labels())):
         if own != wanted:
             at = shared_length(own, wanted)

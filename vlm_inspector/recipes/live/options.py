@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 
 from vlm_inspector.recipes import recipe_class
+from vlm_inspector.recipes.kit.tasks import TASK
 from vlm_inspector.recipes.live.host import Description
+from vlm_inspector.recipes.live.trainers import TRAINERS
 from vlm_inspector.recipes.options import OptionInfo, Options, describe
 
 
@@ -33,5 +35,8 @@ def options_of(recipe: str, description: Description) -> Options:
             continue
         # No template is the default for every model, so the config's own stands for that.
         fields.append((info.name, kind, value if setting == "template" else info.default))
+    if task := TRAINERS[recipe].tasks.get(description.task):  # only the config can change it
+        only: Any = Literal[*[task]]
+        fields.append(("task", Annotated[only, TASK], task))
     made: type[Options] = msgspec.defstruct("LiveOptions", fields, bases=(Options,), frozen=True, kw_only=True)  # type: ignore[assignment]
     return made(**values)

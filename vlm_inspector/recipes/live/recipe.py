@@ -18,12 +18,14 @@ from vlm_inspector.recipes.live.batch import batch_of
 from vlm_inspector.recipes.live.host import Opened, Opening
 from vlm_inspector.recipes.live.line import Line, Reply
 from vlm_inspector.recipes.live.options import options_of
+from vlm_inspector.recipes.live.pairs import read_sides
 from vlm_inspector.recipes.live.reader import Reader
 from vlm_inspector.recipes.live.rows import request_row
 from vlm_inspector.recipes.live.trainers import TRAINERS, Trainer
 from vlm_inspector.recipes.live.vocabulary import TrainersVocabulary
+from vlm_inspector.recipes.ms_swift.pairs import check_labelled
 from vlm_inspector.recipes.options import Options, describe, parse_options
-from vlm_inspector.sample import Remark, Sample
+from vlm_inspector.sample import Remark, Sample, Task, Turn
 from vlm_inspector.vocab import Vocabulary
 
 SLOW = 10  # times the timeout, for a video, a sound or a batch
@@ -95,8 +97,8 @@ class LiveRecipe(Recipe[Options]):
         return type(self)(parse_options(self.options_type, asdict(self.options) | dict(changes), self.name))
 
     def unmodelled(self, sample: Sample) -> str | None:
-        if (task := self.line.opened.description.task) != "sft":
-            return f"the config's task is {task}, and a live recipe encodes supervised fine-tuning only"
+        if (task := self.line.opened.description.task) not in self.facts.tasks:
+            return f"the config's task is {task}, which a live recipe does not encode"
         keys = self.dialect.template_keys if self.dialect and sample.raw is None else ()
         lost = [key for key in keys if sample.style.has(key) and not (key == "tools" and sample.tools)]
         return f"the trainer reads its `{lost[0]}`, which only a stored or pasted row keeps" if lost else None
@@ -109,7 +111,9 @@ class LiveRecipe(Recipe[Options]):
         return super().measured(sample)
 
     def encode(self, sample: Sample) -> Encoding:
-        row, damaged = self._row(sample), next((media.problem for media in sample.media if media.problem), None)
+        if sample.task is Task.LABELLED and self.facts.recipe == "ms-swift":  # it reads these before it encodes
+            check_labelled(sample)
+        row, damaged = self._row(sample), next((media.problem for media in sample.all_media if media.problem), None)
         if not (reply := self._lost and self._lost.get(repr(row))):
             patience = SLOW if self._wording or any(media.kind != "image" for media in sample.media) else 1
             reply = self.line.ask(
@@ -117,10 +121,8 @@ class LiveRecipe(Recipe[Options]):
             )
             if reply.get("lost"):
                 self._lost[repr(row)] = reply
-        meant = Meant(*self.facts.intents(self.options, sample.turns))
-        side, uncut = (reply.get(name, {}).get("chosen") for name in ("sides", "uncut"))
-        encoding = self.reader.encoding(sample, meant, shown, uncut) if (shown := side or uncut) else None
-        if side and encoding:
+        encoding = read_sides(self.reader, sample, reply, self._meant)
+        if encoding and "sides" in reply:
             return encoding
         cause = "over-length" if reply.get("too_long") else damaged.code if damaged else TRAINER_ERROR
         raise _rejection(reply, cause, encoding)
@@ -131,6 +133,9 @@ class LiveRecipe(Recipe[Options]):
         if "fate" in reply:
             raise _rejection(reply, TRAINER_ERROR, None)
         return batch_of(reply["steps"], encodings)
+
+    def _meant(self, turns: Sequence[Turn]) -> Meant:
+        return Meant(*self.facts.intents(self.options, turns))
 
     def _row(self, sample: Sample) -> dict[str, Any]:
         return request_row(sample, self.facts.reads_any_row, self.line.opened.description.media_folders)

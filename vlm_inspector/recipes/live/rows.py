@@ -8,16 +8,16 @@ from typing import Any
 from PIL import Image
 
 from vlm_inspector.formats.layouts.builder import saved_image
-from vlm_inspector.sample import TOOL_CALL, Media, Sample
+from vlm_inspector.sample import TOOL_CALL, Media, Sample, Task
 
 
 def request_row(sample: Sample, reads_any_row: bool, media_folders: Sequence[str]) -> dict[str, Any]:
     """As it is stored, where the config tells the trainer how to read that. Otherwise as it was understood here."""
     is_stored = isinstance(sample.raw, dict) and (sample.dataset or reads_any_row)
     if not is_stored:
-        return {"dataset": None, "row": _understood(sample)}
-    moved = {source: place for media in sample.media for source, place in _moved(media, media_folders)}
-    return {"dataset": sample.dataset or "", "row": _plain(sample.raw, moved)}
+        return {"dataset": None, "row": _understood(sample) | _preference(sample), "task": str(sample.task)}
+    moved = {source: place for media in sample.all_media for source, place in _moved(media, media_folders)}
+    return {"dataset": sample.dataset or "", "row": _plain(sample.raw, moved), "task": str(sample.task)}
 
 
 def _moved(media: Media, folders: Sequence[str]) -> list[tuple[str, str]]:
@@ -63,6 +63,13 @@ def _understood(sample: Sample) -> dict[str, Any]:
         f"{kind}s": [_file(each) for each in sample.media if each.kind == kind] for kind in ("image", "video", "audio")
     }
     return {"messages": messages} | {name: each for name, each in (files | {"tools": sample.tools}).items() if each}
+
+
+def _preference(sample: Sample) -> dict[str, Any]:
+    """In ms-swift's spelling."""
+    if sample.rejected:
+        return {f"rejected_{key}": value for key, value in _understood(sample.rejected_side).items()}
+    return {"label": sample.desirable} if sample.task is Task.LABELLED else {}
 
 
 def _file(media: Media) -> Any:

@@ -1,11 +1,13 @@
 """What the client must know of each trainer that has a driver."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
 from vlm_inspector.encoding import Intent
+from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
+from vlm_inspector.recipes.llamafactory import config as llamafactory
 from vlm_inspector.sample import ASSISTANT, TOOL_CALL, Remark, Turn, VideoDecoder
 
 
@@ -16,6 +18,7 @@ class Trainer(Struct, frozen=True):
     commands: tuple[str, ...]
     driver: str  # its module in trainer_side
     video_decoder: VideoDecoder
+    tasks: Mapping[str, str]  # those that its driver encodes, by the trainer's name for each
     intents: Callable[[Any, Sequence[Turn]], tuple[list[Intent], Intent]]  # of each turn, and of the template
     remarks: Callable[[Any], list[Remark]] = lambda options: []
     reads_any_row: bool = False  # its config need not describe a dataset's columns
@@ -34,15 +37,19 @@ def _intents(turns: Sequence[Turn], only_last: bool, everything: bool) -> tuple[
     return [of_answer(at) if is_answer else rest for at, is_answer in enumerate(answers)], rest
 
 
+def _is_preference(options: Any) -> bool:
+    return getattr(options, "task", None) in PREFERENCE_TASKS
+
+
 def _llamafactory_intents(options: Any, turns: Sequence[Turn]) -> tuple[list[Intent], Intent]:
-    return _intents(turns, options.mask_history, options.train_on_prompt)
+    return _intents(turns, options.mask_history or _is_preference(options), options.train_on_prompt)
 
 
 def _llamafactory_remarks(options: Any) -> list[Remark]:
     remarks = []
     if options.train_on_prompt:
         remarks.append(Remark("media-labelled", "train_on_prompt also trains the placeholders of every file."))
-    if options.packing and not options.neat_packing:
+    if options.packing and not (options.neat_packing or _is_preference(options)):
         remarks.append(Remark("packed-rows-mix", "Without neat_packing, the rows of a pack attend to each other."))
     return remarks
 
@@ -69,6 +76,7 @@ TRAINERS = {
             ("llamafactory-cli", "lmf"),
             "llamafactory_driver",
             "av",
+            llamafactory.TASKS,
             _llamafactory_intents,
             _llamafactory_remarks,
         ),
@@ -79,6 +87,7 @@ TRAINERS = {
             ("swift", "megatron"),
             "ms_swift_driver",
             "decord",
+            {"sft": "sft"},
             _ms_swift_intents,
             reads_any_row=True,
         ),

@@ -10,7 +10,8 @@ from vlm_inspector.sample import ASSISTANT, Sample, Task
 
 def encode_preference(sample: Sample, encode: Callable[[Sample], Encoding]) -> Encoding:
     if sample.task is Task.LABELLED:
-        return _labelled(sample, encode)
+        check_labelled(sample)
+        return encode(sample)
     require_sides(sample, Fate.SWAPPED)
     if sample.style.has("rejected_response") and _repeats_answer(sample):
         raise Rejection(Fate.SKIPPED, "its rejected_response equals the chosen answer", "pair-identical")
@@ -21,10 +22,9 @@ def _repeats_answer(sample: Sample) -> bool:
     return len(sample.rejected) <= len(sample.turns) and sample.rejected[-1].text == sample.turns[-1].text
 
 
-def _labelled(sample: Sample, encode: Callable[[Sample], Encoding]) -> Encoding:
+def check_labelled(sample: Sample) -> None:
     if sample.desirable is None and isinstance(sample.raw, dict) and sample.raw.get("label") is not None:
         raise Rejection(Fate.UNREAD, "its `label` is not true or false, and the trainer may still read it", NOT_CHECKED)
     require_label(sample, Fate.STOPS)
     if sample.turns[-1].role != ASSISTANT:
         raise Rejection(Fate.STOPS, "it does not end in an answer, which KTO lends to another row", "role-order")
-    return encode(sample)

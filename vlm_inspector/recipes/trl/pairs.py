@@ -1,7 +1,7 @@
 """TRL's DPO and KTO collators for vision data: a prompt and each answer, tokenized apart and then joined."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from msgspec.structs import replace
 
@@ -49,7 +49,7 @@ def encode_preference(
         sides = [sample, sample.rejected_side]
         if sample.rejected[:-1] != sample.turns[:-1] or sides[1].media != sample.media:
             raise Rejection(Fate.STOPS, "its sides differ in more than the last answer", "unsupported-row")
-    places = nullcontext, on_rejected_side
+    places: tuple[Callable[[], AbstractContextManager[None]], ...] = nullcontext, on_rejected_side
     rendered, prompts = [], []
     for side, place in zip(sides, places, strict=False):
         with place():

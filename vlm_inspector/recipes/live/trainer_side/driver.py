@@ -44,9 +44,10 @@ class Side:
 
 
 class Driver(ABC):
-    """One config in one trainer. A row is `{"dataset": name, "row": as stored}`.
+    """One config in one trainer. A row is `{"dataset": name, "row": as stored, "task": what to encode it for}`.
 
-    Without a dataset, it has `messages` of `role` and `content`, `images`, `videos`, `audios` and `tools`.
+    Without a dataset, it has `messages` of `role` and `content`, `images`, `videos`, `audios` and `tools`. A pair has
+    them again after `rejected_`, and a KTO row has `label`.
     """
 
     length_setting: str
@@ -75,7 +76,7 @@ class Driver(ABC):
 
     @abstractmethod
     def encode(self, row: Values) -> dict[str, Side]:
-        """Each side of the row by its name; supervised rows have one, "chosen". Raises Refused."""
+        """Each side of the row by its name; "chosen" and, for a pair, "rejected". Raises Refused."""
 
     @abstractmethod
     def prepare_collator(self) -> None:

@@ -25,7 +25,9 @@ from .driver import (
 )
 
 _FILES = ("images", "videos", "audios")
-_OWN_ROWS = {
+_STAGES = {"preference": "rm", "kto": "kto"}  # under which the trainer loads each task's rows
+_OWN_COLUMNS = {"rm": {"chosen": "chosen", "rejected": "rejected"}, "kto": {"kto_tag": "label"}}
+_OWN_ROWS: Values = {
     "formatting": "sharegpt",
     "columns": {name: name for name in ("messages", "tools", *_FILES)},
     "tags": {
@@ -98,8 +100,8 @@ class LlamaFactoryDriver(Driver):
         self._template = get_template_and_fix_tokenizer(self.tokenizer, self._data_args)
         if pristine:
             TEMPLATES[name] = pristine
-        self._converters: dict[str | None, Any] = {}
-        self._encoder = self._dataset_processor(packing=False)
+        self._converters: dict[tuple[str | None, str], Any] = {}
+        self._encoders = {stage: self._dataset_processor(False, stage) for stage in ("sft", *_STAGES.values())}
         self._frames: list[list[int]] = []
         self._watch_frames()
 
@@ -114,12 +116,12 @@ class LlamaFactoryDriver(Driver):
 
             plugin._get_video_sample_indices = sampled
 
-    def _dataset_processor(self, packing: bool) -> Any:
+    def _dataset_processor(self, packing: bool, stage: str = "sft") -> Any:
         from llamafactory.data.loader import _get_dataset_processor
 
         arguments = copy.copy(self._data_args)
         arguments.packing = packing
-        return _get_dataset_processor(arguments, "sft", self._template, self.tokenizer, self.processor)
+        return _get_dataset_processor(arguments, stage, self._template, self.tokenizer, self.processor)
 
     def changed(self, changes: Values) -> LlamaFactoryDriver:
         from llamafactory.model.patcher import patch_processor
@@ -154,43 +156,50 @@ class LlamaFactoryDriver(Driver):
     def encode(self, row: Values) -> dict[str, Side]:
         try:
             with self._warnings.heard() as said:
-                features = self._features(self._encoder, [row])
+                features = self._features(self._encoders[_stage(row)], [row])
             if not features:
                 raise Refused("skipped", next((text for text in said if "does not exist" not in text), "it is dropped"))
             (made,) = features
+            starts = {"chosen": "chosen_", "rejected": "rejected_"} if _stage(row) == "rm" else {"chosen": ""}
+            tokens = {name: (made[f"{start}input_ids"], made[f"{start}labels"]) for name, start in starts.items()}
             files = [made.get(name) or [] for name in _FILES]
             self._frames.clear()
             inputs = {}
             if any(files):  # as the collator will, which is where some families first open a file
                 counts = [[len(each)] for each in files]
-                inputs = self._template.mm_plugin.get_mm_inputs(*files, *counts, [made["input_ids"]], self.processor)
+                inputs = self._template.mm_plugin.get_mm_inputs(*files, *counts, [tokens["chosen"][0]], self.processor)
         except Refused:
             raise
         except Exception as error:
             raise Refused("stops", message_of(error)) from None
-        return {"chosen": Side(made["input_ids"], made["labels"], inputs, list(self._frames))}
+        return {name: Side(ids, labels, inputs, list(self._frames)) for name, (ids, labels) in tokens.items()}
 
     def _features(self, encoder: Any, rows: list[Values]) -> list[Values]:
         # Arrow gives a row null for a column that only other rows have.
-        examples = [self._converter(row["dataset"])(defaultdict(type(None), row["row"])) for row in rows]
+        examples = [
+            self._converter(row["dataset"], _stage(row))(defaultdict(type(None), _as_read(row))) for row in rows
+        ]
         refuse_urls([example.get(f"_{name}") for example in examples for name in _FILES])
         columns = encoder.preprocess_dataset({name: [each[name] for each in examples] for name in examples[0]})
         return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
-    def _converter(self, dataset: str | None) -> Any:
-        if dataset not in self._converters:
+    def _converter(self, dataset: str | None, stage: str) -> Any:
+        key = dataset, stage
+        if key not in self._converters:
             from llamafactory.data.converter import get_dataset_converter
             from llamafactory.data.parser import DatasetAttr, get_dataset_list
 
             if dataset:
                 (attributes,) = get_dataset_list([dataset], self._data_args.dataset_dir)
-                if attributes.ranking:
-                    raise Refused("stops", "the dataset has `ranking`, so it is not applicable in this training stage")
+                if bool(attributes.ranking) != (stage == "rm"):
+                    has = "has" if attributes.ranking else "lacks"
+                    raise Refused("stops", f"the dataset {has} `ranking`, so it is not applicable in this stage")
             else:
                 attributes = DatasetAttr("file", "rows")
-                attributes.join(_OWN_ROWS)
-            self._converters[dataset] = get_dataset_converter(attributes.formatting, attributes, self._data_args)
-        return self._converters[dataset]
+                columns = _OWN_ROWS["columns"] | _OWN_COLUMNS.get(stage, {})
+                attributes.join(_OWN_ROWS | {"columns": columns, "ranking": stage == "rm"})
+            self._converters[key] = get_dataset_converter(attributes.formatting, attributes, self._data_args)
+        return self._converters[key]
 
     def prepare_collator(self) -> None:
         from llamafactory.data import SFTDataCollatorWith4DAttentionMask as Collator
@@ -223,6 +232,21 @@ class LlamaFactoryDriver(Driver):
         features = self._features(self._dataset_processor(self._data_args.packing), rows)
         one_a_step = self._data_args.neat_packing and self._is_flash
         return [self._collator(step) for step in ([[each] for each in features] if one_a_step else [features])]
+
+
+def _stage(row: Values) -> str:
+    return _STAGES.get(row["task"], "sft")
+
+
+def _as_read(row: Values) -> Any:
+    """The trainer takes a pair as a prompt and two answers."""
+    own = row["row"]
+    if row["dataset"] or "rejected_messages" not in own:
+        return own
+    *prompt, chosen = own["messages"]
+    if own["rejected_messages"][:-1] != prompt:
+        raise Refused("skipped", "its sides differ in more than the last answer")
+    return own | {"messages": prompt, "chosen": chosen, "rejected": own["rejected_messages"][-1]}
 
 
 DRIVER = LlamaFactoryDriver
