@@ -8,6 +8,7 @@ from msgspec import Struct
 from vlm_inspector.encoding import Intent
 from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
 from vlm_inspector.recipes.llamafactory import config as llamafactory
+from vlm_inspector.recipes.ms_swift import config as ms_swift
 from vlm_inspector.sample import ASSISTANT, TOOL_CALL, Remark, Turn, VideoDecoder
 
 
@@ -87,7 +88,7 @@ TRAINERS = {
             ("swift", "megatron"),
             "ms_swift_driver",
             "decord",
-            {"sft": "sft"},
+            {"sft": "sft"} | {name: task for name, task in ms_swift.TASKS.items() if task in PREFERENCE_TASKS},
             _ms_swift_intents,
             reads_any_row=True,
         ),

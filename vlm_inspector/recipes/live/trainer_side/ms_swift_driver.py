@@ -29,6 +29,7 @@ from .driver import (
 
 _FILES = ("images", "videos", "audios")
 _OF_TOKENS = ("input_ids", "labels", "loss_scale", "length", "lengths", "channel", "position_ids", "attention_mask")
+_MODES = {"preference": "rlhf", "kto": "kto"}  # of the template, by task
 _VISION_SETTINGS = "qwen_vl_utils.vision_process"  # the trainer copies its variables there, once
 
 
@@ -70,12 +71,13 @@ class MsSwiftDriver(Driver):
                 self.model, self.processor = self.args.get_model_processor(load_model=False)
 
         self._task = values.get("rlhf_type") or "sft"
+        if self._task != "sft":
+            values["loss_scale"] = values.get("loss_scale") or "last_round"  # as `swift rlhf` sets it
         for name, value in (values.pop("ENV", None) or {}).items():
             os.environ.setdefault(name, str(value))
         of_rollouts = _rollout_settings(values) if self._task == "grpo" else {}
         if of_rollouts:
             values["truncation_strategy"] = values.get("truncation_strategy") or "left"
-            values["loss_scale"] = values.get("loss_scale") or "last_round"
             if any(values.get(key) for key in ("multi_turn_scheduler", "gym_env")):
                 self._task = "multi-turn grpo"
         values = runnable(values, scratch) | {"add_version": False}
@@ -160,14 +162,21 @@ class MsSwiftDriver(Driver):
         made = self._encoded(row)
         if row.get("is_prompt"):
             made["labels"] = [-100] * len(made["input_ids"])
+        if row["task"] not in _MODES:
+            return {"chosen": self._side(made)}
+        names = ("chosen", "rejected") if row["task"] == "preference" else ("chosen",)
+        return {name: self._side(_under_prefix(made, f"{name}_")) for name in names}
+
+    def _side(self, made: Any) -> Side:
         if not isinstance(made, dict) or "labels" not in made:
             raise Refused("unchecked", "the trainer makes something other than one sequence with labels of it")
         inputs = {name: value for name, value in made.items() if name not in _OF_TOKENS}
         ids, labels = (list(map(int, made[name])) for name in ("input_ids", "labels"))
-        return {"chosen": Side(ids, labels, inputs, list(self._frames))}
+        return Side(ids, labels, inputs, list(self._frames))
 
     def _encoded(self, row: Values) -> Any:
         self._set_variables()
+        self._template.set_mode(_MODES.get(row["task"], "train"))
         strict, lazy = self._args.strict, self._args.lazy_tokenize
         try:
             standard = self._standard(row["row"], is_own=row["dataset"] is None)
@@ -286,6 +295,10 @@ def _is_for_want_of_model(error: Exception) -> bool:
 def _raise(_: Any, message: str) -> None:
     """The parser would print its message and exit."""
     raise ValueError(message)
+
+
+def _under_prefix(made: Values, prefix: str) -> Values:
+    return {name[len(prefix) :]: value for name, value in made.items() if name.startswith(prefix)}
 
 
 def _has(module: str) -> bool:
