@@ -261,7 +261,7 @@ def _refuse_unjudged(sample: Sample, recipe: Recipe[Any]) -> None:
         if remark.code == NOT_CHECKED:
             raise Rejection(Fate.UNREAD, remark.message, NOT_CHECKED)
     if sample.rejected and sample.style.has("rejected_images") and not _has_rejected_files(sample):
-        raise Rejection(Fate.UNREAD, "its `rejected_images` are opened only in a stored dataset", NOT_CHECKED)
+        raise Rejection(Fate.UNREAD, "its `rejected_images` were not opened", NOT_CHECKED)
     for media in sample.all_media:
         if media.problem and media.problem.code == NOT_CHECKED:
             raise Rejection(Fate.UNKNOWN, media.problem.message, NOT_CHECKED)

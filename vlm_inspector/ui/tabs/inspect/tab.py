@@ -61,7 +61,7 @@ def picture_call(policy: Policy) -> Callable[[PictureRequest], list[str]]:
     """The call that `pictureLoader` in calls.js needs, for any view that shows a Viewer."""
 
     def pictures(request: PictureRequest) -> list[str]:
-        media = request.draft.sample(policy).media
+        media = request.draft.sample(policy).all_media
         if request.media >= len(media):
             raise InspectorError("The row no longer has this file.")
         return preview_urls(media[request.media], request.frames, request.size, request.look)
