@@ -72,7 +72,6 @@ UNCHECKED = {
     "audio": talk("<audio>What?", audios=["a.wav"]),
     "audio part": talk([{"type": "audio", "audio": "a.wav"}]),
     "a picture in a call": with_turns({"role": "function_call", "content": '{"name": "<image>"}'}),
-    "prompt": {"messages": talk()["messages"][:1], "solution": "4"},
 }
 
 

@@ -97,3 +97,7 @@ def test_trl_sets_a_prompt_no_limit(folder):
     assert (result.findings, encoding.is_cut, encoding.room) == ([], False, 512)
     assert vlm_inspector.audit([TRL], "trl", options, folder, workers=1).counts.too_long == 0
     assert vlm_inspector.inspect([TRL | {"prompt": "Find it."}], "trl", options, folder).rows[0].rejection
+
+
+def test_a_trainer_without_rl_leaves_a_prompt_unchecked(folder):
+    assert vlm_inspector.inspect([SWIFT], "llamafactory", media_root=folder).rows[0].rejection.is_unchecked
