@@ -14,11 +14,13 @@ from vlm_inspector.findings import NOT_CHECKED, TRAINER_ERROR
 from vlm_inspector.readback.alignment import Meant
 from vlm_inspector.recipes import recipe_class
 from vlm_inspector.recipes.base import Recipe
+from vlm_inspector.recipes.kit.prompts import without_answer
 from vlm_inspector.recipes.live.batch import batch_of
 from vlm_inspector.recipes.live.host import Opened, Opening
 from vlm_inspector.recipes.live.line import Line, Reply
 from vlm_inspector.recipes.live.options import options_of
 from vlm_inspector.recipes.live.pairs import read_sides
+from vlm_inspector.recipes.live.prompts import live_rollout
 from vlm_inspector.recipes.live.reader import Reader
 from vlm_inspector.recipes.live.rows import request_row
 from vlm_inspector.recipes.live.trainers import TRAINERS, Trainer
@@ -121,7 +123,10 @@ class LiveRecipe(Recipe[Options]):
             )
             if reply.get("lost"):
                 self._lost[repr(row)] = reply
-        encoding = read_sides(self.reader, sample, reply, self._meant)
+        is_prompt = sample.task is Task.PROMPTS
+        encoding = read_sides(self.reader, without_answer(sample) if is_prompt else sample, reply, self._meant)
+        if encoding and is_prompt:
+            encoding = live_rollout(sample, encoding, self.options)
         if encoding and "sides" in reply:
             return encoding
         cause = "over-length" if reply.get("too_long") else damaged.code if damaged else TRAINER_ERROR

@@ -88,7 +88,7 @@ TRAINERS = {
             ("swift", "megatron"),
             "ms_swift_driver",
             "decord",
-            {"sft": "sft"} | {name: task for name, task in ms_swift.TASKS.items() if task in PREFERENCE_TASKS},
+            {"sft": "sft"} | ms_swift.TASKS,
             _ms_swift_intents,
             reads_any_row=True,
         ),

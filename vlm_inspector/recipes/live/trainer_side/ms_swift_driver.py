@@ -29,7 +29,7 @@ from .driver import (
 
 _FILES = ("images", "videos", "audios")
 _OF_TOKENS = ("input_ids", "labels", "loss_scale", "length", "lengths", "channel", "position_ids", "attention_mask")
-_MODES = {"preference": "rlhf", "kto": "kto"}  # of the template, by task
+_MODES = {"preference": "rlhf", "kto": "kto", "rl": "transformers"}  # of the template, by task
 _VISION_SETTINGS = "qwen_vl_utils.vision_process"  # the trainer copies its variables there, once
 
 
@@ -88,7 +88,7 @@ class MsSwiftDriver(Driver):
         self._args, self._template = self._pipeline.args, self._pipeline.template
         if of_rollouts:
             of_rollouts["vllm_max_model_len"] = of_rollouts["vllm_max_model_len"] or self._args.model_info.max_model_len
-            vars(self._args).update(of_rollouts)
+            self._args.__dict__.update(of_rollouts)
         self.processor, self.tokenizer = self._template.processor, self._template.tokenizer
         self._variables: Values = {}
         self._shared: Values = {"variables": {}, "usual": {}}  # with the drivers that `changed` makes
@@ -160,9 +160,9 @@ class MsSwiftDriver(Driver):
     def encode(self, row: Values) -> dict[str, Side]:
         self._frames.clear()
         made = self._encoded(row)
-        if row.get("is_prompt"):
+        if row["task"] == "rl":
             made["labels"] = [-100] * len(made["input_ids"])
-        if row["task"] not in _MODES:
+        if row["task"] not in ("preference", "kto"):
             return {"chosen": self._side(made)}
         names = ("chosen", "rejected") if row["task"] == "preference" else ("chosen",)
         return {name: self._side(_under_prefix(made, f"{name}_")) for name in names}
@@ -186,7 +186,7 @@ class MsSwiftDriver(Driver):
             raise Refused("stops" if strict else "skipped", message_of(error)) from None
         refuse_urls([standard.get(name) for name in _FILES])
         try:
-            if row.get("is_prompt"):
+            if row["task"] == "rl":
                 return self._as_rollout(standard)
             return self._template.encode(standard, return_length=True)
         except Exception as error:
@@ -195,17 +195,13 @@ class MsSwiftDriver(Driver):
                 return self._encoded(row)
             too_long = isinstance(error, _swift("MaxLengthError"))
             fate = "stops" if strict and (lazy or not too_long) else "swapped" if lazy else "skipped"
-            if row.get("is_prompt"):  # only `delete` tries a prompt before its rollout
+            if row["task"] == "rl":  # only `delete` tries a prompt before its rollout
                 fate = "swapped" if self._template.truncation_strategy == "raise" else "stops"
             raise Refused(fate, message_of(error), too_long) from None
 
     def _as_rollout(self, standard: Values) -> Any:
         import_module("swift.utils").remove_response(standard["messages"])
-        self._template.set_mode("transformers")
-        try:
-            return self._template.encode(standard, return_length=True)
-        finally:
-            self._template.set_mode("train")
+        return self._template.encode(standard, return_length=True)
 
     def _standard(self, row: Values, is_own: bool) -> Values:
         """What the trainer's loader makes of the row."""
