@@ -47,6 +47,7 @@ test-trainers: setup
 	$(BIN)/python -m tests.trainers.tools
 	$(BIN)/python -m tests.trainers.preflight
 	$(BIN)/python -m tests.trainers.prompts
+	$(BIN)/python -m tests.trainers.live_prompts
 	$(BIN)/python -m tests.trainers.families
 
 .PHONY: test-sglang test-gpu benchmark-gpu
