@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vlm_inspector.formats.layouts import Reading, to_sample
-from vlm_inspector.sample import ASSISTANT, USER, Media, Origin, Sample, Task, Turn
+from vlm_inspector.sample import ASSISTANT, TOOL, TOOL_CALL, USER, Media, Origin, Sample, Task, Turn
 from vlm_inspector.style import Form, Style
 
 _PACKAGE = Path(__file__).parent
@@ -26,21 +26,25 @@ class Example(Struct, frozen=True):
     fault: str | None = None  # the code of the finding that it shows
     rejected: str | None = None  # the worse last answer, which makes it a preference pair
     solution: str | None = None  # the ground truth, which makes it a prompt for RL
+    tools: str = ""  # their definitions; the texts are then a question, a call, its result and an answer
 
     def sample(self) -> Sample:
         """Its media are not yet measured."""
         turns = [Turn(ASSISTANT if number % 2 else USER, text) for number, text in enumerate(self.texts)]
         media = [Media("video" if file.suffix == ".mp4" else "image", file.name, str(file)) for file in self.files]
         if self.solution is not None:
-            return _prompt(turns, media, self.solution)
+            return _stored(turns, media, solution=self.solution)
+        if self.tools:
+            roles = (USER, TOOL_CALL, TOOL, ASSISTANT)
+            return _stored(list(map(Turn, roles, self.texts)), media, tools=self.tools)
         return Sample(turns, media) if self.rejected is None else _pair(turns, media, self.rejected)
 
 
-def _prompt(turns: list[Turn], media: list[Media], solution: str) -> Sample:
+def _stored(turns: list[Turn], media: list[Media], **columns: str) -> Sample:
     row = {
         "messages": [{"role": turn.role, "content": turn.text} for turn in turns],
         "images": [each.name for each in media],
-        "solution": solution,
+        **columns,
     }
     sample = to_sample(row, Reading(), Origin())
     for stored, each in zip(sample.media, media, strict=True):
@@ -95,6 +99,28 @@ EXAMPLES = {
     ),
     "prompt": Example(
         "RL prompt", _CHART, ("<image>\nHow many thousand rides were there in July?",), "ms-swift", solution="91"
+    ),
+    "tools": Example(
+        "Tool call",
+        _CHART,
+        (
+            "<image>\nWhat was the weather like in the busiest month?",
+            '{"name": "weather", "arguments": {"month": "July"}}',
+            '{"sky": "sunny", "celsius": 24}',
+            "July was the busiest month. It was sunny, at 24 °C.",
+        ),
+        "ms-swift",
+        tools='[{"name": "weather", "description": "The usual weather in a month.", "parameters": '
+        '{"type": "object", "properties": {"month": {"type": "string"}}}}]',
+    ),
+    "reasoning": Example(
+        "Reasoning",
+        _CHART,
+        (
+            "<image>\nHow many more rides were there in July than in January?",
+            "<think>\nJuly has 91 thousand and January has 18, and 91 - 18 = 73.\n</think>\n\n73 thousand more.",
+        ),
+        "ms-swift",
     ),
     "digit": Example(
         "A number as the answer is never trained",

@@ -160,3 +160,13 @@ def test_strangers_reach_no_path(blank_page, serve, tmp_path):
     press(page, "Options")
     page.locator('[name="tokenizer"]').fill(str(tmp_path))
     expect(page.get_by_test_id("error")).to_contain_text("This app is shared")
+
+
+def test_thoughts_are_marked_and_a_call_can_be_edited(page):
+    press(page, "Reasoning")
+    expect(page.locator(".vi-token.vi-thought").first).to_have_text("<think>")
+    expect(page.get_by_text("% of trained")).to_be_visible()
+    press(page, "Tool call")
+    expect(page.get_by_label("Role of turn 2")).to_have_value("tool_call")
+    page.get_by_label("Text of turn 2").fill('{"name": "climate", "arguments": {}}')
+    expect(page.get_by_test_id("findings")).to_contain_text("tool-undeclared")

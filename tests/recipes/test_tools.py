@@ -6,7 +6,10 @@ import pytest
 
 import vlm_inspector
 from tests.support import write_image
+from vlm_inspector.encoding import total
 from vlm_inspector.readback.thoughts import thoughts_of
+from vlm_inspector.render.payload import row_payload
+from vlm_inspector.render.terminal_tokens import token_lines
 
 LF, SWIFT = "llamafactory", "ms-swift"
 TOOLS = json.dumps([{"name": "zoom", "description": "Crop it."}])
@@ -187,3 +190,16 @@ def test_a_template_that_drops_thoughts_is_named():
     assert codes(inspected(LF, *turns, template="qwen3_vl", enable_thinking=False)) == ["reasoning-dropped"]
     assert codes(inspected(LF, *turns, template="qwen3_vl", mask_history=True)) == ["earlier-reasoning-dropped"]
     assert codes(inspected(SWIFT, *turns, preserve_thinking=False)) == ["reasoning-dropped"]
+
+
+def test_thoughts_are_marked_and_counted():
+    stored = row(ASK, ("assistant", f"{THOUGHT} Left."))
+    result = vlm_inspector.inspect([stored], SWIFT)
+    sample, encoding, vocabulary = result.rows[0].sample, result.rows[0].encoding, result.recipe.vocabulary
+    size = len(vocabulary.encode(THOUGHT))
+
+    lines = [line.plain for line in token_lines(sample, encoding, vocabulary, 200)]
+    assert [line.split()[1] for line in lines[-4:-1]] == ["ignored", "THOUGHT", "TRAINED"]
+    assert lines[-1].startswith(f"{size} of the {encoding.trained_count} trained tokens")
+    assert total(row_payload(result)["encoding"]["thoughts"]) == size
+    assert vlm_inspector.audit([stored, row(ASK, ANSWER), stored], SWIFT).to_dict()["thought_tokens"] == 2 * size

@@ -135,3 +135,15 @@ def test_a_link_opens_no_file_of_this_machine(tmp_path):
         received = links.from_link(draft)
         for view in (received, as_rows(received)):
             assert view.sample(LOCAL).media[0].problem.code == "media-missing"
+
+
+def test_an_edit_keeps_the_rows_own_names_for_tool_roles():
+    def stored(result):
+        turns = (("human", "Q"), ("function_call", "{}"), ("observation", result), ("gpt", "A"))
+        return {"conversations": [{"from": role, "value": text} for role, text in turns], "tools": "[]"}
+
+    (sample,) = read_samples([stored("42")])
+    draft = sent(EditorSample.of(sample))
+    draft.turns[2].text, draft.as_read = "43", False
+
+    assert json.loads(as_rows(draft).text) == stored("43")

@@ -36,7 +36,7 @@ class Ledger:
         on_row: Callable[[Origin, list[Finding], Change | None], None],
     ) -> None:
         self._ignore, self._on_row = ignore, on_row
-        self.rows = self.too_long = self.answers_lost = self.answer_tokens_lost = 0
+        self.rows = self.too_long = self.answers_lost = self.answer_tokens_lost = self.thoughts = 0
         self.records = bytearray()
         self.pictures = array("q")
         self.budget: list[Difference] = []
@@ -68,6 +68,7 @@ class Ledger:
         self.pictures += tally.pictures
         self.tasks.update(tally.tasks)
         self.too_long += tally.too_long
+        self.thoughts += tally.thoughts
         self.answers_lost += tally.answers_lost
         self.answer_tokens_lost += tally.answer_tokens_lost
         if tally.budget:

@@ -119,6 +119,7 @@ class ResultsPayload(Totals):
     outcomes: Outcomes
     unchecked: int
     fates: dict[str, int]
+    thought_tokens: int  # those of the trained tokens that are in think blocks
     answers: Answers
     recipe_findings: list[Finding]
     dataset_findings: list[Finding]

@@ -123,6 +123,7 @@ class Report:
             "unchecked": self.unchecked,
             "fates": dict(ledger.fates.most_common()),
             **advice.described(counts),
+            "thought_tokens": ledger.thoughts,
             "answers": {
                 "total": int(table["answers"].sum()),
                 "cut": ledger.answers_lost,

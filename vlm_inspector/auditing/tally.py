@@ -22,6 +22,7 @@ from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.formats import Chunk
 from vlm_inspector.media.memory import save_memory
 from vlm_inspector.pipeline import Row, inspect_sample
+from vlm_inspector.readback.thoughts import trained_thoughts
 from vlm_inspector.recipes import Recipe, load_recipe, trusted_name
 from vlm_inspector.sample import ASSISTANT, Origin, Remark, Sample
 from vlm_inspector.style import Names
@@ -82,6 +83,7 @@ class Tally(Struct):
     too_long: int = 0
     answers_lost: int = 0
     answer_tokens_lost: int = 0
+    thoughts: int = 0  # trained tokens in think blocks
     budget: list[Difference] = []
     tasks: TaskCounts = msgspec.field(default_factory=TaskCounts)
 
@@ -135,6 +137,8 @@ class Auditor:
                 full_length, answers = encoding.longest, answers + 1
                 placeholders += other.visual_count if rejected else 0
                 features += sum([each.features for each in other.visuals])
+            if trained:
+                tally.thoughts += trained_thoughts(sample, encoding, self._recipe.vocabulary)
             if too_long:
                 turns, tokens = answers_lost(sample, encoding)
                 tally.too_long += 1

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
-from vlm_inspector.encoding import Encoding, Kind, Stretch, merged
+from vlm_inspector.encoding import Encoding, Kind, Stretch, merged, overlap, total
 from vlm_inspector.sample import ANSWER_ROLES, Sample
 from vlm_inspector.vocab import Vocabulary
 
@@ -50,3 +50,10 @@ def thoughts_by_turn(sample: Sample, encoding: Encoding, vocabulary: Vocabulary)
 def thoughts_of(sample: Sample, encoding: Encoding, vocabulary: Vocabulary) -> list[Stretch]:
     by_turn = thoughts_by_turn(sample, encoding, vocabulary)
     return merged([block for blocks in by_turn.values() for block in blocks]) if by_turn else []
+
+
+def trained_thoughts(sample: Sample, encoding: Encoding, vocabulary: Vocabulary) -> int:
+    """How many of the trained tokens are thoughts, on both sides of a pair."""
+    thoughts = thoughts_of(sample, encoding, vocabulary)
+    count = total(overlap(thoughts, encoding.scored)) if thoughts else 0
+    return count + trained_thoughts(sample.rejected_side, encoding.rejected, vocabulary) if encoding.rejected else count

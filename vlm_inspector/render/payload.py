@@ -13,6 +13,7 @@ from vlm_inspector.findings import Finding
 from vlm_inspector.geometry.regions import Block, blocks
 from vlm_inspector.media.previews import Look, fingerprint
 from vlm_inspector.pipeline import Inspection, Row
+from vlm_inspector.readback.thoughts import thoughts_of
 from vlm_inspector.recipes.base import Recipe, Traits
 from vlm_inspector.render.batch_facts import findings_in_batch
 from vlm_inspector.render.pairs import Joined, rows_with_media
@@ -84,6 +85,7 @@ class EncodingPayload(TokenTotals):
     tokens: list[int]
     spans: list[tuple[int, int, Kind]]  # length, turn and kind
     trained: Sequence[Stretch]
+    thoughts: Sequence[Stretch]
     retargets: dict[int, int]
     shift: Shift
     blocks: list[Block]
@@ -125,7 +127,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
             for side in rows_with_media(row)
             for media, described in zip(side.sample.media, media_payload(side), strict=True)
         ],
-        "encoding": _encoding(encoding, recipe.vocabulary, overlay) if encoding else None,
+        "encoding": _encoding(Sample(turns), encoding, recipe.vocabulary, overlay) if encoding else None,
         "findings": findings,
         "recipeFindings": inspection.recipe_findings,
         "overlay": overlay,
@@ -206,7 +208,7 @@ def _media(media: Media, visual: Visual | None, written: int, placeholders: int)
     }
 
 
-def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | None) -> EncodingPayload:
+def _encoding(sample: Sample, encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | None) -> EncodingPayload:
     shown = {*encoding.tokens, *encoding.retargets.values()}
     if overlay:
         shown.update(token for likely in overlay.alternatives.values() for token, _ in likely)
@@ -216,6 +218,7 @@ def _encoding(encoding: Encoding, vocabulary: Vocabulary, overlay: Overlay | Non
         # By length, so that an edit changes one of them.
         "spans": [(span.stop - span.start, span.turn, span.kind) for span in encoding.spans],
         "trained": encoding.trained,
+        "thoughts": thoughts_of(sample, encoding, vocabulary),
         "retargets": encoding.retargets,
         "shift": encoding.shift,
         "blocks": list(blocks(encoding)),

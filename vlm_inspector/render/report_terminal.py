@@ -10,6 +10,7 @@ from vlm_inspector.checks.words import counted
 from vlm_inspector.findings import Finding
 from vlm_inspector.render.terminal import SEVERITY_STYLES, finding_lines, set_flags
 from vlm_inspector.render.text import printable
+from vlm_inspector.render.words import thought_share
 
 Described: TypeAlias = dict[str, Any]
 
@@ -49,6 +50,8 @@ def _totals(report: Described) -> Iterator[Text]:
     )
     shares = {name: f"{tokens[name]:,} ({tokens[name] / (tokens['total'] or 1):.0%})" for name in tokens}
     yield Text(f"{counted(tokens['total'], 'token')}: {shares['visual']} visual, {shares['labelled']} trained")
+    if thoughts := report["thought_tokens"]:
+        yield Text(thought_share(thoughts, tokens["labelled"]))
     if answers["cut"]:
         lost = f"{answers['cut']:,} of {counted(answers['total'], 'answer')}"
         yield Text(f"Truncation cuts {lost}, which lose {counted(answers['tokens_cut'], 'token')}", "yellow")

@@ -9,14 +9,22 @@ from rich.text import Text
 
 from vlm_inspector.checks.pairs import SIDES, first_difference
 from vlm_inspector.encoding import ADDED_TURN, NO_MEDIA, Encoding, Run, Stretch
+from vlm_inspector.readback.thoughts import thoughts_of, trained_thoughts
 from vlm_inspector.render.pairs import fork_of
 from vlm_inspector.render.text import printable
-from vlm_inspector.render.words import media_title
+from vlm_inspector.render.words import media_title, thought_share
 from vlm_inspector.sample import Sample
 from vlm_inspector.vocab import Vocabulary
 
 LEGEND = "Tokens are parted by │. · is a space, ↵ a newline, → a tab, ‹F0 9F› part of a character."
-STYLES = {"TRAINED": "bold bright_blue", "ignored": "", "cut": "dim red"}
+STYLES = {
+    "TRAINED": "bold bright_blue",
+    "ignored": "",
+    "cut": "dim red",
+    "THOUGHT": "italic bright_blue",
+    "thought": "italic",
+}
+_IN_THOUGHT = {"TRAINED": "THOUGHT", "ignored": "thought"}
 _MARKS = str.maketrans({" ": "·", "\n": "↵", "\t": "→"})
 
 
@@ -33,9 +41,18 @@ def token_name(vocabulary: Vocabulary, token: int, target: int | None = None) ->
 
 
 def token_lines(sample: Sample, encoding: Encoding, vocabulary: Vocabulary, width: int) -> Iterator[Text]:
-    if not (rejected := encoding.rejected):
+    if encoding.rejected:
+        yield from _pair_lines(sample, encoding, encoding.rejected, vocabulary, width)
+    else:
         yield from _part_lines(sample, encoding, vocabulary, width, (0, encoding.full_length))
-        return
+    if thoughts := trained_thoughts(sample, encoding, vocabulary):
+        trained = sum(side.trained_count for side in encoding.sides)
+        yield Text(f"{thought_share(thoughts, trained)}, marked THOUGHT.")
+
+
+def _pair_lines(
+    sample: Sample, encoding: Encoding, rejected: Encoding, vocabulary: Vocabulary, width: int
+) -> Iterator[Text]:
     fork, at = fork_of(sample, encoding, rejected), first_difference(encoding, rejected)
     if fork:
         yield Text("Shared by both sides", "bold underline")
@@ -57,7 +74,8 @@ def _part_lines(
     ids = encoding.full_ids()
     digits = len(str(encoding.full_length))
     margin = 2 * digits + 13
-    shown = (piece for piece in _pieces(encoding) if part[0] <= piece[2][0] < part[1])
+    thoughts = thoughts_of(sample, encoding, vocabulary)
+    shown = (piece for piece in _pieces(encoding, thoughts) if part[0] <= piece[2][0] < part[1])
     for turn, pieces in groupby(shown, key=lambda piece: piece[0]):
         role = "added by the trainer" if turn == ADDED_TURN else f"turn {turn + 1}: {sample.turns[turn].role}"
         yield Text(printable(role), "bold")
@@ -70,12 +88,15 @@ def _part_lines(
                 where = ""
 
 
-def _pieces(encoding: Encoding) -> Iterator[tuple[int, str, Stretch]]:
+def _pieces(encoding: Encoding, thoughts: list[Stretch]) -> Iterator[tuple[int, str, Stretch]]:
     """The row, broken wherever the turn or the state changes."""
     scored, starts = encoding.scored, [span.start for span in encoding.spans]
-    edges = {*starts, encoding.full_length, *(edge for stretch in (*scored, *encoding.kept) for edge in stretch)}
+    stretches = (*scored, *encoding.kept, *thoughts)
+    edges = {*starts, encoding.full_length, *(edge for stretch in stretches for edge in stretch)}
     for start, stop in pairwise(sorted(edges)):
         state = "TRAINED" if _holds(scored, start) else "ignored" if _holds(encoding.kept, start) else "cut"
+        if _holds(thoughts, start):
+            state = _IN_THOUGHT.get(state, state)
         yield encoding.spans[bisect_right(starts, start) - 1].turn, state, (start, stop)
 
 

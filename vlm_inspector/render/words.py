@@ -18,6 +18,10 @@ def headline(row: Row, limit: int | None) -> str:
     return label * (row.sample.task is Task.LABELLED) + _counts(encoding, limit)
 
 
+def thought_share(thoughts: int, trained: int) -> str:
+    return f"{thoughts:,} of the {trained:,} trained tokens ({thoughts / trained:.0%}) are thoughts"
+
+
 def _counts(encoding: Encoding, limit: int | None) -> str:
     counts = [f"{encoding.length:,} tokens", f"{encoding.visual_count:,} visual", f"{encoding.trained_count:,} trained"]
     if encoding.room is not None:

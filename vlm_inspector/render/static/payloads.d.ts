@@ -50,6 +50,7 @@ export type AuditPayload = {
   schema: number;
   seconds: number;
   task: Task | null;
+  thought_tokens: number;
   tokens: TokenCounts;
   too_long: number;
   trainer: string;
@@ -138,6 +139,7 @@ export type EncodingPayload = {
   shift: Shift;
   spans: [number, number, Kind][];
   special: number[];
+  thoughts: [number, number][];
   tokens: number[];
   trained: [number, number][];
   trainedCount: number;

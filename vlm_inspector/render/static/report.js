@@ -55,7 +55,7 @@ function figuresTable(head, rows) {
 }
 
 /** @param {AuditPayload} report */
-function totals({ rows, outcomes, unchecked, cut, tokens, answers }) {
+function totals({ rows, outcomes, unchecked, cut, tokens, answers, thought_tokens: thoughts }) {
   /** @type {(kind: string, value: number, words: string) => Child} */
   const stat = (kind, value, words) =>
     h(`span.vi-stat.vi-of-${value ? kind : "all"}`, h("b", number(value)), ` ${words}`);
@@ -72,6 +72,7 @@ function totals({ rows, outcomes, unchecked, cut, tokens, answers }) {
     stat("all", tokens.total, "tokens"),
     stat("visual", tokens.visual, `visual${share(tokens.visual)}`),
     stat("trained", tokens.labelled, `trained${share(tokens.labelled)}`),
+    thoughts > 0 && stat("trained", thoughts, `in thoughts (${percent(thoughts / tokens.labelled)} of trained)`),
   ];
   const lost =
     answers.cut > 0 &&

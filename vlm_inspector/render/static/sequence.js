@@ -130,6 +130,7 @@ export class Sequence {
     this.kept = encoding.kept;
     this.trained = encoding.trained;
     this.scored = encoding.scored;
+    this.thoughts = encoding.thoughts;
     this.retargets = encoding.retargets;
     this.shift = encoding.shift;
     this.blocks = encoding.blocks;

@@ -105,8 +105,19 @@ export function legend(row, sequence) {
   /** @type {(classes: string, name: string, count?: number) => HTMLElement} */
   const entry = (classes, name, count) =>
     h("span", h(`span.vi-key${classes}`, name), count != null && ` ${number(count)}`);
+  const thoughts = totalOf(
+    sequence.thoughts.flatMap(([start, stop]) =>
+      sequence.scored.map(([low, high]) => [Math.max(start, low), Math.min(stop, high)]).filter(([a, b]) => a < b),
+    ),
+  );
   return [
     entry(".vi-trained", "trained", sequence.trainedCount),
+    thoughts > 0 &&
+      h(
+        "span",
+        h("span.vi-key.vi-trained.vi-thought", "thoughts"),
+        ` ${number(thoughts)} (${Math.round((100 * thoughts) / sequence.trainedCount)}% of trained)`,
+      ),
     entry("", "ignored", kept - sequence.trainedCount - folded),
     entry(".vi-pill.vi-media", "visual", sequence.visualCount),
     kept < sequence.fullLength && entry(".vi-cut", "cut", sequence.fullLength - kept),

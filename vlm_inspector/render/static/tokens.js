@@ -285,6 +285,7 @@ export class TokenPane {
     /** @type {(name: string, holds: boolean) => void} */
     const mark = (name, holds) => holds && element.classList.add(name);
     mark("vi-trained", sequence.isTrained(start));
+    mark("vi-thought", touches(sequence.thoughts, start, stop));
     mark("vi-cut", !sequence.isKept(start));
     mark("vi-special", sequence.special.has(sequence.idAt(start)));
     mark("vi-retargeted", start in sequence.retargets);

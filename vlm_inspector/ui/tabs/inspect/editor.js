@@ -12,7 +12,7 @@ import { withMarked, withoutFile, withoutTurn, withText } from "./markers.js";
 /** @import { EditedTurn, EditorFile, EditorSample } from "../../static/payloads.js" */
 /** @import { InspectView } from "./tab.js" */
 
-const ROLES = ["system", "user", "assistant"];
+const ROLES = ["system", "user", "assistant", "tool_call", "tool"];
 const LONG_TEXT = 1000;
 
 export class Editor {
