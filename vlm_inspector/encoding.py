@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from vlm_inspector.findings import NOT_CHECKED
-from vlm_inspector.sample import MediaKind, Remark
+from vlm_inspector.sample import Mark, MediaKind, Remark
 
 IGNORE = -100
 ADDED_TURN = -1  # the turn of text that the trainer adds, such as its own system prompt
@@ -140,6 +140,7 @@ class Encoding(Struct):
     retargets: dict[int, int] = {}  # trained positions whose target is not their own token
     shift: Shift = Shift.NONE
     remarks: list[Remark] = []
+    marks: tuple[Mark, ...] = ()  # those that the trainer itself writes into the text
     rejected: "Encoding | None" = None  # of a preference pair, whose chosen side this is
     room: int | None = None  # of a prompt for RL: the most tokens that its rollout may write
 

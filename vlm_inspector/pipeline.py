@@ -16,6 +16,8 @@ from vlm_inspector.checks.tasks import TaskCounts
 from vlm_inspector.encoding import ADDED_TURN, Batch, Encoding, Fate, Rejection
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import NOT_CHECKED, Finding
+from vlm_inspector.grounding.evidence import FrameEvidence, sightings_of
+from vlm_inspector.grounding.placing import Grounding
 from vlm_inspector.recipes import Recipe
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS
@@ -32,6 +34,7 @@ class Row(Struct):
     encoding: Encoding | None  # a rejected row has one too if the trainer got that far
     rejection: Rejection | None
     findings: list[Finding]
+    grounding: Grounding | None = None
 
     def to_dict(self) -> dict[str, Any]:
         sample, encoding = self.sample, self.encoding
@@ -54,6 +57,7 @@ class Row(Struct):
             described |= {"outcome": "encoded", **_tensors(encoding)}
         if encoding and encoding.room is not None:
             described["room"] = encoding.room
+        described["boxes"] = self.grounding.described() if self.grounding else []
         return described | {"findings": msgspec.to_builtins(self.findings)}
 
     @property
@@ -116,7 +120,7 @@ class Inspection:
         self._say_once()
         layouts = {row.sample.layout for row in self.rows}
         self.recipe_findings = recipe_findings(recipe.for_task(self.task), layouts, self._ignore)
-        self.dataset_findings = dataset_findings(remarks, self._ignore)
+        self.dataset_findings = dataset_findings([*remarks, *self._frame_remarks()], self._ignore)
         if collate:
             self._collate(recipe)
 
@@ -133,6 +137,13 @@ class Inspection:
             if found := agreement.add(file, needs_of(row.sample, recipe.dialect)):
                 row.findings = checks.ordered(found, self._ignore) + row.findings
         return agreement.notes()
+
+    def _frame_remarks(self) -> list[Remark]:
+        evidence = FrameEvidence()
+        for row in self.rows:
+            if row.grounding:
+                evidence.add(row.sample.origin.file if row.sample.origin else None, sightings_of(row.grounding))
+        return evidence.remarks(self.recipe.wanted_frame)
 
     def _say_once(self) -> None:
         said: set[tuple[str, str]] = set()
@@ -205,16 +216,21 @@ def inspect_sample(
             sample = replace(sample, rejected_media=other.media, remarks=sample.remarks + lost)
         if any(media.problem for media in sample.all_media):
             encoding, rejection = encode(sample, recipe)
-    findings = checks.checker_for(recipe.for_task(sample.task), deep, ignore).check(sample, encoding, rejection)
+    grounding = None if rejection and rejection.fate is Fate.UNREAD else recipe.grounding(sample, encoding)
+    findings = checks.checker_for(recipe.for_task(sample.task), deep, ignore).check(
+        sample, encoding, rejection, grounding
+    )
     if remedies and findings:
 
         def attempt(other: Recipe[Any]) -> Outcome:
             made, refused = encode(sample, other)
-            found = checks.Checker(other, deep, frozenset()).check(sample, made, refused)
+            found = checks.Checker(other, deep, frozenset()).check(
+                sample, made, refused, grounding and other.grounding(sample, made)
+            )
             return found + checks.check_recipe(other), made
 
         Remedies(recipe, attempt).add(findings, sample, encoding)
-    return Row(sample, encoding, rejection, findings)
+    return Row(sample, encoding, rejection, findings, grounding)
 
 
 def recipe_findings(

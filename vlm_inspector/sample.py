@@ -28,6 +28,7 @@ IMAGE_MARKER, VIDEO_MARKER = "<image>", "<video>"
 MediaKind: TypeAlias = Literal["image", "video", "audio"]
 # A path or URL as the row spells it, the bytes of a file, or H x W x 3 pixels.
 Source: TypeAlias = "str | bytes | NDArray[np.uint8]"
+Shape: TypeAlias = Literal["box", "point", "polygon"]
 VideoDecoder: TypeAlias = Literal["av", "decord", "opencv"]
 
 
@@ -54,10 +55,17 @@ class ToolCall(Struct, frozen=True):
 
 
 class Mark(Struct, frozen=True):
-    """A box (left, top, right, bottom) or a point, in the numbers that the row gives."""
+    """A box (left, top, right, bottom), a point or a polygon, in the numbers that the row gives."""
 
     numbers: tuple[float, ...]
     image: int = 0  # which of the row's images
+    shape: Shape = "box"
+    label: str = ""
+    turn: int = 0
+    start: int = 0  # among the characters of the turn
+    written: str = ""  # its numbers as the text spells them
+    ends_drag: bool = False  # from the mark before it
+    is_guess: bool = False  # the row does not say which of several images, of different sizes, it means
 
 
 class Turn(Struct):
@@ -126,7 +134,7 @@ class Sample(Struct):
     rejected: list[Turn] = []  # of a preference pair, the whole other side; `turns` is the chosen one
     desirable: bool | None = None  # the label of a Task.LABELLED row
     tools: str = ""  # their definitions, as JSON
-    marks: list[Mark] = []  # those that the row lists apart from its text
+    objects: str = ""  # the boxes and their names that the row lists apart from its text, as JSON
     raw: Any = None  # the row as it is stored
     dataset: str | None = None  # the name of the config's or the index's entry that it is read under
     column_types: tuple[tuple[str, str], ...] = ()  # each top-level key that is not null, and its JSON type

@@ -16,7 +16,7 @@ from vlm_inspector.formats import open_dataset, read_samples
 from vlm_inspector.formats.indexes import Entry, Selection
 from vlm_inspector.inputs import open_data
 from vlm_inspector.media import decode_image
-from vlm_inspector.sample import Mark, Task, ToolCall
+from vlm_inspector.sample import Task, ToolCall
 
 FOLDER = DATA / "formats"
 
@@ -88,7 +88,7 @@ def test_both_sides_of_a_pair_its_tools_and_its_boxes_are_read():
         assert (sample.task, sample.raw) == (Task.PAIRS, row)
         assert [[turn.text for turn in side] for side in (sample.turns, sample.rejected)] == [["Q", "A"], ["Q", "B"]]
     assert first.turns[1].calls == (ToolCall("zoom", '{"by": 2}'),)
-    assert "zoom" in first.tools and first.marks == [Mark((1, 2), 1)]
+    assert "zoom" in first.tools and json.loads(first.objects) == {"bbox": [[1, 2]], "image_id": [1]}
 
 
 def test_columns_and_pillow_images():

@@ -68,7 +68,7 @@ class Budget:
     def differences(self, sample: Sample, encoding: Encoding | None, counts: Counts) -> list[Difference]:
         if not self._trials:
             return []
-        if encoding is None or counts.rejected or counts.too_long or sample.rejected_media:
+        if encoding is None or counts.rejected or counts.too_long or sample.rejected_media or encoding.marks:
             return [difference for difference, _ in self._tried(sample, counts, None, 0)]
         room = self._limit - encoding.longest if self._limit else limits.ROW_TOKENS
         placing = _placing(encoding)

@@ -2,6 +2,7 @@
 
 from vlm_inspector.checks import (
     batches,
+    boxes,
     datasets,
     labels,
     length,
@@ -50,6 +51,7 @@ FAMILIES = (
     text,
     reasoning,
     tools,
+    boxes,
     media,
     pairs,
     prompts,

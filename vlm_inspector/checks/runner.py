@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from vlm_inspector.checks import length
+from vlm_inspector.checks.boxes import MARKS
 from vlm_inspector.checks.datasets import converted_from_llava
 from vlm_inspector.checks.pairs import PAIRS, REJECTED, of_both
 from vlm_inspector.checks.prompts import as_prompt
@@ -29,6 +30,7 @@ from vlm_inspector.checks.words import sentence
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, merged
 from vlm_inspector.errors import unknown_name
 from vlm_inspector.findings import NOT_CHECKED, TRAINER_ERROR, Finding, Severity
+from vlm_inspector.grounding.placing import Grounding
 from vlm_inspector.recipes.base import Traits
 from vlm_inspector.recipes.kit.dialect import LLAVA
 from vlm_inspector.sample import Remark, Sample, Task
@@ -46,16 +48,20 @@ class Checker:
         self._rows, self._files = ROWS.without(skipped), FILES.without(skipped)
         self._tokens, self._encoded = TOKENS.without(skipped), ENCODED.without(skipped)
         self._reasoning, self._tools = REASONING.without(skipped), TOOLS.without(skipped)
-        self._too_long = TOO_LONG.without(skipped)
+        self._too_long, self._marks = TOO_LONG.without(skipped), MARKS.without(skipped)
         special = {*recipe.control_tokens, *recipe.reserved_text, *MARKERS.values()}
         self._special = re.compile("|".join(map(re.escape, sorted(special, key=len, reverse=True))))
         self._limit = recipe.length_limit
 
-    def check(self, sample: Sample, encoding: Encoding | None, rejection: Rejection | None) -> list[Finding]:
+    def check(
+        self, sample: Sample, encoding: Encoding | None, rejection: Rejection | None, grounding: Grounding | None = None
+    ) -> list[Finding]:
         is_read = not (rejection and rejection.fate is Fate.UNREAD)
         found = self._check_side(sample, encoding, is_read)
         if sample.rejected and is_read:
             found = self._check_pair(sample, encoding, found)
+        if grounding and grounding.is_taught:
+            self._marks.run(grounding, found)
         if rejection:
             found += _rejected(rejection, found)
         for finding in found:

@@ -1,8 +1,5 @@
 """Turns and text"""
 
-import re
-from collections.abc import Iterator
-
 from vlm_inspector.checks.registry import ERROR, NOTE, WARNING, Hit, declared
 from vlm_inspector.checks.subjects import ENCODED, MARKERS, ROWS, Conversation, Encoded, takes_tools, within
 from vlm_inspector.checks.words import listed, named_turns, sentence
@@ -10,9 +7,6 @@ from vlm_inspector.encoding import NO_MEDIA, Kind, Stretch, merged
 from vlm_inspector.sample import ANSWER_ROLES, ASSISTANT, RESULT_ROLES, SYSTEM, TOOL_ROLES, USER, Turn
 
 ROLES = frozenset({SYSTEM, USER, ASSISTANT})
-
-_BOXES = re.compile(r'<box>([^<]*)</box>|<\|box_start\|>([^<]*)<\|box_end\|>|"bbox_2d"\s*:\s*\[([^\[\]]*)\]')
-_NUMBERS = re.compile(r"-?\d+(?:\.\d+)?")
 
 
 @ROWS.check(ERROR)
@@ -108,27 +102,6 @@ def turn_dropped(row: Encoded) -> Hit | None:
     return Hit(f"The trainer leaves out {named_turns(dropped)} ({roles}), so the model never sees it.", turn=dropped[0])
 
 
-@ROWS.check(WARNING)
-def box_out_of_frame(row: Conversation) -> Hit | None:
-    """A box in an answer is inverted, or lies outside the model's frame: 0 to 1000 (Qwen2-VL, InternVL) or the resized
-    image (Qwen2.5-VL). Boxes drift after tuning.
-
-    Fix: Rescale the boxes to the model's frame, with the top left corner first.
-    """
-    for index, turn in enumerate(row.sample.turns):
-        if turn.role == ASSISTANT and "box" in turn.text:
-            frame = _box_frame(row)
-            for box in _boxes(turn.text):
-                left, top, right, bottom = box
-                named = f"The box ({', '.join(f'{edge:g}' for edge in box)}) in turn {index + 1}"
-                if left > right or top > bottom:
-                    return Hit(f"{named} is inverted.", "Write the top left corner first.", index)
-                if frame and (min(box) < 0 or right > frame[0] or bottom > frame[1]):
-                    size = f"{frame[0]} × {frame[1]}"
-                    return Hit(f"{named} lies outside the model's frame of {size}.", f"Rescale it to {size}.", index)
-    return None
-
-
 @declared(WARNING, ("role-order",))
 def role_changed() -> None:
     """The trainer gives a turn another role than the row does, or adds its own system turn to the row's.
@@ -159,20 +132,6 @@ def _order_with_tools(turns: list[Turn]) -> Hit | None:
     if turns[-1].role in (USER, SYSTEM, *RESULT_ROLES):
         return Hit(f"The row ends on turn {len(turns)}, a {turns[-1].role} turn with no answer.", turn=len(turns) - 1)
     return None
-
-
-def _boxes(text: str) -> Iterator[tuple[float, ...]]:
-    for groups in _BOXES.findall(text):
-        numbers = [float(number) for number in _NUMBERS.findall("".join(groups))]
-        yield from (tuple(numbers[at : at + 4]) for at in range(0, len(numbers) - 3, 4))
-
-
-def _box_frame(row: Conversation) -> tuple[int, int] | None:
-    if row.recipe.box_frame == "thousandths":
-        return 1000, 1000
-    visuals = row.tokens.encoding.visuals if row.tokens and row.recipe.box_frame == "resized" else []
-    sizes = [grid.size for visual in visuals for grid in visual.grids]
-    return (max(width for width, _ in sizes), max(height for _, height in sizes)) if sizes else None
 
 
 def _typed_positions(row: Conversation) -> list[Stretch]:

@@ -1,14 +1,11 @@
 """A family is data and geometry. These all cut pictures as Qwen2-VL does, and write ChatML."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
 from vlm_inspector.encoding import Grid, Visual
-
-# A model's boxes run from 0 to 1000, or count the pixels of the resized image.
-BoxFrame: TypeAlias = Literal["thousandths", "resized"]
+from vlm_inspector.grounding.frames import BoxFrame
 
 END_OF_TEXT, START, END = "<|endoftext|>", "<|im_start|>", "<|im_end|>"
 FIRST_ADDED_ID = 151643

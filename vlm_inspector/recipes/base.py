@@ -8,7 +8,8 @@ from typing import Any, ClassVar, Generic, Self
 from msgspec.structs import asdict
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Rejection, Visual
-from vlm_inspector.families.qwen_vl import BoxFrame
+from vlm_inspector.grounding.frames import BoxFrame
+from vlm_inspector.grounding.placing import Grounding, grounding_of
 from vlm_inspector.media.video import with_videos_measured
 from vlm_inspector.readback.processor import Processor
 from vlm_inspector.recipes.kit import coverage
@@ -52,6 +53,14 @@ class Traits(ABC):
     def remarks(self) -> list[Remark]:
         """What the trainer does to every row under these options."""
         return []
+
+    @cached_property
+    def wanted_frame(self) -> BoxFrame | None:
+        return self.options.box_frame or self.box_frame
+
+    def grounding(self, sample: Sample, encoding: Encoding | None) -> Grounding | None:
+        """The row's boxes and points, if it has any."""
+        return grounding_of(sample, encoding, self.wanted_frame, self.applies_exif)
 
     @property
     def model_title(self) -> str:

@@ -10,6 +10,7 @@ from msgspec import inspect as types
 
 from vlm_inspector import limits
 from vlm_inspector.errors import InspectorError, unknown_name
+from vlm_inspector.grounding.frames import BoxFrame
 
 Length: TypeAlias = Annotated[int, Meta(ge=1, le=limits.ROW_TOKENS)]
 Tiles: TypeAlias = Annotated[int, Meta(ge=1, le=limits.TILES)]
@@ -36,6 +37,9 @@ def as_typed(value: object) -> str:
 class Options(Struct, frozen=True, kw_only=True):
     tokenizer: Annotated[
         str | None, option("A Hub id or folder to use in place of the built-in one", None, checkpoint=True)
+    ] = None
+    box_frame: Annotated[
+        BoxFrame | None, option("What the model's coordinates count; null is its family's frame", None)
     ] = None
 
 

@@ -18,7 +18,7 @@ from vlm_inspector.formats.parsing import RowError
 from vlm_inspector.formats.pasted import PastedRows
 from vlm_inspector.media import Locator
 from vlm_inspector.recipes import Recipe
-from vlm_inspector.sample import Mark, Media, Origin, Remark, Sample, Task, Turn
+from vlm_inspector.sample import Media, Origin, Remark, Sample, Task, Turn
 from vlm_inspector.style import Style
 from vlm_inspector.ui import uploads
 from vlm_inspector.ui.editor_files import CARRIED, EditorFile, Matching, matched, path_of, paths_in
@@ -43,7 +43,7 @@ class RowFacts(Struct):
     rejected: list[Turn] = []
     desirable: bool | None = None
     tools: str = ""
-    marks: list[Mark] = []
+    objects: str = ""
     column_types: tuple[tuple[str, str], ...] = ()
     dataset: str | None = None
 

@@ -6,7 +6,7 @@ from typing import Any
 from vlm_inspector.formats.layouts.builder import Builder
 from vlm_inspector.formats.layouts.pairs import PREFERENCE_KEYS, is_pair, read_pair
 from vlm_inspector.formats.layouts.prompts import TRUTH_KEYS, read_prompt
-from vlm_inspector.sample import Mark, Sample, Task
+from vlm_inspector.sample import Sample, Task
 
 _LABEL_KEYS = ("kto_tag", "label")
 TASK_KEYS = (*PREFERENCE_KEYS, *_LABEL_KEYS, *TRUTH_KEYS, "tools", "objects")
@@ -15,8 +15,8 @@ TASK_KEYS = (*PREFERENCE_KEYS, *_LABEL_KEYS, *TRUTH_KEYS, "tools", "objects")
 def read_task(sample: Sample, row: dict[str, Any], builder: Builder) -> None:
     if tools := row.get("tools"):
         sample.tools = tools if isinstance(tools, str) else json.dumps(tools, default=str)
-    if isinstance(objects := row.get("objects"), dict):
-        sample.marks = _marks(objects)
+    if (objects := row.get("objects")) is not None:
+        sample.objects = json.dumps(objects, default=str)
     if is_pair(row):
         read_pair(sample, row, builder)
     elif labels := [key for key in _LABEL_KEYS if isinstance(row.get(key), bool)]:
@@ -24,14 +24,3 @@ def read_task(sample: Sample, row: dict[str, Any], builder: Builder) -> None:
         builder.columns.append(labels[0])
     else:
         read_prompt(sample, row, builder)
-
-
-def _marks(objects: dict[str, Any]) -> list[Mark]:
-    """ms-swift's `objects`, whose `image_id` may be shorter than `bbox`."""
-    boxes, images = objects.get("bbox"), objects.get("image_id")
-    images = images if isinstance(images, list) else []
-    return [
-        Mark(tuple(box), images[number] if number < len(images) else 0)
-        for number, box in enumerate(boxes if isinstance(boxes, list) else [])
-        if isinstance(box, list) and all(isinstance(edge, int | float) for edge in box)
-    ]

@@ -101,7 +101,7 @@ class LiveRecipe(Recipe[Options]):
     def unmodelled(self, sample: Sample) -> str | None:
         if (task := self.line.opened.description.task) not in self.facts.tasks:
             return f"the config's task is {task}, which a live recipe does not encode"
-        keys = self.dialect.template_keys if self.dialect and sample.raw is None else ()
+        keys = (*self.dialect.template_keys, "objects") if self.dialect and sample.raw is None else ()
         lost = [key for key in keys if sample.style.has(key) and not (key == "tools" and sample.tools)]
         return f"the trainer reads its `{lost[0]}`, which only a stored or pasted row keeps" if lost else None
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from vlm_inspector.encoding import (
     NO_MEDIA,
     Batch,
@@ -34,6 +36,7 @@ from vlm_inspector.recipes.ms_swift.media import (
     surprises,
     unplaced_size,
 )
+from vlm_inspector.recipes.ms_swift.objects import filled
 from vlm_inspector.recipes.ms_swift.options import MsSwiftOptions
 from vlm_inspector.recipes.ms_swift.pairs import encode_preference
 from vlm_inspector.recipes.ms_swift.prompts import WRONG_SIDE, encode_prompt, unmodelled_prompt
@@ -59,7 +62,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
 
     def __init__(self, options: MsSwiftOptions) -> None:
         super().__init__(options)
-        self.family, self.box_frame = options.family, options.family.box_frame
+        self.family, self.box_frame = options.family, options.objects_frame
         self.frame_list_fps = options.fps
 
     def default_vocabulary(self) -> Vocabulary:
@@ -98,6 +101,8 @@ class MsSwift(Recipe[MsSwiftOptions]):
         return self.options.max_length or self.family.context
 
     def unmodelled(self, sample: Sample) -> str | None:
+        if sample.objects and sample.task is not Task.SUPERVISED:
+            return "this recipe models `objects` only in supervised fine-tuning"
         return unmodelled_prompt(sample, self.options) or super().unmodelled(sample)
 
     def encode(self, sample: Sample) -> Encoding:
@@ -107,7 +112,7 @@ class MsSwift(Recipe[MsSwiftOptions]):
         try:
             if sample.task in PREFERENCE_TASKS:
                 return encode_preference(sample, self.for_task(sample.task)._encode)
-            return self._encode(sample)
+            return self._with_objects(sample) if sample.objects else self._encode(sample)
         except Rejection as rejection:
             fate = self._fate(rejection, sample.task in PREFERENCE_TASKS)
             raise Rejection(fate, rejection.why, rejection.cause, rejection.encoding, rejection.turn) from None
@@ -120,6 +125,14 @@ class MsSwift(Recipe[MsSwiftOptions]):
         if self.options.strict and (lazy or rejection.cause != "over-length"):
             return Fate.STOPS
         return rejection.fate if lazy else Fate.SKIPPED
+
+    def _with_objects(self, sample: Sample) -> Encoding:
+        images = [self.opened(sample.media[index]) for index in sample.indices_of("image")]
+        written = filled(sample, self.options, [image_size(each, self.options, self.family.cell) for each in images])
+        encoding = self._encode(replace(written.sample, objects=""))
+        encoding.marks = written.marks
+        encoding.remarks += written.remarks
+        return encoding
 
     def _encode(self, sample: Sample) -> Encoding:
         options = self.options

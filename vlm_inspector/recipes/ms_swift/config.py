@@ -45,7 +45,6 @@ UNMODELLED: dict[str, Sequence[object]] = {
     "new_special_tokens": (),
     "response_prefix": (),
     "agent_template": ("hermes", "qwen3_5"),
-    "norm_bbox": (),
     "cached_dataset": (),
     "cached_val_dataset": (),
     "custom_dataset_info": (),

@@ -44,7 +44,7 @@ _SUPERVISED = Dialect(
         *(Form.TURNS_AS_STRING, Form.TURN_LOSS, Form.ANSWER_LIST),
         *(Form.REJECTED_RESPONSE, Form.REJECTED_MESSAGES),
     ),
-    template_keys=("tools", "objects", "chat_template_kwargs"),
+    template_keys=("tools", "chat_template_kwargs"),
     tool_tasks=(Task.SUPERVISED,),
     maps_columns=True,
     ignores_case=True,

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
+from vlm_inspector.grounding.frames import BoxFrame
 from vlm_inspector.recipes.kit.family import (
     FamilyOptions,
     Rate,
@@ -50,6 +51,13 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
     agent_template: Annotated[
         Literal["hermes", "qwen3_5"] | None, option("Tool calls as JSON or as blocks; null is the model's own")
     ] = None
+    norm_bbox: Annotated[
+        Literal["auto", "norm1000", "none"],
+        option("Write objects from 0 to 1000, or in resized pixels; auto is the model's"),
+    ] = "auto"
+    bbox_format: Annotated[
+        Literal["legacy", "new"], option("Write objects between box tokens, or as plain lists", "QWENVL_BBOX_FORMAT")
+    ] = "legacy"
     max_pixels: Annotated[Pixels | None, option("A larger image is first shrunk to this area")] = None
     image_max_token_num: Annotated[
         Tokens, option("The most tokens for an image", "IMAGE_MAX_TOKEN_NUM", budget=True)
@@ -79,6 +87,12 @@ class MsSwiftOptions(FamilyOptions, frozen=True, kw_only=True):
     @property
     def cutting(self) -> str:
         return self.truncation_strategy or ("left" if self.task == "rl" else "delete")
+
+    @property
+    def objects_frame(self) -> BoxFrame:
+        if self.norm_bbox == "auto":
+            return self.family.box_frame
+        return "resized" if self.norm_bbox == "none" else "thousandths"
 
     @property
     def weighing(self) -> LossScale:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from vlm_inspector.encoding import Batch, Encoding, Fate, Intent, Kind, Rejection, Stretch, outside, overlap
-from vlm_inspector.families.qwen_vl import BoxFrame
+from vlm_inspector.grounding.frames import BoxFrame
 from vlm_inspector.recipes.base import Recipe
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.kit.pairs import PREFERENCE_TASKS

@@ -335,11 +335,6 @@ export type Loading = {
   total: number;
 };
 
-export type Mark = {
-  numbers: number[];
-  image: number;
-};
-
 export type Message = {
   text: string;
 };
@@ -493,7 +488,7 @@ export type RowFacts = {
   rejected: Turn[];
   desirable: boolean | null;
   tools: string;
-  marks: Mark[];
+  objects: string;
   column_types: [string, string][];
   dataset: string | null;
 };
