@@ -21,13 +21,15 @@ from vlm_inspector.inputs import open_inputs
 from vlm_inspector.pipeline import Inspection
 
 LIMIT = 4096
-IMAGE, VIDEO, ALL = ("image",), ("image", "video"), ("image", "video", "audio")
+IMAGE = ("image", "two images")
+VIDEO, ALL = (*IMAGE, "video"), (*IMAGE, "video", "audio")
 
 
 class Case(NamedTuple):
     family: str
     name: str  # LLaMA-Factory's template, or the folder by whose name ms-swift knows the model
     kinds: tuple[str, ...]
+    frames: int = 12
 
 
 CASES = {
@@ -54,7 +56,7 @@ CASES = {
         Case("qwen3.5", "Qwen3.5-4B", VIDEO),
         Case("qwen2.5-omni", "Qwen2.5-Omni-7B", ALL),
         Case("gemma3", "gemma-3-4b-it", IMAGE),
-        Case("gemma4", "gemma-4-E2B-it", ALL),
+        Case("gemma4", "gemma-4-E2B-it", ALL, frames=32),  # it refuses fewer
         Case("internvl", "InternVL3-1B-hf", VIDEO),
         Case("glm-4.1v", "GLM-4.1V-9B-Thinking", IMAGE),
         Case("llava-1.5", "llava-1.5-7b-hf", IMAGE),
@@ -62,7 +64,7 @@ CASES = {
         Case("pixtral", "pixtral-12b", IMAGE),
         Case("mllama", "Llama-3.2-11B-Vision-Instruct", IMAGE),
         Case("llama4", "Llama-4-Scout-17B-16E-Instruct", IMAGE),
-        Case("ovis2", "Ovis2-1B", IMAGE),
+        Case("ovis2", "Ovis2-1B", ("image",)),  # the trainer writes a second picture over the text
         Case("ovis2.5", "Ovis2.5-2B", IMAGE),
     ],
     "llamafactory-0.9.3": [Case("qwen2.5-vl", "qwen2_vl", VIDEO), Case("gemma3", "gemma3", IMAGE)],
@@ -74,7 +76,7 @@ FILES = {"images": [], "videos": [], "audios": []}
 
 def write_case(trainer, case, folder):
     checkpoint = str(write_stand_in(case.family, folder / case.name))
-    write_media(folder)
+    write_media(folder, case.frames)
     sound = sound_rows(case.kinds)
     rows = [*sound, *(fault.row for fault in faulty_rows(LIMIT))]
     values = {"output_dir": "output", "use_cpu": True, "report_to": "none"}

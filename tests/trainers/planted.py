@@ -17,12 +17,12 @@ class Fault(NamedTuple):
     turn: int | None = None
 
 
-def write_media(folder):
+def write_media(folder, frames=12):
     random = np.random.default_rng(0)
     for name, size in PICTURES.items():
         Image.fromarray(random.integers(0, 256, (12, 16, 3), np.uint8)).resize(size).save(folder / name)
     (folder / "cut.jpg").write_bytes((folder / "wide.jpg").read_bytes()[:60])
-    write_video(folder / "clip.mp4", 224, 160, frames=12, fps=4)
+    write_video(folder / "clip.mp4", 224, 160, frames, fps=4)
     with wave.open(str(folder / "tone.wav"), "wb") as sound:
         sound.setparams((1, 2, 16_000, 0, "NONE", ""))
         sound.writeframes((np.sin(np.arange(24_000) / 6) * 9000).astype("<i2").tobytes())
@@ -40,8 +40,9 @@ def sound_rows(kinds):
             row("<image>What is on the table?", "A red kettle.", images=["wide.jpg"]),
             row("Is <image> a café? 这是什么", "Yes.", "Open?", "Yes.", system="Be brief.", images=["square.jpg"]),
             row("Name a colour.", "Blue, like the sea.\n\nOr green."),
-            row("<image>Describe it.", "A street.", "And this?<image>", "A tower.", images=["wide.jpg", "tall.png"]),
         ]
+    if "two images" in kinds:
+        rows.append(row("<image>Where?", "A street.", "And this?<image>", "A tower.", images=["wide.jpg", "tall.png"]))
     if "video" in kinds:
         rows.append(row("<video>What happens?", "The light changes.", videos=["clip.mp4"]))
     if "audio" in kinds:

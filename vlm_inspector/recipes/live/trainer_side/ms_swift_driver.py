@@ -251,7 +251,7 @@ class MsSwiftDriver(Driver):
                 with torch.device("meta"):
                     self._shared["model"], _ = self._args.get_model_processor(return_dummy_model=True, attn_impl=None)
             except OSError:  # Qwen2.5-Omni also loads its voices
-                self._shared["model"] = weightless_model(self._args.model_info.config, trusts=False)
+                self._shared["model"] = weightless_model(self._template.config, trusts=False)
         return self._shared["model"]
 
     def collate(self, rows: list[Values]) -> list[Mapping[str, Any]]:
