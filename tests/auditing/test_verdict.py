@@ -71,7 +71,7 @@ UNCHECKED = {
     "bucket": shown("s3://bucket/a.png"),
     "audio": talk("<audio>What?", audios=["a.wav"]),
     "audio part": talk([{"type": "audio", "audio": "a.wav"}]),
-    "a picture in a call": with_turns({"role": "function_call", "content": '{"name": "<image>"}'}),
+    "a call with no arguments": with_turns({"role": "assistant", "content": "", "tool_calls": [{"name": "f"}]}),
 }
 
 

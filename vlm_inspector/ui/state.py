@@ -18,7 +18,7 @@ from vlm_inspector.formats.parsing import RowError
 from vlm_inspector.formats.pasted import PastedRows
 from vlm_inspector.media import Locator
 from vlm_inspector.recipes import Recipe
-from vlm_inspector.sample import Media, Origin, Remark, Sample, Task, Turn
+from vlm_inspector.sample import TOOL_ROLES, Media, Origin, Remark, Sample, Task, Turn
 from vlm_inspector.style import Style
 from vlm_inspector.ui import uploads
 from vlm_inspector.ui.editor_files import CARRIED, EditorFile, Matching, matched, path_of, paths_in
@@ -187,7 +187,9 @@ def _reading_of(sample: Sample) -> Reading:
     read = {own for _, own in style.columns}
     unread = tuple(key for names in MEDIA_KEYS.values() for key in names if key in keys and key not in read)
     columns = {standard: own for standard, own in style.columns if standard != own}
-    return Reading(columns=columns, tags=dict(style.tags), declared=style.declared, unread=unread)
+    as_spelled = TOOL_ROLES.keys() & {turn.role for turn in sample.turns}  # a tag would rename them
+    tags = {tag: own for tag, own in style.tags if own not in as_spelled}
+    return Reading(columns=columns, tags=tags, declared=style.declared, unread=unread)
 
 
 def _path_in_text(media: Media, number: int) -> str:
