@@ -75,7 +75,15 @@ def attempt(path, python):
     if family is None or not Path(model).resolve().is_relative_to(Path.cwd()):
         return "no stand-in", model
     write_stand_in(family, Path(model))
-    rows = "audio.jsonl" if family == "qwen2-audio" else "image.jsonl"
+    row = sound_rows(["audio" if family == "qwen2-audio" else "image"])[0]
+    task = settings.text("rlhf_type") or settings.text("stage")
+    if task == "kto":
+        row["label"] = True
+    elif task in ("dpo", "rm") and "stage" in settings.values:
+        row |= {"chosen": row["messages"].pop(), "rejected": {"role": "assistant", "content": "A boat."}}
+    elif task in ("dpo", "rm"):
+        row["rejected_response"] = "A boat."
+    (rows := Path("rows.jsonl")).write_text(json.dumps(row) + "\n")
     trusts = bool(stand_ins()[family].other_files)  # the stand-in's own code, never an example's plugin
     if trusts and settings.values.get("external_plugins"):
         return "no stand-in", model
@@ -100,8 +108,6 @@ def main():
         folder = Path.cwd()
         shutil.copytree(checkout / "examples", "examples")
         write_media(folder)
-        for kind in ("image", "audio"):
-            Path(f"{kind}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in sound_rows([kind])[:1]))
         for path, text in examples_in(Path("examples")):
             if not re.search(arguments.only, str(path)):
                 continue

@@ -21,6 +21,7 @@ _SET_ASIDE = re.compile(
     r"(deepspeed|zero_|fsdp|ddp_|ray_|fp8|kt_|vllm_|sglang_|swanlab_|trackio_|bnb_|hqq_|quant|torch_compile|eval_metric).*"
     r"|(pure_)?bf16|fp16|tf32|(bf|fp)16_full_eval|optim|torch_dtype|adapters|device_map|max_memory|local_rank|sequence_parallel_size"
     r"|use_(unsloth(_gc)?|galore|apollo|badam|adam_mini|swanlab|kt|mca|ray|flash_ckpt|liger_kernel|vllm|hyper_parallel)"
+    r"|\w+_parallel_size|sequence_parallel|\w+_fusion|use_distributed_optimizer|(overlap|recompute|moe)_\w+"
     r"|enable_liger_kernel|mixture_of_depths|tuner_backend|infer_backend|plot_loss|report_to|push_to_hub|logging_dir"
     r"|output_dir|resume_from_checkpoint|predict_with_generate|do_predict|callbacks|accelerator_config|placement_strategy"
 )
