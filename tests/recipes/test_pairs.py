@@ -73,6 +73,9 @@ def test_trl_takes_a_pair_whatever_its_dataset_format(stored, tmp_path):
     assert taught(inspection, sides["chosen"]).startswith("Top left.")
     assert taught(inspection, sides["rejected"]).startswith("Bottom.")
     assert codes(inspection) == []
+    unpaired = [{"prompt": ASKED, "completion": [answer("No.")], key: False} for key in ("label", "kto_tag")]
+    rows = vlm_inspector.inspect(unpaired, inspection.recipe.name, {"model": str(tmp_path / "qwen")}).to_dict()["rows"]
+    assert [(row["outcome"], row["desirable"]) for row in rows] == [("encoded", False), ("rejected", False)]
 
 
 def test_the_longer_answer_cuts_llamafactorys_shared_prompt(stored):
@@ -199,3 +202,33 @@ def test_llamafactorys_stage_gives_the_task_and_must_fit_ranking(stored, tmp_pat
     assert (report["task"], report["verdict"]) == ("preference", "sound")
     with pytest.raises(InspectorError, match="has ranking: true, so LLaMA-Factory refuses it with stage sft"):
         audit("sft")
+
+
+@pytest.mark.parametrize(
+    ("flags", "row", "task"),
+    [
+        ("", pair("ms-swift"), "preference"),
+        ("--rlhf_type orpo", pair("ms-swift"), "preference"),
+        ("--rlhf_type kto", labelled(False), "kto"),
+        (
+            """--rlhf_type kto --columns '{"good": "label"}'""",
+            {"messages": labelled(False)["messages"], "good": False},
+            "kto",
+        ),
+    ],
+)
+def test_ms_swifts_rlhf_type_gives_the_task(flags, row, task, stored, tmp_path):
+    script = tmp_path / "train.sh"
+    script.write_text(f"swift rlhf --model Qwen/Qwen3-VL-4B-Instruct --dataset {stored(row)} {flags}")
+
+    inspection = vlm_inspector.inspect(config=script, trainer_python="none")
+
+    assert (inspection.task, codes(inspection)) == (task, [])
+
+
+def test_an_alpaca_pair_has_its_answers_as_text(stored):
+    inspection = vlm_inspector.inspect(
+        stored({"instruction": "Where?", "chosen": "Top.", "rejected": ""}), "llamafactory"
+    )
+
+    assert codes(inspection) == [("empty-answer", "rejected")]

@@ -43,6 +43,8 @@ def encode_preference(
 ) -> Encoding:
     if sample.task is Task.LABELLED:
         require_label(sample, Fate.STOPS)
+        if sample.style.has("kto_tag"):
+            raise Rejection(Fate.STOPS, "its label is under `kto_tag`, and TRL reads only `label`", "needs-conversion")
         sides = [sample]
     else:
         require_sides(sample, Fate.STOPS)
