@@ -75,6 +75,23 @@ def panorama():
     return image
 
 
+def screen():
+    image = Image.new("RGB", (1280, 800), PAPER)
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((0, 0, 1280, 130), INK)
+    draw.text((130, 65), "Settings", PAPER, font(54, "DejaVuSans-Bold"), "lm")
+    for y, name in ((260, "Dark mode"), (380, "Notifications"), (500, "Volume")):
+        draw.text((130, y), name, INK, font(42), "lm")
+    for y, colour, knob in ((260, "#b8bcc4", 1058), (380, SHAPES["square"], 1118)):
+        draw.rounded_rectangle((1024, y - 34, 1152, y + 34), 34, colour)
+        draw.ellipse((knob - 26, y - 26, knob + 26, y + 26), "white")
+    draw.rounded_rectangle((480, 492, 1152, 508), 8, "#b8bcc4")
+    draw.ellipse((612, 472, 668, 528), SHAPES["square"])
+    draw.rounded_rectangle((930, 640, 1152, 730), 16, SHAPES["square"])
+    draw.text((1041, 685), "Save", "white", font(42, "DejaVuSans-Bold"), "mm")
+    return image
+
+
 def shape(name):
     image = Image.new("RGB", (1024, 768), "#eef1f4")
     sides = {"circle": 120, "square": 4, "triangle": 3}[name]
@@ -98,7 +115,8 @@ def clip(path, frames=180, fps=30):
 
 
 def main():
-    pictures = {"chart": chart(), "receipt": receipt(), "panorama": panorama()} | {name: shape(name) for name in SHAPES}
+    pictures = {"chart": chart(), "receipt": receipt(), "panorama": panorama(), "screen": screen()}
+    pictures |= {name: shape(name) for name in SHAPES}
     for name, image in pictures.items():
         image.convert("RGB").quantize(64, Image.Quantize.FASTOCTREE).save(FOLDER / f"{name}.png", optimize=True)
     clip(FOLDER / "clip.mp4")

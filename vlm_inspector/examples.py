@@ -122,6 +122,24 @@ EXAMPLES = {
         ),
         "ms-swift",
     ),
+    "boxes": Example(
+        "Boxes",
+        (PHOTO,),
+        (
+            "<image>\nLocate her cap and her glasses.",
+            '[{"bbox_2d": [290, 30, 720, 295], "label": "cap"}, {"bbox_2d": [355, 290, 680, 375], "label": "glasses"}]',
+        ),
+    ),
+    "clicks": Example(
+        "Clicks on a screen",
+        (ASSETS / "screen.png",),
+        (
+            "<image>\nTurn on dark mode.",
+            "click(x=850, y=325)",
+            "Now turn the volume up.",
+            "drag(start_box='(500,625)', end_box='(850,625)')",
+        ),
+    ),
     "digit": Example(
         "A number as the answer is never trained",
         _RECEIPT,

@@ -230,7 +230,17 @@ def inspect_sample(
             return found + checks.check_recipe(other), made
 
         Remedies(recipe, attempt).add(findings, sample, encoding)
+        if grounding and grounding.follows_size:
+            _tell_of_moved_boxes(findings, grounding, recipe)
     return Row(sample, encoding, rejection, findings, grounding)
+
+
+def _tell_of_moved_boxes(findings: list[Finding], grounding: Grounding, recipe: Recipe[Any]) -> None:
+    sample = grounding.sample
+    for finding in findings:
+        others = map(recipe.changed, finding.remedies)
+        if any(grounding.is_moved_in(other.grounding(sample, encode(sample, other)[0])) for other in others):
+            finding.fix += " Resizing the picture moves the frame of this row's boxes, so rescale them to match."
 
 
 def recipe_findings(

@@ -8,8 +8,9 @@ import pytest
 from msgspec.structs import replace
 from PIL import Image, ImageOps
 
+import vlm_inspector as vi
 from tests.checks.planting import found
-from tests.support import sample_of, sized_image
+from tests.support import sample_of, sized_image, write_image
 from vlm_inspector.grounding.evidence import best_rival, sightings_of
 from vlm_inspector.grounding.frames import Picture
 from vlm_inspector.pipeline import Inspection, inspect_sample
@@ -157,3 +158,41 @@ def test_three_telling_rows_are_enough(recipe, size, boxes, words):
     rows = [marked(*box, size=size) for box in [(20, 30, 200, 260), (400, 300, 700, 600), *boxes]]
     (finding,) = Inspection(rows, recipe).dataset_findings
     assert finding.code == "box-frame-mismatch" and words in finding.message
+
+
+def test_each_file_of_a_mix_is_judged_apart(tmp_path):
+    write_image(tmp_path / "a.png", 640, 480)
+    for name, frame in (("right", "thousandths"), ("wrong", "stored")):
+        rows = [
+            {"messages": [{"role": turn.role, "content": turn.text} for turn in row.turns], "images": ["a.png"]}
+            for row in rows_in(frame, PHOTOS[:1], 40, 0)
+        ]
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    report = vi.audit(tmp_path, "ms-swift", {"model": "qwen3-vl"}, workers=1)
+    (finding,) = report.dataset_findings
+    assert finding.code == "box-frame-mismatch" and "wrong.jsonl fit stored pixels" in finding.message
+    assert report.fails()
+
+
+@pytest.mark.parametrize(("model", "moved"), [("qwen2.5-vl", [1, 1, 1]), ("qwen3-vl", [0, 0, 0])])
+def test_advice_says_when_a_setting_moves_the_boxes(tmp_path, model, moved):
+    rows = [
+        {
+            "messages": [{"role": "user", "content": "<image>Go."}, {"role": "assistant", "content": answer}],
+            "images": [path],
+        }
+        for answer, path in (
+            ("click(x=10, y=10)", str(write_image(tmp_path / "large.png", 1280, 960))),
+            ("click(x=10, y=10)", str(write_image(tmp_path / "small.png", 224, 224))),
+            ("No.", str(tmp_path / "large.png")),
+        )
+    ]
+    advice = vi.audit(rows, "llamafactory", {"model": model}, workers=1).to_dict()["advice"]["budget"]
+    assert [each["boxes_moved"] for each in advice] == moved
+
+
+@pytest.mark.parametrize("model", ["qwen2.5-vl", "qwen3-vl"])
+def test_a_remedy_says_when_it_moves_the_boxes(model):
+    row = inspect_sample(marked(10, 10, size=(3000, 2000)), load_recipe("ms-swift", {"model": model}), remedies=True)
+    (costly,) = [finding for finding in row.findings if finding.code == "costly-image"]
+    assert ("moves the frame" in costly.fix) == (model == "qwen2.5-vl")

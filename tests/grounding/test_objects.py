@@ -51,3 +51,7 @@ def test_markers_are_filled(row_of, options, objects, written):
 def test_faults(row_of, answer, objects, outcome, code):
     (row,) = vi.inspect([row_of(answer, **objects)], "ms-swift").to_dict()["rows"]
     assert row["outcome"] == outcome and code in [finding["code"] for finding in row["findings"]]
+
+
+def test_rows_that_differ_only_in_their_objects_are_no_duplicates(row_of):
+    assert vi.audit([row_of(), row_of(bbox=[[0, 0, 99, 99]])], "ms-swift", workers=1).findings == {}

@@ -1,5 +1,6 @@
 """What other settings would give. Every number is what an audit under that setting reports."""
 
+from collections import Counter
 from operator import add
 from typing import Any
 
@@ -40,7 +41,9 @@ def length_advice(recipe: Recipe[Any], table: Table) -> list[LengthAdvice]:
     return advice
 
 
-def budget_advice(recipe: Recipe[Any], now: Counts, differences: list[Difference]) -> list[BudgetAdvice]:
+def budget_advice(
+    recipe: Recipe[Any], now: Counts, differences: list[Difference], boxes_moved: Counter[int]
+) -> list[BudgetAdvice]:
     """The totals under other tile, pixel and frame settings, for each option that changes anything."""
     trials = list(zip(budget_trials(recipe), differences, strict=False))
     effective = {name for (name, _, _), difference in trials if any(difference)}
@@ -48,9 +51,10 @@ def budget_advice(recipe: Recipe[Any], now: Counts, differences: list[Difference
         {
             "options": {name: value},
             "trainer_name": trainer_name(recipe, name),
+            "boxes_moved": boxes_moved[number],
             **described(Counts(*map(add, now, difference))),
         }
-        for (name, value, _), difference in trials
+        for number, ((name, value, _), difference) in enumerate(trials)
         if name in effective
     ]
 

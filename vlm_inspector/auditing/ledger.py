@@ -15,6 +15,7 @@ from vlm_inspector.checks.remedies import Change
 from vlm_inspector.checks.tasks import TaskCounts
 from vlm_inspector.checks.words import listed
 from vlm_inspector.findings import Finding, Severity
+from vlm_inspector.grounding.evidence import FrameEvidence
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.sample import Origin
 
@@ -48,6 +49,8 @@ class Ledger:
         self.agreement = Agreement(dialect)
         self.fates: Counter[str] = Counter()  # rejected rows, by what the trainer does with them
         self.has_media = False
+        self.boxes_moved: Counter[int] = Counter()
+        self.frames = FrameEvidence()
         self.tasks = TaskCounts()
         self._first_with: dict[int, int] = {}  # by fingerprint
         self._said: set[tuple[str, str]] = set()
@@ -71,6 +74,9 @@ class Ledger:
         self.thoughts += tally.thoughts
         self.answers_lost += tally.answers_lost
         self.answer_tokens_lost += tally.answer_tokens_lost
+        self.boxes_moved += tally.boxes_moved
+        for file, sightings in tally.sightings.items():
+            self.frames.add(file, sightings)
         if tally.budget:
             sums = [tuple(map(add, *pair)) for pair in zip(self.budget, tally.budget, strict=False)]
             self.budget = sums or tally.budget

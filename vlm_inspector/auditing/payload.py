@@ -58,6 +58,7 @@ class LengthAdvice(TypedDict):
 class BudgetAdvice(Totals):
     options: dict[str, object]
     trainer_name: str
+    boxes_moved: int  # rows whose typed coordinates would then point elsewhere
 
 
 class Advice(TypedDict):

@@ -136,7 +136,9 @@ class Report:
             "saved_by_setting": self._saved(ledger.saved),
             "advice": {
                 "max_length": advice.length_advice(recipe, table) if isinstance(recipe, Recipe) else [],
-                "budget": advice.budget_advice(recipe, counts, ledger.budget) if isinstance(recipe, Recipe) else [],
+                "budget": advice.budget_advice(recipe, counts, ledger.budget, ledger.boxes_moved)
+                if isinstance(recipe, Recipe)
+                else [],
             },
             "padding": [advice.padding_waste(lengths, size) for size in sorted({*BATCH_SIZES, batch_size})],
             "plots": self._plots(ledger),

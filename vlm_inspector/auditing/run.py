@@ -123,6 +123,7 @@ class Audit:
             of_dataset = dataset_findings(
                 self.dataset.remarks + self._unloadable() + ledger.tasks.remarks() + absent, ignore
             )
+            of_dataset += dataset_findings(ledger.frames.remarks(self.recipe.wanted_frame), ignore)
             exports.add_findings(of_recipe + of_dataset, {"row": None})
             assumed = ledger.tasks.notes(self.recipe.options) + ledger.agreement.notes()
             about: AboutRun = {

@@ -2,6 +2,7 @@
 
 import struct
 from array import array
+from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from vlm_inspector.auditing.counts import answers_lost, counts_of
-from vlm_inspector.auditing.trials import Budget, Difference, Rescue
+from vlm_inspector.auditing.trials import Budget, Difference, Rescue, resizing
 from vlm_inspector.checks.agreement import needs_of
 from vlm_inspector.checks.length import needed_length
 from vlm_inspector.checks.remedies import Change
@@ -20,6 +21,7 @@ from vlm_inspector.checks.tasks import TaskCounts
 from vlm_inspector.errors import InspectorError
 from vlm_inspector.findings import Finding, Severity
 from vlm_inspector.formats import Chunk
+from vlm_inspector.grounding.evidence import Sighting, sightings_of
 from vlm_inspector.media.memory import save_memory
 from vlm_inspector.pipeline import Row, inspect_sample
 from vlm_inspector.readback.thoughts import trained_thoughts
@@ -85,6 +87,8 @@ class Tally(Struct):
     answer_tokens_lost: int = 0
     thoughts: int = 0  # trained tokens in think blocks
     budget: list[Difference] = []
+    boxes_moved: Counter[int] = msgspec.field(default_factory=Counter)  # rows, by the number of the budget trial
+    sightings: dict[str | None, list[Sighting]] = {}  # of boxes and points, by file
     tasks: TaskCounts = msgspec.field(default_factory=TaskCounts)
 
 
@@ -158,6 +162,10 @@ class Auditor:
             tally.needs.setdefault(needs_of(sample, self._recipe.dialect), []).append(number)
             if self._budget and sample.media and outcome != UNCHECKED:
                 differences.append(self._budget.differences(sample, encoding, counts))
+                if row.grounding and row.grounding.follows_size and not rejected:
+                    tally.boxes_moved.update(resizing(differences[-1]))
+        if row.grounding:
+            tally.sightings.setdefault(tally.origins[-1].file, []).extend(sightings_of(row.grounding))
         if row.findings:
             tally.findings[number] = row.findings
             if has_error(row.findings) and (change := self._rescue.setting(row, bool(too_long))):
@@ -196,7 +204,9 @@ def _blamed(sample: Sample, failure: str) -> Sample:
 def _fingerprint(sample: Sample) -> int:
     """Of the turns and the media references."""
     references = [(media.marker, _reference(media.location, media.source)) for media in sample.all_media]
-    return xxh3_64_intdigest(_pack((sample.turns, references, sample.rejected, sample.desirable, sample.tools)))
+    return xxh3_64_intdigest(
+        _pack((sample.turns, references, sample.rejected, sample.desirable, sample.tools, sample.objects))
+    )
 
 
 def _reference(location: Any, source: Any) -> Hashable:

@@ -37,6 +37,12 @@ def budget_trials(recipe: Recipe[Any]) -> list[tuple[str, int, Recipe[Any]]]:
     return trials
 
 
+def resizing(differences: list[Difference]) -> list[int]:
+    """The numbers of the trials that keep a row, but give its pictures another size."""
+    changes = (Counts(*difference) for difference in differences)
+    return [number for number, change in enumerate(changes) if change.visual and not change.rejected]
+
+
 def runnable(recipe: Recipe[Any], change: Change) -> Recipe[Any] | None:
     """The changed recipe, unless its trainer refuses the change."""
     with suppress(InspectorError):

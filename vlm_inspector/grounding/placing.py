@@ -41,6 +41,15 @@ class Grounding(Struct):
         """An answer that is labelled bad may be bad for its boxes."""
         return self.sample.desirable is not False
 
+    @property
+    def follows_size(self) -> bool:
+        """Whether a change of the pictures' size moves a mark. The trainer rescales only those that it writes."""
+        return self.frame == "resized" and len(self.placed) > len(self.encoding.marks if self.encoding else ())
+
+    def is_moved_in(self, other: "Grounding | None") -> bool:
+        pairs = zip(self.placed, other.placed if other else (), strict=False)
+        return any(now.picture != then.picture and then.picture.resized for now, then in pairs)
+
     def shares(self, placed: Placed) -> list[float] | None:
         """Where the model takes it to be."""
         return placed.picture.shares(placed.mark.numbers, self.frame) if self.frame else None

@@ -17,6 +17,7 @@ from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.recipes.base import Recipe, Traits
 from vlm_inspector.recipes.options import changed_options
 from vlm_inspector.render.fonts import set_fonts
+from vlm_inspector.render.marks import draw_marks
 from vlm_inspector.render.payload import limit_of, look_of, media_payload
 from vlm_inspector.render.text import printable, wrapped
 from vlm_inspector.render.words import count_words, grid_words, headline
@@ -33,7 +34,8 @@ WIDTH, PANELS_ACROSS, MOST_PANELS, MOST_LINES = 12, 4, 16, 16
 AS_STORED = "as stored"
 NUMBER_STYLE: dict[str, Any] = {"va": "top", "color": "w", "size": 8, "bbox": {"fc": "black", "ec": "none", "pad": 2}}
 
-Panel = tuple[str, "Image.Image | None", Grid, int]  # a title, the picture, its grid, and its first view's number
+# A title, the picture, its grid, its first view's number, and its file.
+Panel = tuple[str, "Image.Image | None", Grid, int, Media]
 
 
 def save_figure(
@@ -63,16 +65,19 @@ def draw_figure(inspection: Inspection, row: int = 0) -> Figure:
     figure.suptitle("\n".join(title), x=0.01, ha="left", color=TEXT, linespacing=1.4, parse_math=False)
     layout = figure.add_gridspec(len(heights), 1, height_ratios=heights)
     for number, band in enumerate(bands):
-        widths = [grid.size[0] ** 0.7 for _, _, grid, _ in band]
+        widths = [grid.size[0] ** 0.7 for _, _, grid, _, _ in band]
         # An empty last column keeps a few panels together, and no taller than their band.
         inches = min(
             heights[number] * grid.size[0] / grid.size[1] / width
-            for (_, _, grid, _), width in zip(band, widths, strict=True)
+            for (_, _, grid, _, _), width in zip(band, widths, strict=True)
         )
         widths.append(max(1e-3, WIDTH / inches - sum(widths)))
         cells = layout[number].subgridspec(1, len(widths), width_ratios=widths)
-        for at, panel in enumerate(band):
-            _draw_panel(figure.add_subplot(cells[at]), *panel)
+        for at, (name, picture, grid, first, media) in enumerate(band):
+            axes = figure.add_subplot(cells[at])
+            _draw_panel(axes, name, picture, grid, first)
+            if shown.grounding:
+                draw_marks(axes, shown.grounding, media, grid)
     if encoding and encoding.full_length:
         _draw_mask(figure.add_subplot(layout[-2]), shown, encoding)
     notes = figure.add_subplot(layout[-1])
@@ -135,7 +140,7 @@ def _panels_of(media: Media, frames: list[int], grids: Sequence[Grid], look: Loo
         name = _short_name(media) if media.kind == "image" else f"frame {frame}, {frame / media.fps:.2f} s"
         first = 1
         for grid in grids:
-            panels.append(("\n".join([name, *wrapped(grid_words(grid), 24, most=3)]), picture, grid, first))
+            panels.append(("\n".join([name, *wrapped(grid_words(grid), 24, most=3)]), picture, grid, first, media))
             first += grid.views
     return panels
 

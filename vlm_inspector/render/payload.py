@@ -16,6 +16,7 @@ from vlm_inspector.pipeline import Inspection, Row
 from vlm_inspector.readback.thoughts import thoughts_of
 from vlm_inspector.recipes.base import Recipe, Traits
 from vlm_inspector.render.batch_facts import findings_in_batch
+from vlm_inspector.render.marks import MarksPayload, marks_payload
 from vlm_inspector.render.pairs import Joined, rows_with_media
 from vlm_inspector.sample import Media, Sample, Task
 from vlm_inspector.vocab import Vocabulary
@@ -104,6 +105,7 @@ class RowPayload(TypedDict):
     findings: list[Finding]
     recipeFindings: list[Finding]
     overlay: Overlay | None
+    marks: MarksPayload | None
     pair: PairPayload | None
     desirable: bool | None  # a KTO row's label
 
@@ -131,6 +133,7 @@ def row_payload(inspection: Inspection, number: int = 0, overlay: Overlay | None
         "findings": findings,
         "recipeFindings": inspection.recipe_findings,
         "overlay": overlay,
+        "marks": marks_payload(row.grounding, recipe.vocabulary) if row.grounding else None,
         "pair": pair,
         "desirable": row.sample.desirable if row.sample.task is Task.LABELLED else None,
     }

@@ -122,6 +122,10 @@ def _budget_advice(report: Described) -> Iterator[Text]:
     if advice := report["advice"]["budget"]:
         rows = [row("now", report), *(row(set_flags(each["options"]), each) for each in advice)]
         yield from _table(["", "tokens", "", "visual", "trained", "too long", "rejected"], rows)
+        for each in advice:
+            if moved := each["boxes_moved"]:
+                setting = set_flags(each["options"])
+                yield Text(f"{setting} moves the frame of the boxes in {moved:,} of the rows.", "yellow")
 
 
 def _table(head: list[str], rows: Sequence[list[str]]) -> Iterator[Text]:

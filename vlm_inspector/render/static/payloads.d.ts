@@ -87,6 +87,7 @@ export type Block = {
 };
 
 export type BudgetAdvice = {
+  boxes_moved: number;
   cut: number;
   options: Record<string, unknown>;
   rejected: number;
@@ -238,6 +239,24 @@ export type Look = {
   decoder: "av" | "decord" | "opencv" | null;
 };
 
+export type MarkPayload = {
+  endsDrag: boolean;
+  label: string;
+  media: number;
+  numbers: number[];
+  places: (number[] | null)[];
+  shape: "box" | "point" | "polygon";
+  tokens: [number, number] | null;
+  turn: number;
+};
+
+export type MarksPayload = {
+  frames: string[];
+  marks: MarkPayload[];
+  total: number;
+  wanted: number | null;
+};
+
 export type Origin = {
   index: number;
   file: string | null;
@@ -327,6 +346,7 @@ export type RowPayload = {
   encoding: EncodingPayload | null;
   findings: Finding[];
   limit: number | null;
+  marks: MarksPayload | null;
   media: DrawnMedia[];
   overlay: Overlay | null;
   pair: PairPayload | null;

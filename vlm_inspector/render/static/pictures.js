@@ -4,8 +4,9 @@ import { counted, fill, h, Lazy, number, placed, range, scrollWithin } from "./d
 import { HAIR, placeKey, totalOf, touches, viewBox, WHOLE } from "./sequence.js";
 
 /** @import { Box, Child } from "./dom.js" */
+/** @import { MarkLayers } from "./marks.js" */
 /** @import { Area, DrawnMedia, Grid, Look, RowPayload } from "./payloads.js" */
-/** @import { Place, Sequence } from "./sequence.js" */
+/** @import { Place, Sequence, Stretch } from "./sequence.js" */
 /** @typedef {HTMLElement & {place: Place, box: Box, tokens: string, columns: number}} Tile */
 
 /**
@@ -102,8 +103,14 @@ export class PictureCache {
 }
 
 export class PicturePane {
-  /** @param {LoadPictures} load */
-  constructor(load) {
+  /**
+   * @param {LoadPictures} load
+   * @param {MarkLayers} [marks]
+   */
+  constructor(load, marks) {
+    this.marks = marks;
+    /** @type {Element[]} */
+    this.litMarks = [];
     this.element = h(".vi-scroll.vi-pictures", {
       tabindex: 0,
       role: "group",
@@ -136,6 +143,7 @@ export class PicturePane {
     if (signature === this.signature) return;
     this.signature = signature;
     this.grids.clear();
+    this.marks?.layers.clear();
     this.lazy.clear();
     this.element.classList.toggle("vi-exact", this.exact);
     const empty = h("p.vi-empty", "This row has no image or video.");
@@ -246,6 +254,7 @@ export class PicturePane {
       image,
       this.lattice(place),
       tiles,
+      this.marks?.layer(place, grid.content),
     );
     this.grids.set(placeKey(place), canvas);
     const shape =
@@ -340,10 +349,14 @@ export class PicturePane {
   }
 
   /**
-   * Marks these areas of the grids, and no others.
+   * Lights these areas of the grids and the boxes that these tokens spell, and no others.
    * @param {Area[]} areas
+   * @param {Stretch[]} stretches
    */
-  light(areas) {
+  light(areas, stretches = []) {
+    const spelled = this.marks?.spelledBy(stretches) ?? [];
+    for (const { media } of spelled) this.drawNow(media, 0);
+    this.litMarks = this.marks?.light(spelled) ?? [];
     for (const mark of this.patches) mark.remove();
     for (const { media, frame } of areas) this.drawNow(media, frame);
     this.patches = areas.flatMap(
@@ -362,7 +375,8 @@ export class PicturePane {
 
   /** Scrolls to what is lit. Where not all of it fits, its start shows. */
   revealLit() {
-    for (const mark of [this.patches.at(-1), this.patches[0]]) if (mark) scrollWithin(this.element, mark);
+    for (const mark of [this.patches.at(-1), this.patches[0], this.litMarks[0]])
+      if (mark) scrollWithin(this.element, mark);
   }
 
   /** @param {number} media */

@@ -194,7 +194,13 @@ function budgetAdvice(report, actions) {
   };
   const rows = report.advice.budget.map((each) => line(setting(each.options, actions), each, change(each)));
   const head = ["", "Tokens", "Change", "Visual", "Trained", "Rows too long", "Rejected"];
-  return card("Other tile, pixel and frame settings", figuresTable(head, [line("Now", report, ""), ...rows]));
+  const now = line("Now", report, "");
+  if (report.advice.budget.some((each) => each.boxes_moved)) {
+    head.push("Rows whose boxes move");
+    now.push("");
+    for (const [at, each] of report.advice.budget.entries()) rows[at].push(number(each.boxes_moved));
+  }
+  return card("Other tile, pixel and frame settings", figuresTable(head, [now, ...rows]));
 }
 
 /** @param {AuditPayload} report */

@@ -4,6 +4,7 @@ import { BatchView } from "./batch.js";
 import { describeNothing, describeTile, describeTokens } from "./details.js";
 import { counted, fill, h, patch, scrollWithin } from "./dom.js";
 import { rowFindings } from "./findings.js";
+import { MarkLayers } from "./marks.js";
 import { PicturePane, pictureKey } from "./pictures.js";
 import { HAIR, Sequence, totalOf } from "./sequence.js";
 import { countsTable, legend, summaryLine } from "./summary.js";
@@ -11,17 +12,22 @@ import { TokenPane } from "./tokens.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Options } from "./findings.js" */
+/** @import { DrawnMark } from "./marks.js" */
 /** @import { Area, Finding, RowPayload, SavedRows } from "./payloads.js" */
 /** @import { LoadPictures, Tile } from "./pictures.js" */
 /** @import { Stretch } from "./sequence.js" */
 /** @import { Token } from "./tokens.js" */
-/** @typedef {{target?: Token | Tile, stretches: Stretch[], areas: Area[], words: Child}} Selection */
+/** @typedef {{target?: Token | Tile | DrawnMark, stretches: Stretch[], areas: Area[], words: Child}} Selection */
 
 const MOVING_KEYS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown", "Home", "End"];
 
 /** @param {Event} event */
 const pointedAt = ({ target }) =>
   /** @type {Token | Tile | null} */ (target instanceof Element ? target.closest(".vi-token, .vi-tile") : null);
+
+/** @param {Event} event */
+const markAt = ({ target }) =>
+  /** @type {DrawnMark | null} */ (target instanceof Element ? target.closest(".vi-shape") : null);
 
 export class Viewer {
   /** @type {RowPayload | null} */
@@ -41,7 +47,8 @@ export class Viewer {
    */
   constructor(element, { loadPictures, onRemedy }) {
     this.tokens = new TokenPane();
-    this.pictures = new PicturePane(loadPictures);
+    this.marks = new MarkLayers(() => this.pin(null));
+    this.pictures = new PicturePane(loadPictures, this.marks);
     this.actions = { locate: (/** @type {Finding} */ finding) => this.locate(finding), remedy: onRemedy };
     this.summary = h(".vi-summary", { "data-testid": "summary", role: "status" });
     this.findings = h(".vi-card.vi-findings-card", { "data-testid": "findings" });
@@ -54,7 +61,12 @@ export class Viewer {
     const card = (title, tools, ...body) => h(".vi-card.vi-pane", h(".vi-card-heading", h("h2", title), tools), body);
     this.panes = h(
       ".vi-panes",
-      card("Slicing grid", h("label.vi-switch.vi-push", exact, "Model's resolution"), this.pictures.element),
+      card(
+        "Slicing grid",
+        h("label.vi-switch.vi-push", exact, "Model's resolution"),
+        this.marks.element,
+        this.pictures.element,
+      ),
       card("Token mask", this.legend, this.tokens.element, this.details),
     );
     this.listen();
@@ -66,6 +78,7 @@ export class Viewer {
     this.row = row;
     this.sequence = row.encoding && new Sequence(row.encoding, row.findings);
     this.tokens.draw(row, this.sequence);
+    this.marks.draw(row.marks);
     this.pictures.draw(row, this.sequence);
     patch(this.summary, summaryLine(row));
     this.drawFindings(row);
@@ -95,11 +108,35 @@ export class Viewer {
   listen() {
     /** @type {<K extends keyof HTMLElementEventMap>(type: K, handle: (target: Token | Tile | null, event: HTMLElementEventMap[K]) => void) => void} */
     const on = (type, handle) => this.panes.addEventListener(type, (event) => handle(pointedAt(event), event));
-    on("pointermove", (target, event) => (target ? this.pointAt(target, event) : this.show(this.pinned)));
+    on("pointermove", (target, event) =>
+      target ? this.pointAt(target, event) : this.show(this.ofMark(markAt(event)) ?? this.pinned),
+    );
     on("pointerleave", () => this.show(this.pinned));
-    on("focusin", (target) => target && this.pointAt(target));
-    on("click", (target) => target && this.choose(target));
+    on("focusin", (target, event) => (target ? this.pointAt(target) : this.revealMark(markAt(event))));
+    on("click", (target, event) => (target ? this.choose(target) : this.chooseMark(markAt(event))));
     on("keydown", (target, event) => this.press(target, event));
+  }
+
+  /**
+   * @param {DrawnMark | null} target
+   * @returns {Selection | null}
+   */
+  ofMark(target) {
+    if (!target) return null;
+    if (this.shown?.target === target) return this.shown;
+    const { mark } = target;
+    return { target, stretches: mark.tokens ? [mark.tokens] : [], areas: [], words: this.marks.describe(mark) };
+  }
+
+  /** @param {DrawnMark | null} target */
+  revealMark(target) {
+    if (target?.mark.tokens) this.revealToken(target.mark.tokens[0]);
+    if (target) this.show(this.ofMark(target));
+  }
+
+  /** @param {DrawnMark | null} target */
+  chooseMark(target) {
+    if (target) this.pin(this.pinned?.target === target ? null : this.ofMark(target));
   }
 
   /**
@@ -153,7 +190,7 @@ export class Viewer {
     if (selection === this.shown) return;
     this.shown = selection;
     this.tokens.light(selection?.stretches ?? []);
-    this.pictures.light(selection?.areas ?? []);
+    this.pictures.light(selection?.areas ?? [], selection?.stretches);
     patch(this.details, selection?.words ?? describeNothing(this.sequence));
   }
 

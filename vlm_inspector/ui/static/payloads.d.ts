@@ -1,6 +1,6 @@
 // Generated from the Python types by ui/typedefs.py. Do not edit.
 
-import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, Origin, Overlay, PairPayload, RecipeNames, RowPayload, Severity, Task } from "../../render/static/payloads.js";
+import type { AuditPayload, BatchPayload, DiffPayload, DrawnMedia, EncodingPayload, Finding, Look, MarksPayload, Origin, Overlay, PairPayload, RecipeNames, RowPayload, Severity, Task } from "../../render/static/payloads.js";
 
 export type HeaderApi = {
   for_link: (request: EditorSample) => Promise<EditorSample>;
@@ -303,6 +303,7 @@ export type InspectedRow = {
   encoding: EncodingPayload | null;
   findings: Finding[];
   limit: number | null;
+  marks: MarksPayload | null;
   media: DrawnMedia[];
   overlay: Overlay | null;
   pair: PairPayload | null;
