@@ -75,7 +75,8 @@ def test_think_blocks(inspected, recipe, options, written, trained):
     result = inspected(recipe, sample_of("One?", THOUGHT + "A", "Two?", "B"), **options)
 
     assert answers(result) == ([text + END for text in written], END.join([*trained, ""]))
-    assert faults(result) == ({"empty-reasoning"} if EMPTY in trained[-1] else set())
+    dropped = {"reasoning-dropped"} if options.get("enable_thinking") is False else set()
+    assert faults(result) == ({"empty-reasoning"} if EMPTY in trained[-1] else dropped)
 
 
 def test_ms_swift_trims_and_lays_out_a_thought_and_drops_what_is_before_it(inspected):

@@ -304,7 +304,10 @@ def test_a_planted_fault_is_found(trl, name, options, sample, code, rejected):
 
 def test_dropped_reasoning_is_reported(trl):
     (row,) = Inspection([sample_of("A?", "<think>hm</think>B.", "C?", "D.")], trl("qwen", THINKING)).rows
-    assert [(finding.code, finding.turn) for finding in row.findings] == [("text-rewritten", 1)]
+    assert [(finding.code, finding.turn) for finding in row.findings] == [
+        ("reasoning-dropped", 1),
+        ("text-rewritten", 1),
+    ]
 
 
 def test_a_batch_with_images_must_not_start_with_a_text_row(trl):
