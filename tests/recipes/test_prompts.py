@@ -95,7 +95,8 @@ def test_trl_sets_a_prompt_no_limit(folder):
 
     assert result.recipe.vocabulary.decode(encoding.input_ids()).endswith("Find it.<|im_end|>\n<|im_start|>assistant\n")
     assert (result.findings, encoding.is_cut, encoding.room) == ([], False, 512)
-    assert vlm_inspector.audit([TRL], "trl", options, folder, workers=1).counts.too_long == 0
+    report = vlm_inspector.audit([TRL], "trl", options, folder, workers=1)
+    assert (report.counts.too_long, report.to_dict()["limit"]) == (0, None)
     assert vlm_inspector.inspect([TRL | {"prompt": "Find it."}], "trl", options, folder).rows[0].rejection
 
 

@@ -55,6 +55,8 @@ class Report:
     ) -> None:
         self.recipe, self.recipe_findings, self.dataset_findings = recipe, recipe_findings, dataset_findings
         self.dataset = dataset
+        of_task = recipe.for_task(ledger.tasks.taken(recipe.options)) if isinstance(recipe, Recipe) else recipe
+        self._limit = of_task.length_limit
         self.partial: bool = about["partial"]
         self.table = table = Table(ledger)
         self.rows = len(table)
@@ -117,7 +119,7 @@ class Report:
             "task": ledger.tasks.taken(recipe.options),
             "model": recipe.model_title,
             "options": recipe.options,
-            "limit": recipe.length_limit,
+            "limit": self._limit,
             "rows": self.rows,
             "outcomes": {"encoded": len(lengths), "rejected": counts.rejected},
             "unchecked": self.unchecked,
@@ -177,7 +179,7 @@ class Report:
         encoded = table["outcome"] < REJECTED
         pictures = np.frombuffer(ledger.pictures, np.int64).reshape(-1, 3)
         return {
-            "length": plots.histogram(table["full_length"][table["full_length"] > 0], self.recipe.length_limit or 0),
+            "length": plots.histogram(table["full_length"][table["full_length"] > 0], self._limit or 0),
             "visual": plots.histogram(table["visual"][encoded]),
             "trained": plots.histogram(table["trained"][encoded]),
             "views": plots.histogram(pictures[:, 2]),
