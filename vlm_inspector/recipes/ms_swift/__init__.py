@@ -101,6 +101,8 @@ class MsSwift(Recipe[MsSwiftOptions]):
         return self.options.max_length or self.family.context
 
     def unmodelled(self, sample: Sample) -> str | None:
+        if sample.style.has("objects") and not sample.objects:
+            return "the trainer reads its `objects`, which only a stored or pasted row keeps"
         if sample.objects and sample.task is not Task.SUPERVISED:
             return "this recipe models `objects` only in supervised fine-tuning"
         return unmodelled_prompt(sample, self.options) or super().unmodelled(sample)
