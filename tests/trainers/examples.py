@@ -67,7 +67,7 @@ def task_of(text):
     return "preference or RL" if task in ("dpo", "kto", "grpo", "gkd", "ppo") else "not generating"
 
 
-def attempt(path, python):
+def attempt(path, python, runs_plugins):
     """The outcome, and its cause."""
     settings = Settings(path, None)
     model = settings.text("model_name_or_path") or settings.text("model") or ""
@@ -84,9 +84,7 @@ def attempt(path, python):
     elif task in ("dpo", "rm"):
         row["rejected_response"] = "A boat."
     (rows := Path("rows.jsonl")).write_text(json.dumps(row) + "\n")
-    trusts = bool(stand_ins()[family].other_files)  # the stand-in's own code, never an example's plugin
-    if trusts and settings.values.get("external_plugins"):
-        return "no stand-in", model
+    trusts = runs_plugins if settings.values.get("external_plugins") else bool(stand_ins()[family].other_files)
     dataset, recipe, _ = open_inputs(rows, None, config=path, trainer_python=python, trust_remote_code=trusts)
     inspection = Inspection(list(dataset.samples(False)), recipe, remedies=False)
     for row in inspection.rows:
@@ -102,6 +100,7 @@ def main():
     parser.add_argument("trainer", choices=("llamafactory", "ms-swift"))
     parser.add_argument("checkout", type=Path)
     parser.add_argument("--only", default="", metavar="PATTERN", help="of the paths to try")
+    parser.add_argument("--run-plugins", action="store_true", help="pass --trust-remote-code to those that have any")
     arguments = parser.parse_args()
     python, counts, checkout = activate(arguments.trainer), Counter(), arguments.checkout.resolve()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
@@ -112,7 +111,7 @@ def main():
             if not re.search(arguments.only, str(path)):
                 continue
             try:
-                outcome, cause = attempt(path, python)
+                outcome, cause = attempt(path, python, arguments.run_plugins)
             except InspectorError as error:
                 outcome, cause = "refused", str(error)
             gc.collect()  # which ends the config's process
