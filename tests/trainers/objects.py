@@ -11,7 +11,7 @@ from random import Random
 
 from tests.trainers import ms_swift_side
 from tests.trainers.__main__ import QUIET, ROOT, first_difference, install
-from tests.trainers.qwen_checkpoints import media_paths, sometimes
+from tests.trainers.qwen_checkpoints import sometimes
 
 PICTURES = {"wide.png": (333, 101), "tall.png": (90, 410)}
 WORDS = ("<bbox>", "<bbox>", "<ref-object>", "Find ", " and ", "\n", ".", "在")
@@ -46,7 +46,9 @@ def answer(folder):
         template.norm_bbox = case["options"].get("norm_bbox", template.norm_bbox)
         for row in case["rows"]:
             try:
-                native = MessagesPreprocessor().preprocess(row | media_paths(row, folder))
+                native = MessagesPreprocessor().preprocess(
+                    row | {"images": [str(folder / name) for name in row["images"]]}
+                )
                 MessagesPreprocessor._check_objects(native)
                 features = template.encode(native)
                 answers.append({"outcome": "encoded"} | {name: features[name] for name in ("input_ids", "labels")})
