@@ -32,7 +32,7 @@ class Chunk(Struct):
         records = self.part.container.records(self.extent)[: self.rows]
         for index, record in enumerate(records[start:stop], self.first + start):
             sample = self._parse(record, Origin(index, self.part.name, record.line))
-            sample.dataset = self.part.entry and self.part.entry.name
+            sample.dataset = self.part.entry.name if self.part.entry else None
             if measured:
                 self.measure(sample, headers_only)
             yield sample
