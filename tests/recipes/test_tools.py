@@ -13,10 +13,10 @@ from vlm_inspector.render.terminal_tokens import token_lines
 
 LF, SWIFT = "llamafactory", "ms-swift"
 TOOLS = json.dumps([{"name": "zoom", "description": "Crop it."}])
-CALL = '{"name":"zoom","arguments":{"box":[1,2],"why":"é"}}'
-AS_JSON = '<tool_call>\n{"name": "zoom", "arguments": {"box": [1, 2], "why": "é"}}\n</tool_call>'
+CALL = '{"name":"zoom","arguments":{"steps":[1,2],"why":"é"}}'
+AS_JSON = '<tool_call>\n{"name": "zoom", "arguments": {"steps": [1, 2], "why": "é"}}\n</tool_call>'
 AS_BLOCK = (
-    "<tool_call>\n<function=zoom>\n<parameter=box>\n[1, 2]\n</parameter>\n<parameter=why>\né\n</parameter>\n"
+    "<tool_call>\n<function=zoom>\n<parameter=steps>\n[1, 2]\n</parameter>\n<parameter=why>\né\n</parameter>\n"
     "</function>\n</tool_call>"
 )
 THOUGHT, END = "<think>\nIt is red.\n</think>", "<|im_end|>\n"
