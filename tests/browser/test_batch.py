@@ -114,6 +114,8 @@ def test_a_pasted_error_gives_the_likely_faults(page):
     message.fill("Traceback:\n  ...\nOSError: image file is truncated <img src=x>")
     expect(answer.get_by_test_id("finding").first).to_contain_text("media-corrupt")
     message.fill("CUDA driver too old")
+    expect(answer).to_contain_text("This is no fault of the data")
+    message.fill("Something odd happened")
     expect(answer).to_contain_text("No known data fault")
 
 

@@ -14,7 +14,15 @@ from vlm_inspector.vocab import builtin
 CORE = tomllib.loads((ROOT / "core" / "pyproject.toml").read_text("utf-8"))["project"]
 MODULES = {"pillow": "PIL", "pyyaml": "yaml"}
 # Each is imported only after a check for what it needs.
-BEHIND_A_CHECK = ("ui/", "inference/", "recipes/trl/", "formats/containers/arrow.py", "media/video_")
+IN_THE_TRAINERS_PYTHON = ("preflighting/driver/", "preflighting/startup/", "recipes/live/trainer_side/")
+BEHIND_A_CHECK = (
+    "ui/",
+    "inference/",
+    "recipes/trl/",
+    "recipes/kit/scripts/",
+    "formats/containers/arrow.py",
+    "media/video_",
+)
 
 
 def named(project):
@@ -30,7 +38,7 @@ def test_core_asks_for_part_of_the_app_and_caps_nothing():
 def test_modules_import_only_cores_libraries_at_their_top():
     allowed = {MODULES.get(name, name) for name in named(CORE)} | sys.stdlib_module_names | {"vlm_inspector"}
     for path in (ROOT / "vlm_inspector").rglob("*.py"):
-        if path.relative_to(ROOT / "vlm_inspector").as_posix().startswith(BEHIND_A_CHECK):
+        if path.relative_to(ROOT / "vlm_inspector").as_posix().startswith(BEHIND_A_CHECK + IN_THE_TRAINERS_PYTHON):
             continue
         for node in ast.parse(path.read_bytes()).body:
             if isinstance(node, ast.Import | ast.ImportFrom):
