@@ -40,6 +40,7 @@ def test_a_link_carries_compares_columns_and_a_damaged_one_says_so(page):
     page.get_by_role("tab", name="Inspect").click()
     page.goto(link)
     expect(page.get_by_test_id("column-summary")).to_contain_text(["3,328 visual", "3,072 visual"])
+    expect(page.get_by_test_id("column-summary")).to_have_count(2)
     expect(page.get_by_test_id("stand-ins")).to_be_hidden()
     page.goto(link[:-20])
     expect(page.get_by_test_id("link-notice")).to_contain_text("damaged or cut short")

@@ -14,7 +14,10 @@ def test_a_trainer_offers_its_own_models_and_keeps_one_that_it_shares(page):
     expect(model).to_have_value("ms-swift/qwen2-vl")
     expect(model.locator("option")).to_contain_text(["Qwen3.6", "Qwen3.5", "Qwen3-VL", "Qwen2.5-VL", "Qwen2-VL"])
     page.get_by_role("button", name="Link", exact=True).click()
-    expect(page.get_by_test_id("link-notice")).to_contain_text("?recipe=ms-swift&set=model%3Dqwen2-vl")
+    link = page.get_by_test_id("link-notice").get_by_role("link").get_attribute("href")
+    trainer.select_option("XTuner 0.2.0")
+    page.goto(link)
+    expect(model).to_have_value("ms-swift/qwen2-vl")
 
 
 def test_a_link_sets_both_menus_and_another_model_drops_the_template(blank_page, app_url):

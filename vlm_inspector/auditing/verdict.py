@@ -11,7 +11,7 @@ from vlm_inspector.findings import UNJUDGED, Finding, Severity
 from vlm_inspector.sample import Remark
 
 MOST_NAMED = 3
-NAME_WIDTH = 160  # the finding has the whole message
+NAME_WIDTH = 500  # the finding has the whole message
 
 
 class Verdict(StrEnum):

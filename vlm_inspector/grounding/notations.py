@@ -48,14 +48,14 @@ _LONGEST_LABEL = 60
 IsPosition = Callable[[re.Match[str], list[float], str], bool]
 
 
-class Reading(Struct):
+class MarksRead(Struct):
     marks: list[Mark] = []
     faults: list[str] = []  # clauses
 
 
-def read_text(text: str, is_position: IsPosition) -> Reading:
+def read_text(text: str, is_position: IsPosition) -> MarksRead:
     """`start` counts the characters of this text. No turn or image is set."""
-    reading = Reading()
+    reading = MarksRead()
     in_json = []
     for match in _NOTATIONS.finditer(text):
         before = text[max(0, match.start() - CONTEXT) : match.start()]

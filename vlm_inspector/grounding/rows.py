@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from vlm_inspector.grounding.cues import Cues
-from vlm_inspector.grounding.notations import CONTEXT, Reading, may_have_marks, read_text
+from vlm_inspector.grounding.notations import CONTEXT, MarksRead, may_have_marks, read_text
 from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, TOOL_CALL, TOOL_ROLES, USER, Mark, Sample
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -50,9 +50,9 @@ def typed_marks(sample: Sample) -> RowMarks | None:
     return found if found.marks or found.faults else None
 
 
-def _without_examples(reading: Reading, question: str) -> Reading:
+def _without_examples(reading: MarksRead, question: str) -> MarksRead:
     """A question may show the format of the answer, and need not be JSON."""
-    return Reading(
+    return MarksRead(
         [mark for mark in reading.marks if not _is_an_example(question, max(0, mark.start - CONTEXT), mark.start)]
     )
 

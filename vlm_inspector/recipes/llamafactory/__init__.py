@@ -11,7 +11,7 @@ from vlm_inspector.recipes.draft import Draft, Fill, Part, index_of, media_block
 from vlm_inspector.recipes.kit.family import TITLES, fill, is_frame_list, no_folder
 from vlm_inspector.recipes.kit.tools import not_modelled
 from vlm_inspector.recipes.llamafactory.batch import LlamaFactoryCollator
-from vlm_inspector.recipes.llamafactory.cutting import Written, shares
+from vlm_inspector.recipes.llamafactory.cutting import UncutRow, shares
 from vlm_inspector.recipes.llamafactory.loader import DIALECT
 from vlm_inspector.recipes.llamafactory.media import (
     TakenFrames,
@@ -90,7 +90,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         self._label_and_cut(written.encoding, written.rounds)
         return written.encoding
 
-    def _write(self, sample: Sample, chosen: Written | None = None) -> Written:
+    def _write(self, sample: Sample, chosen: UncutRow | None = None) -> UncutRow:
         """A rejected side gets the prompt of the `chosen` one."""
         first = _first_question(sample)
         images, videos = sample.indices_of("image"), sample.indices_of("video")
@@ -132,7 +132,7 @@ class LlamaFactory(Recipe[LlamaFactoryOptions]):
         encoding = draft.finish(self._fills(draft, written), list(visuals.values()))
         encoding.remarks = remarks + writer.remarks
         placed = [(draft.position(a), draft.position(b), draft.position(c)) for a, b, c in rounds]
-        return Written(encoding, placed, writer.prompt_thinks)
+        return UncutRow(encoding, placed, writer.prompt_thinks)
 
     def _video(self, index: int, video: Media, frames: Sequence[int]) -> Visual:
         return qwen_vl.cell_visual(index, frame_size(video, len(frames), self.options), self.family.cell, frames)

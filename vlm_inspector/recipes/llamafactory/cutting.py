@@ -5,7 +5,7 @@ from msgspec import Struct
 from vlm_inspector.encoding import Encoding
 
 
-class Written(Struct):
+class UncutRow(Struct):
     """A row before it is labelled and cut."""
 
     encoding: Encoding

@@ -5,10 +5,10 @@ from typing import TypeAlias
 
 from vlm_inspector.encoding import Encoding, Fate, Rejection, merged
 from vlm_inspector.recipes.kit.pairs import on_rejected_side, require_label, require_sides
-from vlm_inspector.recipes.llamafactory.cutting import Written, shares
+from vlm_inspector.recipes.llamafactory.cutting import UncutRow, shares
 from vlm_inspector.sample import Sample, Task
 
-Write: TypeAlias = Callable[[Sample, Written | None], Written]
+Write: TypeAlias = Callable[[Sample, UncutRow | None], UncutRow]
 
 
 def encode_preference(sample: Sample, write: Write, room: int) -> Encoding:
@@ -22,7 +22,7 @@ def encode_preference(sample: Sample, write: Write, room: int) -> Encoding:
     return sides[0].encoding
 
 
-def _pair(sample: Sample, write: Write) -> list[Written]:
+def _pair(sample: Sample, write: Write) -> list[UncutRow]:
     require_sides(sample, Fate.SKIPPED)
     if sample.rejected[:-1] != sample.turns[:-1] or sample.rejected_side.media != sample.media:
         raise Rejection(Fate.SKIPPED, "its sides differ in more than the last answer", "unsupported-row")
@@ -33,7 +33,7 @@ def _pair(sample: Sample, write: Write) -> list[Written]:
     return [chosen, rejected]
 
 
-def _labelled(sample: Sample, write: Write) -> Written:
+def _labelled(sample: Sample, write: Write) -> UncutRow:
     require_label(sample, Fate.SKIPPED)
     try:
         return write(sample, None)

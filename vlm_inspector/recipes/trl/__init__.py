@@ -18,9 +18,10 @@ from vlm_inspector.recipes.options import Length, Options, option
 from vlm_inspector.recipes.padding import padded_tensors
 from vlm_inspector.recipes.trl.answer_spans import TAGGED, Tagging, rewritten_template, tagging_of
 from vlm_inspector.recipes.trl.checkpoint import Checkpoint, load_checkpoint
+from vlm_inspector.recipes.trl.completions import prompt_text
 from vlm_inspector.recipes.trl.dry_run import Size
 from vlm_inspector.recipes.trl.marks import shared
-from vlm_inspector.recipes.trl.messages import ROLES, Message, message, messages_of, prompt_text
+from vlm_inspector.recipes.trl.messages import ROLES, Message, message, messages_of
 from vlm_inspector.recipes.trl.pairs import encode_preference, unmodelled_preference, with_preference
 from vlm_inspector.recipes.trl.prompts import prompt_of, unmodelled_prompt, with_prompts
 from vlm_inspector.recipes.trl.row import RowBuilder

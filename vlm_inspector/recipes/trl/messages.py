@@ -1,12 +1,9 @@
 """From a Sample to the messages that TRL hands to a chat template."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from vlm_inspector.encoding import Fate, Rejection
 from vlm_inspector.sample import ASSISTANT, IMAGE_MARKER, SYSTEM, USER, Sample
-
-if TYPE_CHECKING:
-    from vlm_inspector.recipes.trl.template import ChatTemplate
 
 Message: TypeAlias = dict[str, Any]
 ROLES = (SYSTEM, USER, ASSISTANT, "tool")
@@ -41,17 +38,6 @@ def messages_of(sample: Sample) -> list[Message]:
     if (markers := len(image_turns(messages))) != images:
         raise count_mismatch("the row", markers, images)
     return messages
-
-
-def prompt_text(template: "ChatTemplate", messages: list[Message]) -> str:
-    """What comes before the completion, which is the last turn."""
-    *prompt, completion = messages
-    if image_turns([completion]):
-        raise Rejection(Fate.STOPS, "the completion, which is the last turn, holds an image", "special-token-in-text")
-    if not prompt or prompt[-1]["role"] == SYSTEM:
-        raise Rejection(Fate.STOPS, "no question comes before the completion, which is the last turn", "role-order")
-    continues = prompt[-1]["role"] == ASSISTANT
-    return template.text(prompt, add_generation_prompt=not continues, continue_final_message=continues)
 
 
 def count_mismatch(where: str, markers: int, images: int) -> Rejection:

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from vlm_inspector.encoding import Encoding, Fate, Intent, Rejection
 from vlm_inspector.recipes.kit.dialect import Dialect
 from vlm_inspector.recipes.kit.pairs import on_rejected_side, require_label, require_sides
+from vlm_inspector.recipes.trl.completions import prompt_text
 from vlm_inspector.recipes.trl.marks import shared
-from vlm_inspector.recipes.trl.messages import messages_of, prompt_text
+from vlm_inspector.recipes.trl.messages import messages_of
 from vlm_inspector.recipes.trl.row import RowBuilder
 from vlm_inspector.recipes.trl.template import ChatTemplate
 from vlm_inspector.sample import Sample, Task

@@ -87,9 +87,17 @@ export class Sharing {
   }
 
   /** A link is taken once and then leaves the address, or a reload would put it over later work. */
-  async receive() {
+  receive() {
     const fragment = location.hash;
-    if (!fragment.startsWith(FRAGMENT)) return;
+    // In turn, or a slow link would land on top of a later one.
+    if (fragment.startsWith(FRAGMENT)) this.#received = this.#received.then(() => this.#take(fragment));
+    return this.#received;
+  }
+
+  #received = Promise.resolve();
+
+  /** @param {string} fragment */
+  async #take(fragment) {
     document.body.classList.add("vi-linking");
     try {
       await this.open(await unpacked(fragment));
