@@ -1,11 +1,13 @@
 """What the page is looking at. The browser holds it and sends it with each call, so visitors share nothing."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from io import BytesIO
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, msgpack
 from msgspec.structs import asdict, replace
 from PIL import Image
 
@@ -46,6 +48,14 @@ class RowFacts(Struct):
     objects: str = ""
     column_types: tuple[tuple[str, str], ...] = ()
     dataset: str | None = None
+
+
+def _rows(text: str, reading: bytes) -> PastedRows:
+    return PastedRows(text, msgpack.decode(reading, type=Reading))
+
+
+# While a turn is typed, the text that it came from stays the same. Nothing may measure or change these samples.
+_remembered_rows = lru_cache(maxsize=8)(_rows)
 
 
 class EditorSample(Struct):
@@ -91,7 +101,7 @@ class EditorSample(Struct):
             samples = self.rows().samples
             sample = self.matching(policy, samples).measure(samples[self.row])
         elif self.text and not self.as_read:
-            sample = self.edited_row(self.rows())
+            sample = self.edited_row(self.rows(_remembered_rows if len(self.text) <= limits.ROW_CHARACTERS else _rows))
             self.matching(policy, [sample]).measure(sample)
         else:
             return self._own_turns(policy)
@@ -104,11 +114,11 @@ class EditorSample(Struct):
         samples = PastedRows(self.text, self.reading).samples
         return list(map(self.matching(policy, samples).measure, samples))
 
-    def rows(self) -> PastedRows:
+    def rows(self, read: Callable[[str, bytes], PastedRows] = _rows) -> PastedRows:
         """They include the chosen one."""
         if not self.text.strip():
             raise InspectorError("Paste a row of your dataset, and drop the files that it names.")
-        rows = PastedRows(self.text, self.reading)
+        rows = read(self.text, msgpack.encode(self.reading))
         if self.row >= (count := len(rows.samples)):
             raise InspectorError(f"There is no row {self.row}: the pasted text has {count}, counted from 0.")
         return rows
