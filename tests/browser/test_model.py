@@ -169,6 +169,7 @@ def test_train_against_serve(tab):
 def test_stop_keeps_the_answer_so_far(tab, endless):
     ask(tab, "Go on.")
     expect(tab.get_by_test_id("answer")).to_contain_text("zzz")
+    tab.evaluate("document.activeElement.blur()")
     tab.keyboard.press("Escape")
     expect(tab.get_by_test_id("speed")).to_contain_text("It was stopped.")
     assert endless.wait(5)
