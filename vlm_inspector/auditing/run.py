@@ -30,7 +30,7 @@ from vlm_inspector.sample import Remark
 
 if TYPE_CHECKING:
     from vlm_inspector.auditing.payload import AboutRun
-from vlm_inspector.auditing.report import Report
+    from vlm_inspector.auditing.report import Report
 
 PIECE_ROWS, DEEP_PIECE_ROWS = 512, 16
 TIMEOUT = 30.0
